@@ -1,0 +1,17 @@
+# All four axes on a small synthetic corpus, in about three minutes on two cores.
+data: {corpus: toy}
+design: ablation            # the base, and each value in `space` changed alone
+base:
+  attention: local_m
+  score: dot
+  window: 4
+  encoder: bidirectional
+  embedding_size: 32
+  hidden_size: 64
+  epochs: 3
+space:
+  attention: [none, global, local_p]
+  score: [concat, location]
+  window: [1, 8]
+  encoder: [forward, reversed]
+seeds: [1, 2, 3]

@@ -1,0 +1,3 @@
+from study.cli import main
+
+main(prog_name="study")

@@ -1,0 +1,1 @@
+"""Tables, verdicts and picking, from the store alone."""

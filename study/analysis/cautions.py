@@ -1,0 +1,91 @@
+"""Reasons to doubt a study's answer."""
+
+import math
+from collections.abc import Iterator
+from statistics import fmean
+
+from study.analysis.labels import counted
+from study.analysis.results import Config, Results
+from study.data.corpus import data_warnings
+from study.spec.settings import SETTINGS, show_value
+from study.spec.space import Range
+
+_NEAR_EDGE = 0.1
+_STILL_IMPROVING = 0.02
+
+
+def cautions(results: Results) -> list[str]:
+    corpus = results.study.corpus
+    found = data_warnings(corpus)
+    if corpus.synthetic:
+        found.insert(0, "The corpus is synthetic, so these results say nothing of real languages.")
+    if corpus.pretokenized:
+        found.append(
+            "The text is already tokenized, so its BLEU is not comparable with published sacreBLEU."
+        )
+    if corpus.links_kind == "silver":
+        found.append("The links are silver: AER measures agreement with eflomal, not with people.")
+    found += _about_trials(results)
+    if results.contenders:
+        found += [*_at_an_edge(results, results.contenders[0]), *_still_improving(results)]
+    return found
+
+
+def _about_trials(results: Results) -> Iterator[str]:
+    study = results.study
+    if missing := len(study.trials) + study.trials_to_come - len(results.records):
+        yield f"The study is unfinished, with {counted(missing, 'trial')} to go."
+    if failed := sum(record.status == "failed" for record in results.records.values()):
+        yield f"{counted(failed, 'trial')} failed. The next run tries again."
+    if unsteady := [config.label for config in results.contenders if config.diverged]:
+        yield f"Some seeds diverged for {'; '.join(unsteady[:5])}. The mean of the rest flatters."
+    if results.contenders and not results.noise(results.objective).freedom:
+        yield "With one seed, seed noise is unknown, so no difference gets a verdict."
+    if len(results.details("bleu_signature")) > 1:
+        yield "Trials have different BLEU signatures, so their scores may not be comparable."
+    if len(results.details("latency_device")) > 1:
+        yield "Latency was measured on different processors, so it is not comparable throughout."
+
+
+def _at_an_edge(results: Results, best: Config) -> Iterator[str]:
+    for name, axis in (results.spec.space | results.spec.tune).items():
+        if not SETTINGS[name].numeric or (value := best.values.get(name)) is None:
+            continue
+        if isinstance(axis, Range):
+            scale = math.log if axis.log else float
+            share = (scale(value or axis.low) - scale(axis.low)) / (
+                scale(axis.high) - scale(axis.low)
+            )
+        else:
+            tried = sorted({c.values[name] for c in results.configs.values() if name in c.values})
+            share = tried.index(value) / (len(tried) - 1) if len(tried) > 1 else 0.5
+        has_room_below = value > SETTINGS[name].low
+        if share > 1 - _NEAR_EDGE or (share < _NEAR_EDGE and has_room_below):
+            yield (
+                f"The best config's {name}, {show_value(value)}, is at the "
+                f"{'upper' if share > 0.5 else 'lower'} edge of its range. Try going further."
+            )
+
+
+def _late_gain(config: Config) -> float:
+    """The share by which perplexity fell over the last quarter of training."""
+    curves = [record.training.curve for record in config.judged]
+    gains = [1 - c[-1].valid_perplexity / c[-3].valid_perplexity for c in curves if len(c) > 2]
+    return fmean(gains) if gains else 0.0
+
+
+def _still_improving(results: Results) -> Iterator[str]:
+    best, *others = results.contenders
+    if (gain := _late_gain(best)) > _STILL_IMPROVING:
+        yield (
+            f"The best config was still improving: its perplexity fell by {gain:.0%} in the last "
+            "quarter of training. More epochs may change the ranking."
+        )
+    if slow := [
+        c.label for c in others if _late_gain(c) > max(1.5 * gain, gain + _STILL_IMPROVING)
+    ]:
+        more = f" and {len(slow) - 5} more" if len(slow) > 5 else ""
+        yield (
+            f"These were improving faster than the best at the end, so their gap may only be a "
+            f"slow start: {'; '.join(slow[:5])}{more}."
+        )

@@ -1,0 +1,102 @@
+"""The schemas of the Parquet tables. Each column's meaning travels with it."""
+
+import pyarrow as pa
+
+from study.spec.measures import MEASURES
+from study.spec.settings import SETTINGS
+from study.store.store import FORMAT_VERSION
+
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_Column = tuple[str, type, str]
+
+_STUDY: _Column = ("study", str, "The study's name.")
+_TRIAL: _Column = ("trial_id", str, "Follows from the settings, the data and the seed.")
+_CONFIG: _Column = ("config_id", str, "Follows from the settings.")
+_LINKS: _Column = ("links_kind", str, "gold or silver, where there is an AER.")
+_SETTINGS = [(name, setting.kind, setting.meaning) for name, setting in SETTINGS.items()]
+_VERDICT: list[_Column] = [
+    ("metric", str, "What is compared."),
+    ("difference", float, "The first side minus the second."),
+    ("low", float, "The corrected 95% interval's lower end. Null where seed noise is unknown."),
+    ("high", float, "Its upper end."),
+    ("p_value", float, "Corrected in the same way."),
+    ("verdict", str, "better, worse or inconclusive."),
+    ("comparisons", int, "The number that was corrected for."),
+    ("seeds_needed", int, "About how many seeds would settle an inconclusive verdict."),
+    ("note", str, "The same in words, or why no number would."),
+]
+_COLUMNS: dict[str, list[_Column]] = {
+    "trials": [
+        _STUDY,
+        _TRIAL,
+        _CONFIG,
+        ("seed", int, "The trial's seed."),
+        ("status", str, "completed, pruned, diverged or failed. Only the first has metrics."),
+        ("role", str, "verdict; selection, if it won its config a place; or confirm."),
+        *_SETTINGS,
+        *((name, float if m.digits else int, m.meaning) for name, m in MEASURES.items()),
+        _LINKS,
+        ("best_step", int, "The step of the weights that were kept."),
+        ("device", str, "Where it trained."),
+        ("latency_device", str, "Where its latency was measured."),
+        ("bleu_signature", str, "sacreBLEU's."),
+        ("chrf_signature", str, "sacreBLEU's."),
+        ("data_digest", str, "Of the data as it was read."),
+        ("error", str, "Why it did not complete."),
+    ],
+    "configs": [
+        _STUDY,
+        _CONFIG,
+        ("label", str, "Its arm's name, or a selector for it."),
+        ("rank", int, "From 1, on the objective. Null unless it is a contender."),
+        ("seeds", int, "Completed trials behind the means."),
+        ("role", str, "The role of those trials."),
+        *_SETTINGS,
+        *(
+            (f"{name}_{part}", float, meaning)
+            for name in MEASURES
+            for part, meaning in (("mean", "Over seeds."), ("std", "Between seeds."))
+        ),
+        _LINKS,
+    ],
+    "comparisons": [
+        _STUDY,
+        ("config_a", str, "The config that the verdict is on."),
+        ("config_b", str, "The config that it is compared with."),
+        ("label_a", str, "Its label."),
+        ("label_b", str, "Its label."),
+        *_VERDICT,
+    ],
+    "effects": [
+        _STUDY,
+        ("axis", str, "The one setting in which the matched configs differ."),
+        ("value", str, "The value that the verdict is on."),
+        ("reference", str, "The value that it is compared with."),
+        ("pairs", int, "Matched pairs of configs."),
+        *_VERDICT,
+    ],
+    "curves": [
+        _STUDY,
+        _TRIAL,
+        ("checkpoint", int, "From 1 to 8."),
+        ("step", int, "Updates so far."),
+        ("epoch", float, "Passes over the training set so far."),
+        ("loss", float, "Training cross-entropy since the last checkpoint, without smoothing."),
+        ("valid_perplexity", float, "On the whole validation set."),
+        ("valid_greedy_bleu", float, "By greedy search, on up to 256 validation sentences."),
+    ],
+    "sentences": [
+        _STUDY,
+        _TRIAL,
+        ("split", str, "valid or test."),
+        ("line", int, "From 0."),
+        ("hypothesis", str, "The detokenized translation."),
+    ],
+}
+SCHEMAS = {
+    table: pa.schema(
+        [pa.field(name, _TYPES[kind], metadata={"meaning": text}) for name, kind, text in columns],
+        metadata={"format_version": str(FORMAT_VERSION)},
+    )
+    for table, columns in _COLUMNS.items()
+}

@@ -1,0 +1,45 @@
+"""Naming a config on the command line."""
+
+from study.analysis.results import Config, Results
+from study.errors import InputError
+from study.spec.settings import parse_value, resolve
+
+
+def select(results: Results, text: str) -> Config:
+    """By its id, its arm's name, or settings such as `attention=local_p,window=5`."""
+    by_arm = {arm.name: arm.chosen for arm in results.study.arms if arm.chosen}
+    if config := results.configs.get(by_arm.get(text, text)):
+        return config
+    everything = list(results.configs.values())
+    if "=" not in text:
+        raise InputError(
+            f"'{text}' is no config of {results.name}. Give one of:{_listed(everything)}"
+        )
+    wanted = {}
+    for part in text.split(","):
+        name, _, value = (word.strip() for word in part.partition("="))
+        wanted[name] = parse_value(name, value)
+    matches = [config for config in everything if wanted.items() <= config.values.items()]
+    if not matches:
+        raise InputError(
+            f"no config of {results.name} has {text}. Give one of:{_listed(everything)}"
+        )
+    if results.spec.tune:  # an arm is represented by its best
+        chosen = {arm.chosen for arm in results.study.arms}
+        matches = [config for config in matches if config.config_id in chosen] or matches
+    if results.spec.design == "ablation":  # what is not named is as in the base
+        meant = resolve(results.spec.base | wanted).applicable()
+        axes = set(results.spec.varied) - {"vocab_size"}
+        matches = [
+            c for c in matches if all(c.values.get(a) == meant.get(a) for a in axes)
+        ] or matches
+    if len(matches) > 1:
+        raise InputError(
+            f"{text} matches {len(matches)} configs. Say more, or give an id:{_listed(matches)}"
+        )
+    return matches[0]
+
+
+def _listed(configs: list[Config]) -> str:
+    lines = [f"\n  {config.config_id}  {config.label}" for config in configs[:20]]
+    return "".join(lines) + (f"\n  and {len(configs) - 20} more" if len(configs) > 20 else "")

@@ -1,0 +1,59 @@
+"""What can be said sentence by sentence."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from study.analysis.results import Config, Results
+from study.data.languages import word_count
+from study.metrics import aggregate
+
+_LENGTH_BINS = 5
+
+
+class Example(NamedTuple):
+    source: str
+    reference: str
+    first: str
+    second: str
+    chrf_difference: float
+
+
+def bleu_by_length(results: Results, config: Config) -> dict[str, float]:
+    """Test BLEU, averaged over seeds, in about equally full bins of source length."""
+    lengths = np.array([*map(word_count, results.dataset.pairs("test").source)])
+    cuts = np.unique(
+        np.quantile(lengths, np.linspace(0, 1, _LENGTH_BINS + 1)[1:-1], method="lower")
+    )
+    bins = np.searchsorted(cuts, lengths)
+    statistics = _statistics(results, config, "test_bleu")
+    return {
+        f"{lengths[inside].min()}–{lengths[inside].max()}": float(
+            aggregate.bleu(statistics[:, inside].sum(1)).mean()
+        )
+        for inside in (bins == number for number in np.unique(bins))
+    }
+
+
+def differing_most(
+    results: Results, first: Config, second: Config, count: int = 3
+) -> list[Example]:
+    """Validation sentences, those where each config is furthest ahead in its first seed."""
+    valid, trials = results.dataset.pairs("valid"), results.store.trials
+    outputs = [trials.outputs(config.judged[0]) for config in (first, second)]
+    scores = [aggregate.chrf(found.statistics["valid_chrf"]) for found in outputs]
+    gaps = scores[0] - scores[1]
+    order = np.argsort(-gaps, kind="stable").tolist()
+    texts = [found.hypotheses["valid"] for found in outputs]
+    return [
+        Example(
+            valid.source[row], valid.target[row], texts[0][row], texts[1][row], float(gaps[row])
+        )
+        for row in dict.fromkeys(order[:count] + order[-count:])
+        if gaps[row]
+    ]
+
+
+def _statistics(results: Results, config: Config, metric: str) -> aggregate.Array:
+    outputs = (results.store.trials.outputs(record, texts=False) for record in config.judged)
+    return np.stack([found.statistics[metric] for found in outputs])

@@ -1,0 +1,111 @@
+"""A study's results as Arrow tables."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict
+from typing import Any
+
+import pyarrow as pa
+
+from study.analysis.columns import SCHEMAS
+from study.analysis.comparisons import VERDICT_METRIC, Comparison, Comparisons
+from study.analysis.results import Results
+from study.spec.measures import MEASURES
+from study.spec.settings import show_value
+from study.store.records import StudyRecord, TrialRecord
+
+Row = dict[str, Any]
+_ROWS_AT_ONCE = 100_000
+
+
+def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
+    task = record.task
+    row = {
+        **task.model_dump(),
+        **task.values,
+        **record.details,
+        **{
+            name: value if MEASURES[name].digits else int(value)
+            for name, value in record.metrics.items()
+        },
+        "study": study.spec.name,
+        "status": record.status,
+        "role": study.trials[task.trial_id].role,
+        "links_kind": study.corpus.links_kind if "aer" in record.metrics else None,
+        "best_step": record.training.best_step,
+        "device": record.training.device,
+        "error": record.error,
+    }
+    return {name: row.get(name) for name in SCHEMAS["trials"].names}
+
+
+def comparison_row(comparison: Comparison) -> Row:
+    a, b, metric, result = comparison
+    names = {
+        "config_a": a.config_id,
+        "config_b": b.config_id,
+        "label_a": a.label,
+        "label_b": b.label,
+    }
+    return names | {"metric": metric} | asdict(result)
+
+
+def _config_rows(results: Results) -> Iterator[Row]:
+    ranks = {config: rank for rank, config in enumerate(results.contenders, start=1)}
+    for config in results.configs.values():
+        yield {
+            **config.values,
+            **{f"{name}_mean": config.mean(name) for name in MEASURES},
+            **{f"{name}_std": config.spread(name) for name in MEASURES},
+            "config_id": config.config_id,
+            "label": config.label,
+            "rank": ranks.get(config),
+            "seeds": len(config.judged),
+            "role": config.role if config.judged else None,
+            "links_kind": results.study.corpus.links_kind if config.scores("aer") else None,
+        }
+
+
+def _effect_rows(comparisons: Comparisons) -> Iterator[Row]:
+    for matched, result in comparisons.effects:
+        levels = {"value": show_value(matched.level), "reference": show_value(matched.reference)}
+        counts = {"axis": matched.axis, "pairs": matched.pairs, "metric": VERDICT_METRIC}
+        yield levels | counts | asdict(result)
+
+
+def _sentence_parts(results: Results) -> Iterator[pa.Table]:
+    """In parts, since a large study has millions."""
+    columns: dict[str, list[Any]] = {name: [] for name in SCHEMAS["sentences"].names}
+    for record in (record for record in results.records.values() if record.outputs):
+        for split, lines in results.store.trials.outputs(record, numbers=False).hypotheses.items():
+            constants = {"study": results.name, "trial_id": record.task.trial_id, "split": split}
+            for name, value in constants.items():
+                columns[name] += [value] * len(lines)
+            columns["line"] += range(len(lines))
+            columns["hypothesis"] += lines
+        if len(columns["line"]) > _ROWS_AT_ONCE:
+            yield pa.table(columns, SCHEMAS["sentences"])
+            columns = {name: [] for name in columns}
+    yield pa.table(columns, SCHEMAS["sentences"])
+
+
+def from_rows(table: str, study: str, rows: Iterator[Row]) -> pa.Table:
+    return pa.Table.from_pylist([row | {"study": study} for row in rows], SCHEMAS[table])
+
+
+def table_parts(table: str, comparisons: Comparisons) -> Iterator[pa.Table]:
+    results = comparisons.results
+    records = results.records.values()
+    if table == "sentences":
+        return _sentence_parts(results)
+    makers: dict[str, Callable[[], Iterator[Row]]] = {
+        "trials": lambda: (trial_row(results.study, record) for record in records),
+        "configs": lambda: _config_rows(results),
+        "comparisons": lambda: map(comparison_row, comparisons.planned),
+        "effects": lambda: _effect_rows(comparisons),
+        "curves": lambda: (
+            point.model_dump() | {"trial_id": record.task.trial_id}
+            for record in records
+            for point in record.training.curve
+        ),
+    }
+    return iter([from_rows(table, results.name, makers[table]())])

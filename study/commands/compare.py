@@ -1,0 +1,36 @@
+"""`study compare`"""
+
+from study.analysis.comparisons import Comparisons
+from study.analysis.labels import counted
+from study.analysis.results import Results
+from study.analysis.selectors import select
+from study.analysis.tables import comparison_row
+from study.commands import Outcome
+from study.errors import InputError
+from study.spec.measures import check_rankable, show_measure
+from study.store.store import Store
+
+
+def compare(name: str, first: str, second: str, metric: str, location: str) -> Outcome:
+    check_rankable(metric)
+    results = Results(Store(location), name)
+    a, b = select(results, first), select(results, second)
+    vocabularies = {(config.values["tokenizer"], config.values["vocab_size"]) for config in (a, b)}
+    if metric == "valid_perplexity" and len(vocabularies) > 1:
+        raise InputError("perplexity cannot be compared between vocabularies. Use valid_bleu.")
+    found = Comparisons(results).between(a, b, metric)
+    result = found.result
+    lines = [
+        f"{config.label}: {metric} {show_measure(metric, config.mean(metric))} "
+        f"over {counted(len(config.judged), 'seed')}"
+        for config in (a, b)
+    ]
+    lines.append(f"Difference: {show_measure(metric, result.difference, signed=True)}")
+    if result.low is not None:
+        low, high = (show_measure(metric, end, signed=True) for end in (result.low, result.high))
+        corrected = counted(result.comparisons, "comparison")
+        lines.append(
+            f"95% interval: {low} to {high}, p = {result.p_value:.2g}, corrected for {corrected}"
+        )
+    lines.append(f"Verdict on {a.label}: {result.verdict}. {result.note}".strip())
+    return Outcome(comparison_row(found), "\n".join(lines))

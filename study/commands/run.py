@@ -1,0 +1,43 @@
+"""`study run`"""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from study.commands import Outcome
+from study.data.corpus import read_corpus
+from study.errors import StudyError
+from study.spec.study_file import read_study_file
+from study.store.claims import Claim
+from study.store.store import Store
+from study.sweep.driver import drive
+from study.sweep.planning import plan_study
+from study.sweep.schedule import Schedule
+
+
+def run(
+    path: Path, overrides: Sequence[str], location: str, reports: Path, address: str | None
+) -> Outcome:
+    file = read_study_file(path, overrides)
+    corpus, name = read_corpus(file), file.spec.name
+    store = Store(location, create=True)
+    with Claim(store.files, name) as claim:
+        schedule = Schedule(plan_study(file, corpus, store, mend=True), store)
+        schedule.plan.dataset.save()
+        interrupted = drive(schedule, claim, address)
+    from study.commands.report import report
+
+    try:
+        reported = report([name], location, reports)
+    except StudyError as error:  # the reason that the study stopped is the one to hear first
+        raise StudyError(" ".join(filter(None, [schedule.stop_reason, str(error)]))) from None
+    counts = schedule.counts()
+    problem = schedule.stop_reason
+    if interrupted:
+        problem = "Stopped. Run the same command to go on."
+    elif counts["failed"] and not problem:
+        problem = f"Trials failed: {counts['failed']}. The next run tries them again."
+    elif not counts["trained"] + counts["reused"] and not problem:
+        problem = "No trial completed. The report gives the causes."
+    summary = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count) or "none"
+    text = f"\nTrials: {summary}.\n\n{reported.text}"
+    return Outcome(counts | reported.data, text, problem, interrupted)

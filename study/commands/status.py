@@ -1,0 +1,45 @@
+"""`study status`"""
+
+from collections import Counter
+from typing import get_args
+
+from study.analysis.labels import show_duration
+from study.analysis.results import Results
+from study.commands import Outcome
+from study.spec.measures import show_measure
+from study.store.claims import live_holder
+from study.store.records import Status, seconds_spent
+from study.store.store import Store
+
+
+def status(name: str, location: str) -> Outcome:
+    results = Results(Store(location), name)
+    study, holder = results.study, live_holder(results.store.files, name)
+    statuses = Counter(record.status for record in results.records.values())
+    running = {
+        trial_id: share
+        for trial_id, share in (holder.running if holder else {}).items()
+        if trial_id in study.trials and trial_id not in results.records
+    }
+    planned = len(study.trials) + study.trials_to_come
+    counts = {status: statuses[status] for status in get_args(Status)}
+    counts |= {"running": len(running), "waiting": planned - len(results.records) - len(running)}
+    state = (
+        "running" if holder else "stopped" if counts["waiting"] or counts["failed"] else "finished"
+    )
+    seconds = seconds_spent(results.records.values())
+    lines = [
+        f"{name} is {state}" + (f", as process {holder.pid} on {holder.host}." if holder else "."),
+        f"Of {planned:,} trials: {', '.join(f'{n:,} {kind}' for kind, n in counts.items() if n)}.",
+        f"{show_duration(seconds)} of trial time spent.",
+        *(
+            f"  {share:4.0%}  {results.labels[trial.config_id]}, seed {trial.seed}"
+            for trial, share in ((study.trials[key], share) for key, share in running.items())
+        ),
+    ]
+    best = results.contenders[0] if results.contenders else None
+    if best:
+        score = show_measure(results.objective, best.mean(results.objective))
+        lines.append(f"Best so far: {best.label}, with {results.objective} {score}.")
+    data = {"name": name, "state": state, "planned": planned, **counts, "trial_seconds": seconds}
+    return Outcome(data | {"best": best.config_id if best else None}, "\n".join(lines))

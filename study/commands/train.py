@@ -1,0 +1,64 @@
+"""`study train`"""
+
+import logging
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from study.analysis.tables import trial_row
+from study.commands import Outcome
+from study.data.corpus import read_corpus
+from study.spec.measures import show_measure
+from study.spec.study_file import read_study_file
+from study.store.records import Arm, Task, TrialRecord
+from study.store.store import Store
+from study.sweep.plan import Plan
+from study.sweep.planning import empty_plan
+
+log = logging.getLogger(__name__)
+
+
+def train(path: Path, overrides: Sequence[str], location: str) -> Outcome:
+    file = read_study_file(path, overrides)
+    corpus, spec = read_corpus(file), file.spec
+    store = Store(location, create=True)
+    plan = empty_plan(file, corpus, store, mend=True)
+    with file.source.at("base", "vocab_size"):
+        config_id = plan.add_config(plan.settle(spec.base))
+    task = plan.add_trial(config_id, spec.seeds[0], "verdict")
+    plan.dataset.save()
+    record = plan.results.get(task.trial_id) or _attempt(plan, task, store)
+    previous = store.last_readable_study(spec.name)
+    if previous is None or previous.is_one_training:  # a study that `run` planned is left alone
+        plan.study.arms, plan.study.is_one_training = (
+            [Arm(configs=[config_id], chosen=config_id)],
+            True,
+        )
+        store.save_study(plan.study)
+    lines = [f"{name:28}{show_measure(name, value)}" for name, value in record.metrics.items()]
+    text = "\n".join([f"Trial {task.trial_id}: {record.status}", *lines])
+    return Outcome(trial_row(plan.study, record), text, record.error)
+
+
+def _attempt(plan: Plan, task: Task, store: Store) -> TrialRecord:
+    from study.nmt import devices
+    from study.trial.attempt import Attempt
+
+    resources = plan.spec.resources
+    device = "cpu" if resources.gpus == 0 else devices.default_device()
+    if resources.gpus and device == "cpu":
+        log.warning("The file asks for a GPU, and torch sees none. Training on the CPU.")
+    data = plan.dataset.for_trial(task.settings)
+    attempt = Attempt(task, data, store.trials, device, plan.spec.checkpoint_seconds)
+    shown = 0
+    with devices.threads(math.ceil(resources.cpus)):
+        while True:
+            progress = attempt.advance()
+            for point in progress.training.curve[shown:]:
+                log.info(
+                    "Epoch %.2f: loss %.3f, validation perplexity %.2f, greedy BLEU %.1f",
+                    *(point.epoch, point.loss, point.valid_perplexity, point.valid_greedy_bleu),
+                )
+            shown = len(progress.training.curve)
+            if progress.record:
+                return progress.record

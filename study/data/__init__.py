@@ -1,0 +1,1 @@
+"""Corpora, word links and vocabularies."""

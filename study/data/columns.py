@@ -1,0 +1,145 @@
+"""Which rows of a table are data, and which columns are the source and the target."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import permutations
+from pathlib import Path
+from typing import NamedTuple
+
+from study.data.languages import is_language_name, likeness, looks_swapped, names_of
+from study.errors import InputError
+
+log = logging.getLogger(__name__)
+_ROLE_NAMES = {"source", "src", "input"}, {"target", "tgt", "trg", "output", "reference"}
+_FILLERS = re.compile(r"\b(?:text|sentences?|language|lang)\b")
+_OTHER_HEADINGS = {"", "id", "translation", "original", "1", "2"}
+_ROWS_ABOVE_HEADER = 20
+_ADVICE = "Name them under data, as `columns: [SOURCE, TARGET]`, by heading or by number from 1."
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+
+def pick_columns(
+    path: Path,
+    rows: list[Row],
+    languages: Sequence[str],
+    columns: Sequence[str] | None,
+    has_header: bool,
+) -> tuple[list[str], list[str]]:
+    if len(rows) <= has_header:
+        return [], []
+    width = Counter(len(row.cells) for row in rows if len(row.cells) > 1).most_common(1)
+    if not width:
+        raise InputError(f"{path} has one column. A table needs a source and a target.")
+    header, chosen = _find_header(
+        rows[: 1 if has_header else _ROWS_ABOVE_HEADER], languages, columns
+    )
+    if header is None and (has_header or _is_heading(rows[_after_title(rows)].cells)):
+        header = 0 if has_header else _after_title(rows)
+    body = rows[_after_title(rows) if header is None else header + 1 :]
+    headings = [] if header is None else rows[header].cells
+    if columns and all(column.isdecimal() and int(column) for column in columns):
+        chosen = [int(column) - 1 for column in columns]
+    if chosen is None:
+        if columns or any(map(is_language_name, headings)):
+            raise InputError(
+                f"{path} has no columns for {' and '.join(columns or languages)}. Its first row "
+                f"is {(headings or body[0].cells)!s:.200}. {_ADVICE}"
+            )
+        chosen = _guess(path, body, width[0][0], languages)
+    if chosen[0] == chosen[1]:
+        raise InputError(f"{path}: source and target are the same column. {_ADVICE}")
+    _check_widths(path, body, len(headings) or width[0][0], max(chosen) + 1)
+    source, target = ([row.cells[column] for row in body] for column in chosen)
+    return source, target
+
+
+def _heading(cell: str) -> str:
+    return _FILLERS.sub("", re.sub(r"[_\W]+|(?<=\D)(?=\d)", " ", cell.lower())).strip()
+
+
+def _is_heading(cells: list[str]) -> bool:
+    known = _OTHER_HEADINGS.union(*_ROLE_NAMES)
+    return sum(bool(c) and (_heading(c) in known or is_language_name(c)) for c in cells) >= 2 and (
+        not any(cell.isdecimal() for cell in cells)
+    )
+
+
+def _after_title(rows: list[Row]) -> int:
+    """A title is a line without a delimiter above the table."""
+    return next((n for n, row in enumerate(rows[:_ROWS_ABOVE_HEADER]) if len(row.cells) > 1), 0)
+
+
+def _find_header(
+    rows: list[Row], languages: Sequence[str], columns: Sequence[str] | None
+) -> tuple[int | None, list[int] | None]:
+    wanted = [[{_heading(name) for name in names_of(code)} for code in languages], [*_ROLE_NAMES]]
+    for number, row in enumerate(rows):
+        if columns and all(name.lower() in map(str.lower, row.cells) for name in columns):
+            lowered = [cell.lower() for cell in row.cells]
+            if not all(name.isdecimal() for name in columns):
+                return number, [lowered.index(name.lower()) for name in columns]
+        headings = [_heading(cell) for cell in row.cells]
+        for sides in wanted if not columns or columns[0].isdecimal() else ():
+            found = [[n for n, name in enumerate(headings) if name and name in s] for s in sides]
+            # Of `source_lang` and `source_text`, the text is the one that is not a language.
+            found = [[n for n in side if "lang" not in row.cells[n].lower()] for side in found]
+            if all(len(side) == 1 for side in found):
+                return number, [side[0] for side in found]
+        # Below a full row that is no header, "English" is a sentence and not a heading.
+        if sum(map(bool, row.cells)) > 1 and len(row.cells) == len(rows[-1].cells) and number > 3:
+            break
+    return None, None
+
+
+def _guess(path: Path, body: list[Row], width: int, languages: Sequence[str]) -> list[int]:
+    sample = [row.cells for row in body[:: max(1, len(body) // 1000)] if len(row.cells) >= width]
+    texts = {column: [cells[column] for cells in sample] for column in range(width)}
+    if width > 2:
+        texts = {column: cells for column, cells in texts.items() if _holds_sentences(cells)}
+    if len(texts) == 2:
+        chosen = list(texts)
+        if looks_swapped(languages, *texts.values()):
+            chosen.reverse()
+    else:
+        fits = {
+            order: min(likeness(code, texts[n]) for code, n in zip(languages, order, strict=True))
+            for order in permutations(texts, 2)
+        }
+        ranked = sorted(fits, key=fits.__getitem__, reverse=True)
+        if not ranked or fits[ranked[0]] < 0.15 + fits[ranked[1]]:
+            raise InputError(
+                f"{path}: cannot tell which of its {width} columns are {languages[0]} and "
+                f"{languages[1]}. {_ADVICE}"
+            )
+        chosen = list(ranked[0])
+    log.info(
+        "%s names no languages: read column %d as %s and column %d as %s. See `columns`.",
+        *(path, chosen[0] + 1, languages[0], chosen[1] + 1, languages[1]),
+    )
+    return chosen
+
+
+def _holds_sentences(cells: list[str]) -> bool:
+    """Not numbers, ids, labels or credits."""
+    is_code = re.compile(r"[\W\d_]*|[!-~]*\d[!-~]*").fullmatch
+    if 2 * sum(bool(is_code(cell)) for cell in cells) > len(cells):
+        return False
+    is_label = len(set(cells)) <= len(cells) / 5 and not any(" " in cell for cell in cells)
+    filled = [cell for cell in cells if cell]
+    return not is_label and (len(filled) < 3 or len({cell[:16] for cell in filled}) > 1)
+
+
+def _check_widths(path: Path, body: list[Row], width: int, needed: int) -> None:
+    for row in body:
+        if len(row.cells) < needed or any(row.cells[width:]):
+            raise InputError(
+                f"{path}:{row.line}: the row has {len(row.cells)} cells where "
+                f"{max(width, needed)} are expected. Mend the row: a sentence that holds the "
+                "delimiter needs quotes, and an empty one still needs its delimiter."
+            )

@@ -1,0 +1,65 @@
+"""Multi30k (Elliott et al. 2016, 2017; Barrault et al. 2018), fetched on first use."""
+
+import hashlib
+import http.client
+import logging
+import os
+import urllib.request
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from study.errors import InputError, StudyError
+from study.textfiles import COMPRESSED
+
+log = logging.getLogger(__name__)
+COMMIT = "c40b37b23d6387214f8ab37335b5a8672b9745f2"
+URL = f"https://raw.githubusercontent.com/multi30k/dataset/{COMMIT}/data/task1/raw"
+LANGUAGES = ("de", "en", "fr", "cs")
+PREFIXES = {"train": "train", "valid": "val", "test": "test_2016_flickr"}
+SHA256 = {
+    "test_2016_flickr.cs": "200a4a74cc9560f051924abb9803be008d1908d77f747e9141aeb86dfd2797f1",
+    "test_2016_flickr.de": "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
+    "test_2016_flickr.en": "611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9",
+    "test_2016_flickr.fr": "6d326e188d259fb1d04ac19eae3af956559b3a0b93d7635e56c90987c40c8b90",
+    "train.cs": "a65adb8b32e3bc664f21ecba7a6e7f6950fd1f405e135f7c312faabdb6255077",
+    "train.de": "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6",
+    "train.en": "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f",
+    "train.fr": "622e75069e9f4c577425c4f277116ce66e63a2401c0a2312d90073cb12379a3c",
+    "val.cs": "b63226e05c4bd5dd6a42897d74b86a1b9d2c31498252c572b1ea7f7996927fcc",
+    "val.de": "f0cba2f995189cf5770f29a8a9a537a3ad3f51657ad873405082ff6863a5e75a",
+    "val.en": "14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28",
+    "val.fr": "ca3106f1a72390591d25f6c45cb4cd39dec4cd3f123e099748a3ce5256c160e9",
+}
+_LARGEST_FILE = 10_000_000
+
+
+def fetch(languages: tuple[str, str]) -> Path:
+    """The folder that holds these languages' files. Those already there are used as they are."""
+    for language in languages:
+        if language not in LANGUAGES:
+            raise InputError(f"Multi30k has no '{language}'. Choose from: {', '.join(LANGUAGES)}.")
+    folder = Path(os.environ.get("STUDY_DATA") or user_cache_path("nmt-study")) / "multi30k"
+    for name in (f"{prefix}.{language}" for prefix in PREFIXES.values() for language in languages):
+        if not any((folder / f"{name}{end}").exists() for end in ("", *COMPRESSED)):
+            _download(name, folder)
+    return folder.absolute()
+
+
+def _download(name: str, folder: Path) -> None:
+    url, path = f"{URL}/{name}.gz", folder / f"{name}.gz"
+    log.info("Downloading %s. Multi30k is for non-commercial research and education.", url)
+    partial = path.with_name(f".{name}.{os.getpid()}")
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            content = response.read(_LARGEST_FILE)
+        if hashlib.sha256(content).hexdigest() != SHA256[name]:
+            raise StudyError(f"{url} arrived with the wrong SHA-256, and was not kept. Try again.")
+        folder.mkdir(parents=True, exist_ok=True)
+        partial.write_bytes(content)
+        partial.replace(path)
+    except (OSError, http.client.HTTPException) as error:
+        raise StudyError(
+            f"Could not download {url} to {path}: {error}. Put the file there yourself, or set "
+            "STUDY_DATA to a folder that holds multi30k/."
+        ) from None

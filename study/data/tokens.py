@@ -1,0 +1,55 @@
+"""Tokenized sentences in two flat arrays, which processes on one node can share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from study.data.vocabulary import END, PAD, Vocabulary
+
+# A model reads no further, which bounds the memory that one stray line can take.
+MOST_TOKENS = 1024
+_LINES_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Sentences:
+    """Every sentence closes with the end mark."""
+
+    tokens: NDArray[np.int32]
+    starts: NDArray[np.int64]  # one more than there are sentences
+
+    @classmethod
+    def encode(cls, vocabulary: Vocabulary, lines: Sequence[str]) -> Self:
+        parts, lengths = [np.zeros(0, np.int32)], [0]
+        for first in range(0, len(lines), _LINES_AT_ONCE):
+            encoded = vocabulary.encode(lines[first : first + _LINES_AT_ONCE])
+            closed = [[*sentence[: MOST_TOKENS - 1], END] for sentence in encoded]
+            parts.append(np.fromiter(chain.from_iterable(closed), np.int32))
+            lengths += map(len, closed)
+        return cls(np.concatenate(parts), np.cumsum(lengths, dtype=np.int64))
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> NDArray[np.int64]:
+        return np.diff(self.starts)
+
+    def padded(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        first, last = self.starts[rows, None], self.starts[rows + 1, None] - 1
+        places = first + np.arange((last - first).max() + 1)
+        return np.where(places <= last, self.tokens[np.minimum(places, last)], PAD).astype(np.int64)
+
+
+@dataclass(frozen=True)
+class TokenPairs:
+    source: Sentences
+    target: Sentences
+
+    @classmethod
+    def encode(cls, vocabulary: Vocabulary, source: Sequence[str], target: Sequence[str]) -> Self:
+        return cls(Sentences.encode(vocabulary, source), Sentences.encode(vocabulary, target))

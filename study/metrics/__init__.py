@@ -1,0 +1,1 @@
+"""BLEU, chrF and AER, as sentence statistics and their aggregation."""

@@ -1,0 +1,47 @@
+"""First weights: ours, or those of one of the papers."""
+
+import zlib
+
+import torch
+from torch import Tensor, nn
+
+from study.nmt.model import Model
+from study.nmt.recurrent import Layer
+from study.spec.settings import Settings
+
+_UNIFORM_RANGES = {"sutskever": 0.08, "luong": 0.1}
+
+
+@torch.no_grad()
+def new_model(settings: Settings, vocab_size: int, seed: int) -> Model:
+    """Each weight has a random stream of its own, so changing one part leaves the rest alone."""
+    model = Model(settings, vocab_size)
+    for name, weight in model.named_parameters():
+        generator = torch.Generator().manual_seed(zlib.crc32(f"{seed} {name}".encode()))
+        if weight.dim() == 1:
+            weight.zero_()
+        elif weight.dim() == 2:
+            _draw(settings.initialization, name, weight, generator)
+    for layer in model.modules():
+        if isinstance(layer, Layer) and settings.initialization not in _UNIFORM_RANGES:
+            layer.input_weight[:, -1] = 0  # the bias
+    return model
+
+
+def _draw(scheme: str, name: str, weight: Tensor, generator: torch.Generator) -> None:
+    if scheme in _UNIFORM_RANGES:
+        weight.uniform_(-_UNIFORM_RANGES[scheme], _UNIFORM_RANGES[scheme], generator=generator)
+    elif scheme == "bahdanau":  # appendix B.1
+        if "weight_hh" in name:
+            for gate in weight.split(weight.shape[1]):
+                nn.init.orthogonal_(gate, generator=generator)
+        elif name == "attention.score.v.weight":
+            weight.zero_()
+        else:
+            weight.normal_(std=0.001 if "attention.score" in name else 0.01, generator=generator)
+    elif name == "attention.v_p.weight":
+        weight.zero_()  # p starts in mid-sentence, where its sigmoid is steepest
+    elif "embedding" in name:
+        weight.normal_(std=weight.shape[1] ** -0.5, generator=generator)
+    else:
+        nn.init.xavier_uniform_(weight, generator=generator)

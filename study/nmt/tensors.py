@@ -1,0 +1,37 @@
+"""Tensors to safetensors bytes and back. Nothing is ever pickled."""
+
+import json
+from collections.abc import Mapping
+
+import safetensors.torch
+from torch import Tensor
+
+from study.nmt.model import Model
+from study.spec.settings import Settings
+
+Tensors = dict[str, Tensor]
+
+
+def copy_to_host(tensors: Mapping[str, Tensor]) -> Tensors:
+    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in tensors.items()}
+
+
+def to_bytes(tensors: Mapping[str, Tensor], note: str) -> bytes:
+    dense = {name: tensor.contiguous() for name, tensor in copy_to_host(tensors).items()}
+    return bytes(safetensors.torch.save(dense, {"note": note}))
+
+
+def from_bytes(content: bytes) -> tuple[Tensors, str]:
+    tensors = safetensors.torch.load(content)
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return tensors, header["__metadata__"]["note"]
+
+
+def under(prefix: str, tensors: Tensors) -> Tensors:
+    return {key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)}
+
+
+def load_model(settings: Settings, weights: Tensors, device: str) -> Model:
+    model = Model(settings, len(weights["output_bias"]))
+    model.load_state_dict(weights)
+    return model.to(device).eval()

@@ -1,0 +1,1 @@
+"""Exported models: writing them, and using them without Ray or a store."""

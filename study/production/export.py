@@ -1,0 +1,129 @@
+"""Writing one trial's model as a folder that stands alone."""
+
+import hashlib
+import io
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+
+from study.analysis.cautions import cautions
+from study.analysis.results import Config, Results
+from study.errors import InputError, StudyError
+from study.production.manifest import MANIFEST, WEIGHTS, Manifest
+from study.render.document import Bullets, Cell, Document, Heading, Paragraph, Table
+from study.render.text_formats import markdown
+from study.spec.measures import show_measure
+from study.spec.settings import show_value
+from study.store.records import TrialRecord
+
+
+def export(results: Results, config: Config, record: TrialRecord, folder: Path) -> None:
+    settings, corpus = record.task.settings, results.study.corpus
+    _check_free(folder, record)
+    vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
+    files = {WEIGHTS: results.store.trials.weights(record), vocabulary.file_name: vocabulary.model}
+    manifest = Manifest(
+        source=corpus.source,
+        target=corpus.target,
+        trial_id=record.task.trial_id,
+        settings=record.task.values,
+        sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
+    )
+    files["study.yaml"] = _retraining_file(results, record, folder).encode()
+    files["README.md"] = markdown(_model_card(results, config, record)).encode()
+    files[MANIFEST] = manifest.model_dump_json(indent=2).encode()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
+            for name, content in files.items():
+                Path(draft, name).write_bytes(content)
+            for name in files:
+                Path(draft, name).replace(folder / name)
+    except OSError as error:
+        raise StudyError(f"Cannot write {folder}: {error.strerror}. Give another folder.") from None
+
+
+def _check_free(folder: Path, record: TrialRecord) -> None:
+    manifest = folder / MANIFEST
+    is_same = manifest.is_file() and record.task.trial_id.encode() in manifest.read_bytes()
+    if folder.exists() and not is_same and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"{folder} is not empty, and nothing is overwritten. Give a new folder.")
+
+
+def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str:
+    data: dict[str, Any] = results.spec.data.model_dump(exclude_defaults=True)
+    corpus, files = results.study.corpus, results.store.files
+    note = "Paths are as in the original study file: put this beside it."
+    if files.is_local and (data.keys() & {"train", "alignments"}):
+        note = "The data is the store's copy, exactly as it was trained on."
+
+        def stored(name: str) -> str:
+            return os.path.relpath(
+                Path(files.show(results.dataset.text_path(name))).resolve(), folder.resolve()
+            )
+
+        def sides(split: str) -> dict[str, str]:
+            return {side: stored(f"{split}.{side}") for side in ("source", "target")}
+
+        if "train" in data:
+            data = {
+                name: data[name] for name in data if name not in ("columns", "encoding", "limit")
+            }
+            data |= {split: sides(split) for split in ("train", "valid", "test")}
+        if "alignments" in data and corpus.links_kind == "gold":
+            reading = {"first_index": 0, "swap": False}
+            data["alignments"] = {"text": sides("aligned"), "links": stored("links"), **reading}
+    elif not data.keys() & {"train", "alignments"}:
+        note = "The corpus is built in."
+    for split in ("train", "valid", "test"):
+        if isinstance(data.get(split), list) and len(data[split]) == 1:
+            data[split] = data[split][0]
+    text = io.StringIO()
+    study = {
+        "name": f"{results.name[:70].strip()}-retrained",
+        "data": data,
+        "base": record.task.values,
+    }
+    YAML().dump(study | {"seeds": [record.task.seed]}, text)
+    return f"# `study train study.yaml` trains this model again.\n# {note}\n{text.getvalue()}"
+
+
+def _model_card(results: Results, config: Config, record: TrialRecord) -> Document:
+    corpus, task = results.study.corpus, record.task
+    scores = [
+        [Cell(name), *(Cell(show_measure(name, n), n) for n in (value, config.mean(name)))]
+        for name, value in record.metrics.items()
+    ]
+    facts = [
+        f"Trained on {corpus.pairs['train']:,} pairs, with the digest {corpus.digest}",
+        f"BLEU: {record.details['bleu_signature']}",
+        f"Latency: batch size 1, one thread, {record.details['latency_device']}",
+        f"Versions: {record.details['versions']}",
+        f"Settings: {', '.join(f'{k}={show_value(v)}' for k, v in task.values.items())}",
+        *([f"AER is against {corpus.links_kind} links"] if "aer" in record.metrics else []),
+    ]
+    limits = [
+        "It translates one sentence on each line, and has been tested only on its own corpus.",
+        "The terms of the training data may limit how this model can be used.",
+    ]
+    return Document(
+        f"A {corpus.source} to {corpus.target} translation model",
+        [
+            Paragraph(
+                f"Config {task.config_id} ({config.label}) of the study {results.name}, on seed "
+                f"{task.seed}: trial {task.trial_id}. To use it, install nmt-study and run "
+                "'study translate' on this folder."
+            ),
+            Heading("Scores"),
+            Paragraph(
+                "This seed was the best on validation, so expect the mean of a new training."
+            ),
+            Table(["Metric", "These weights", f"Mean of {len(config.judged)}"], scores),
+            Bullets(facts),
+            Heading("Limits"),
+            Bullets(limits + cautions(results)),
+        ],
+    )

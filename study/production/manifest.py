@@ -1,0 +1,17 @@
+"""What an exported folder says of itself."""
+
+from typing import Any
+
+from pydantic import BaseModel
+
+MANIFEST, WEIGHTS = "settings.json", "model.safetensors"
+EXPORT_VERSION = 1
+
+
+class Manifest(BaseModel):
+    format_version: int = EXPORT_VERSION
+    source: str
+    target: str
+    trial_id: str
+    settings: dict[str, Any]
+    sha256: dict[str, str]  # of the weights and the tokenizer

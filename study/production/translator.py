@@ -1,0 +1,92 @@
+"""Translating and aligning with exported models."""
+
+import hashlib
+import json
+import logging
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from study.data.pairs import Pairs
+from study.data.tokens import MOST_TOKENS
+from study.data.vocabulary import Vocabulary, vocabulary_class
+from study.errors import InputError, StudyError
+from study.metrics.alignment import best_links
+from study.nmt import devices, tensors
+from study.nmt.model import Model
+from study.nmt.translation import translate
+from study.production.manifest import EXPORT_VERSION, MANIFEST, WEIGHTS, Manifest
+from study.spec.settings import parse_value, resolve
+from study.textfiles import tidy
+from study.trial.links import weights_between_words
+
+log = logging.getLogger(__name__)
+
+
+class Translator:
+    """A folder from `study export`, or several as an ensemble, which must share a vocabulary."""
+
+    def __init__(
+        self, *folders: str | os.PathLike[str], beam_size: int | None = None, device: str = "cpu"
+    ) -> None:
+        if not folders:
+            raise InputError("give at least one folder that `study export` wrote.")
+        loaded = [_load(Path(folder), device) for folder in folders]
+        self._models = [model for model, _, _ in loaded]
+        _, self._vocabulary, first = loaded[0]
+        for folder, (_, vocabulary, manifest) in zip(folders, loaded, strict=True):
+            if vocabulary.pieces != self._vocabulary.pieces or manifest.target != first.target:
+                raise InputError(
+                    f"{folder} and {folders[0]} differ in their vocabulary or direction. An "
+                    "ensemble needs models of the same corpus, tokenizer and vocab_size."
+                )
+        size = self._models[0].settings.beam_size if beam_size is None else beam_size
+        self._beam_size = int(parse_value("beam_size", size))
+
+    def translate(self, lines: Iterable[str]) -> Iterator[str]:
+        """One translation for each line, blank for blank. It reads up to 1,024 lines ahead."""
+        if isinstance(lines, str):
+            raise InputError("translate takes lines, not one string. Write translate([text]).")
+        replace = any(model.settings.replace_unknown for model in self._models)
+        return translate(
+            self._models, self._vocabulary, map(self._tidy, lines), self._beam_size, replace
+        )
+
+    def _tidy(self, line: str) -> str:
+        line = tidy(line)
+        if len(line) >= MOST_TOKENS // 2 and len(self._vocabulary.encode([line])[0]) >= MOST_TOKENS:
+            log.warning(
+                "Only the first %d tokens of '%.40s...' are translated.", MOST_TOKENS - 1, line
+            )
+        return line
+
+
+def align(folder: Path, pairs: Pairs, read_out: str, device: str) -> Iterator[str]:
+    model, vocabulary, _ = _load(folder, device)
+    if model.attention is None:
+        raise InputError(
+            f"{folder} has no attention, so it has no links. Export a config with some."
+        )
+    for views in weights_between_words(model, vocabulary, pairs):
+        yield " ".join(f"{i}-{j}" for i, j in sorted(best_links(views[read_out])))
+
+
+def _load(folder: Path, device: str) -> tuple[Model, Vocabulary, Manifest]:
+    devices.check_device(device)
+    try:
+        described = json.loads((folder / MANIFEST).read_bytes())
+        if described["format_version"] > EXPORT_VERSION:
+            raise StudyError(f"{folder} was exported in a newer format. Upgrade nmt-study.")
+        manifest = Manifest.model_validate(described)
+        settings = resolve({k: parse_value(k, v) for k, v in manifest.settings.items()})
+        kind = vocabulary_class(settings.tokenizer)
+        files = {name: (folder / name).read_bytes() for name in (WEIGHTS, kind.file_name)}
+        for name, content in files.items():
+            if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:
+                raise ValueError(f"{name} is damaged")
+        model = tensors.load_model(settings, tensors.from_bytes(files[WEIGHTS])[0], device)
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise InputError(
+            f"{folder} is not a whole exported model ({error!s:.200}). Run `study export` again."
+        ) from None
+    return model, kind(files[kind.file_name]), manifest

@@ -1,0 +1,63 @@
+"""A report before it has a format. All text in it is plain, and each format escapes it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    number: float | None = None  # to sort by, and for CSV
+    spread: float | None = None
+    bar: tuple[float, float, float] | None = None  # an error bar's ends and middle, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Heading:
+    text: str
+    level: int = 2
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: list[str]
+    is_warning: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[list[Cell]]
+    name: str | None = None  # a table with a name is also written as LaTeX and CSV
+    quotes_corpus: bool = False  # kept out of the Markdown, which can then be shared freely
+
+    def is_numeric(self, column: int) -> bool:
+        return any(row[column].number is not None for row in self.rows)
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    caption: str
+    svg: bytes
+
+
+@dataclass(frozen=True)
+class AttentionMaps:
+    """One sentence pair under several configs. These quote the corpus."""
+
+    maps: list[tuple[str, dict[str, Any]]]
+
+
+Block = Heading | Paragraph | Bullets | Table | Figure | AttentionMaps
+
+
+@dataclass
+class Document:
+    title: str
+    blocks: list[Block] = field(default_factory=list)

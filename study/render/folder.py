@@ -1,0 +1,82 @@
+"""Writing a report's folder."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from study.analysis.columns import SCHEMAS
+from study.analysis.comparisons import Comparison, Comparisons
+from study.analysis.joint import between_winners
+from study.analysis.results import Results
+from study.analysis.tables import comparison_row, from_rows, table_parts
+from study.errors import StudyError
+from study.render.contents import joint_report, study_report
+from study.render.document import Document, Figure, Table
+from study.render.html import html
+from study.render.text_formats import comma_separated, latex, markdown
+
+_MANIFEST = ".written"
+
+
+def write_report(all_results: Sequence[Results], reports: Path) -> tuple[Path, list[str]]:
+    """The path of report.html, and why any of the studies could not be compared."""
+    folder = reports / "+".join(results.name for results in all_results)
+    studies = [Comparisons(results) for results in all_results]
+    winners, refusals = between_winners(all_results)
+    document = joint_report(studies, winners, refusals) if studies[1:] else study_report(studies[0])
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        # Built aside, so that a failure leaves the last report whole.
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
+            _write_tables(Path(draft), studies, winners, folder.name)
+            _write_document(Path(draft), document)
+            _publish(Path(draft), folder)
+    except OSError as error:
+        raise StudyError(
+            f"Cannot write the report in {folder}: {error.strerror or error}. The results are safe "
+            "in the store. Run `study report` with another --reports, or free some space."
+        ) from None
+    return folder / "report.html", refusals
+
+
+def _write_tables(
+    folder: Path, studies: Sequence[Comparisons], winners: Sequence[Comparison], name: str
+) -> None:
+    for table, schema in SCHEMAS.items():
+        with pq.ParquetWriter(folder / f"{table}.parquet", schema, compression="zstd") as writer:
+            if table == "comparisons" and winners:
+                writer.write_table(from_rows(table, name, map(comparison_row, winners)))
+            for comparisons in studies:
+                for part in table_parts(table, comparisons):
+                    writer.write_table(part)
+
+
+def _write_document(folder: Path, document: Document) -> None:
+    files = {"report.html": html(document), "report.md": markdown(document)}
+    for block in document.blocks:
+        if isinstance(block, Figure):
+            files[f"figures/{block.name}.svg"] = block.svg.decode()
+        elif isinstance(block, Table) and block.name:
+            files[f"tables/{block.name}.tex"] = latex(block)
+            files[f"tables/{block.name}.csv"] = comma_separated(block)
+    for name, text in files.items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def _publish(draft: Path, folder: Path) -> None:
+    """Figures and tables that the last report had and this one lacks go. Users' own files stay."""
+    names = sorted(
+        path.relative_to(draft).as_posix() for path in draft.rglob("*") if path.is_file()
+    )
+    manifest = folder / _MANIFEST
+    before = manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
+    for path in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
+        if path.relative_to(folder).as_posix() in before:
+            path.unlink()
+    for name in names:
+        (folder / name).parent.mkdir(exist_ok=True)
+        (draft / name).replace(folder / name)
+    manifest.write_text("\n".join(names), encoding="utf-8")

@@ -1,0 +1,96 @@
+"""A document as Markdown, and its tables as LaTeX and CSV."""
+
+import csv
+import io
+import re
+from urllib.parse import quote
+
+from study.render.document import Bullets, Document, Figure, Heading, Paragraph, Table
+
+_MOST_MARKDOWN_ROWS = 200
+_LATEX = {
+    **{character: f"\\{character}" for character in "&%$#_{}"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "[": "{[}",
+    "*": "{*}",
+    "±": r"$\pm$",
+    "–": "--",
+}
+
+
+def escape_markdown(text: str) -> str:
+    # An underscore inside a word starts no emphasis, so names like valid_bleu stay readable.
+    text = re.sub(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def markdown(document: Document) -> str:
+    parts = [f"# {escape_markdown(document.title)}"]
+    for block in document.blocks:
+        match block:
+            case Heading(text, level):
+                parts.append(f"{'#' * level} {escape_markdown(text)}")
+            case Paragraph(text):
+                parts.append(escape_markdown(text))
+            case Bullets(items, is_warning):
+                lead = "> - " if is_warning else "- "
+                parts.append("\n".join(lead + escape_markdown(item) for item in items))
+            case Figure(name, caption):
+                caption = escape_markdown(caption)
+                parts.append(f"![{caption}](figures/{quote(name)}.svg)\n\n{caption}")
+            case Table(quotes_corpus=False):
+                parts.append(_markdown_table(block))
+    return "\n\n".join(parts) + "\n"
+
+
+def _markdown_table(table: Table) -> str:
+    lines = [
+        [*map(escape_markdown, table.columns)],
+        ["---:" if table.is_numeric(column) else "---" for column in range(len(table.columns))],
+        *([escape_markdown(cell.text) for cell in row] for row in table.rows[:_MOST_MARKDOWN_ROWS]),
+    ]
+    text = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    if (more := len(table.rows) - _MOST_MARKDOWN_ROWS) > 0:
+        text += f"\n\nThe other {more:,} rows are in report.html."
+    return text
+
+
+def latex(table: Table) -> str:
+    """For the booktabs package. Notes are too long for a page, and are left out."""
+    kept = [column for column, name in enumerate(table.columns) if name != "Note"]
+
+    def line(texts: list[str]) -> str:
+        plain = (" ".join(texts[column].split()) for column in kept)
+        return " & ".join(text.translate(str.maketrans(_LATEX)) for text in plain) + r" \\"
+
+    alignment = "".join("r" if table.is_numeric(column) else "l" for column in kept)
+    rows = [line([cell.text for cell in row]) for row in table.rows]
+    head = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(table.columns), r"\midrule"]
+    return "\n".join([*head, *rows, r"\bottomrule", r"\end{tabular}", ""])
+
+
+def comma_separated(table: Table) -> str:
+    columns: list[tuple[str, list[object]]] = []
+    for place, name in enumerate(table.columns):
+        cells = [row[place] for row in table.rows]
+        if table.is_numeric(place):
+            columns.append((name, [cell.number for cell in cells]))
+        else:
+            columns.append((name, [_not_a_formula(cell.text) for cell in cells]))
+        if any(cell.bar for cell in cells):
+            columns.append((f"{name} std", [cell.spread for cell in cells]))
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(
+        zip(*([n, *v] for n, v in columns), strict=True)
+    )
+    return text.getvalue()
+
+
+def _not_a_formula(text: str) -> str:
+    """A spreadsheet would run "+ dropout" as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

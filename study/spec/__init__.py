@@ -1,0 +1,1 @@
+"""The study file: settings, the conditional space and validation."""

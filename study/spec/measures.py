@@ -1,0 +1,64 @@
+"""Every number that a trial reports, declared once."""
+
+from typing import NamedTuple
+
+from study.errors import InputError, suggest
+
+HIGHER, LOWER, NEITHER = 1, -1, 0
+READ_OUTS = ("aer", "aer_shifted", "aer_posterior")
+
+
+class Measure(NamedTuple):
+    meaning: str
+    better: int = NEITHER
+    digits: int = 3  # 0 for a count
+
+
+MEASURES = {
+    "valid_bleu": Measure("sacreBLEU on the validation set, 0 to 100.", HIGHER, 2),
+    "valid_chrf": Measure("chrF on the validation set, 0 to 100.", HIGHER, 2),
+    "valid_perplexity": Measure("For each token, so comparable within one vocabulary.", LOWER, 2),
+    "test_bleu": Measure("sacreBLEU on the test set.", HIGHER, 2),
+    "test_chrf": Measure("chrF on the test set.", HIGHER, 2),
+    "aer": Measure("AER of the step that predicts a word, 0 to 1.", LOWER),
+    "aer_shifted": Measure("AER of the first step whose query has seen the word.", LOWER),
+    "aer_posterior": Measure("AER of attention times the word's likelihood.", LOWER),
+    **{
+        f"{read_out}_{part}": Measure(f"The {part} of the links behind {read_out}.", HIGHER)
+        for read_out in READ_OUTS
+        for part in ("precision", "recall")
+    },
+    "aer_diagonal": Measure("AER of a plain diagonal: the floor to beat."),
+    "attention_entropy": Measure("Mean entropy of a step's normalized weights, in nats."),
+    "source_coverage": Measure("Mean weight that a source token gathers, capped at 1.", HIGHER),
+    "parameters": Measure("Trained numbers in the model.", LOWER, 0),
+    "latency_ms": Measure("CPU time to translate one sentence, on one thread.", LOWER, 1),
+    "train_tokens": Measure("Target tokens trained on, with end marks, without padding.", LOWER, 0),
+    "train_seconds": Measure("The training steps alone.", LOWER, 1),
+}
+
+
+def measure_named(name: str) -> Measure:
+    if name not in MEASURES:
+        raise InputError(f"unknown metric '{name}'. {suggest(name, MEASURES)}")
+    return MEASURES[name]
+
+
+def check_rankable(name: str) -> None:
+    if measure_named(name).better == NEITHER:
+        raise InputError(f"{name} has no better or worse end. Use a metric such as valid_bleu.")
+
+
+def check_may_choose(name: str) -> None:
+    measure_named(name)
+    if name.startswith("test_"):
+        raise InputError(
+            f"{name} cannot be used to choose, or it would no longer be a fair test. "
+            f"Use {name.replace('test_', 'valid_')}."
+        )
+
+
+def show_measure(name: str, value: float | None, signed: bool = False) -> str:
+    if value is None:
+        return "–"
+    return f"{value:{'+' if signed else ''},.{MEASURES[name].digits}f}"

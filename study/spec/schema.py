@@ -1,0 +1,189 @@
+"""The shape of a study file."""
+
+import codecs
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from study.errors import InputError
+from study.spec.measures import check_may_choose, check_rankable
+from study.spec.settings import Value
+from study.spec.space import Axes
+
+NAME_RULE = "Start with a letter or digit, and use up to 80 of those, spaces and , - _ ."
+
+
+def is_valid_name(name: str) -> bool:
+    return bool(re.fullmatch(r"\w[\w .,-]{0,79}", name)) and not name.endswith((" ", "."))
+
+
+def _name(name: str) -> str:
+    if not is_valid_name(name):
+        raise ValueError(f"'{name}' cannot be a study's name, since it names a folder. {NAME_RULE}")
+    return name
+
+
+def _seeds(seeds: Any) -> Any:
+    if isinstance(seeds, int) and not isinstance(seeds, bool):
+        counted = list(range(1, seeds + 1)) if seeds <= 10 else f"[1, 2, ..., {seeds}]"
+        raise ValueError(
+            f"seeds: {seeds} could be a count or a seed. "
+            f"Write seeds: {counted} for {seeds} seeds, or seeds: [{seeds}] for that one."
+        )
+    if isinstance(seeds, list) and len(set(map(str, seeds))) < len(seeds):
+        raise ValueError("a seed is listed twice, which would repeat its trials. Remove one.")
+    return seeds
+
+
+def _objective(name: str) -> str:
+    try:
+        check_may_choose(name)
+        check_rankable(name)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+    return name
+
+
+def _encoding(name: str) -> str:
+    try:
+        b"a".decode(name, "ignore")
+    except LookupError:
+        raise ValueError(f"unknown encoding '{name}'. Try latin-1, cp1252 or gbk.") from None
+    return codecs.lookup(name).name
+
+
+def _files(files: Any) -> Any:
+    if isinstance(files, dict) and set(files) == {"source", "target"}:
+        return [files["source"], files["target"]]
+    if isinstance(files, list) and len(files) == 2:
+        return files
+    if isinstance(files, dict | list):
+        raise ValueError("give a prefix, one table, or two files as {source: FILE, target: FILE}.")
+    return [files]
+
+
+def _not_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"a number is needed here, not {str(value).lower()}.")
+    return value
+
+
+_lower = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
+_listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
+Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
+Seeds = Annotated[list[Seed], Field(min_length=1, max_length=1000), BeforeValidator(_seeds)]
+Text = Annotated[str, Field(min_length=1)]
+Files = Annotated[list[Text], BeforeValidator(_files)]  # a prefix, a table, or two files
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class AlignmentSpec(_Section):
+    text: Files | None = None  # without it, the links are the validation set's
+    links: Text | None = None
+    first_index: Literal[0, 1] | None = None
+    swap: bool | None = None
+    aligner: Annotated[Literal["eflomal"], _lower] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_prefix(cls, value: Any) -> Any:
+        return {"text": value, "links": f"{value}.links"} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.aligner) == bool(self.links) or (self.aligner and self.text):
+            raise ValueError("give a prefix, {text: PREFIX, links: FILE} or {aligner: eflomal}.")
+        return self
+
+
+class DataSpec(_Section):
+    corpus: Annotated[Literal["toy", "multi30k"], _lower] | None = None
+    source: Text | None = None
+    target: Text | None = None
+    train: Files | None = None
+    valid: Files | None = None
+    test: Files | None = None
+    alignments: AlignmentSpec | None = None
+    columns: Annotated[list[Text], Field(min_length=2, max_length=2)] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] | None = None
+    limit: Count | None = None
+    max_length: Count = 100
+    bleu_tokenizer: Annotated[Literal["13a", "intl", "zh", "char", "none"], _lower] | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.corpus and (self.train or self.valid or self.test):
+            raise ValueError("give a built-in corpus or files of your own, not both.")
+        if not self.corpus and not self.train:
+            raise ValueError("data needs `train:` with your files, or `corpus: toy`.")
+        if self.corpus == "toy" and (self.source or self.target):
+            raise ValueError("the toy corpus has languages of its own. Remove source and target.")
+        if self.train and not (self.source and self.target):
+            raise ValueError("data needs its languages, such as `source: de` and `target: en`.")
+        if self.source and self.source == self.target:
+            raise ValueError(f"source and target are both '{self.source}'. Name them apart.")
+        return self
+
+
+class Budget(_Section):
+    configs: Count | None = None
+    trial_hours: Amount | None = None
+    tuning: Annotated[Count, Field(le=1000)] | None = None
+
+
+class Resources(_Section):
+    gpus: Annotated[float, Field(ge=0), BeforeValidator(_not_boolean)] | None = None
+    cpus: Amount = 1
+    autoscale: bool | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.gpus and not 0.01 <= self.gpus <= 1:
+            raise ValueError("a trial uses one GPU or a share of one. Give gpus from 0.01 to 1.")
+        if self.cpus < 0.01 or (self.cpus > 1 and self.cpus % 1):
+            raise ValueError("give cpus as a whole number, or as a share from 0.01 to 1.")
+        return self
+
+
+class Step(_Section):
+    name: Text
+    changes: dict[str, Value]
+
+
+class StudySpec(_Section):
+    name: Annotated[str, AfterValidator(_name)]
+    data: DataSpec
+    base: dict[str, Value] = {}
+    space: Axes = {}
+    tune: Axes = {}
+    steps: list[Step] = []
+    design: Annotated[Literal["grid", "random", "search", "ablation", "ladder"], _lower] = "grid"
+    seeds: Seeds = [1, 2, 3]
+    objective: Annotated[
+        list[Annotated[str, _lower, AfterValidator(_objective)]], Field(min_length=1), _listed
+    ] = ["valid_bleu"]
+    budget: Budget = Budget()
+    resources: Resources = Resources()
+    early_stopping: bool | None = None
+    checkpoint_seconds: Amount = 300
+
+    @property
+    def varied(self) -> list[str]:
+        """The settings that the study asks about, without those that are only tuned."""
+        stepped = (name for step in self.steps for name in step.changes)
+        return list(dict.fromkeys([*self.space, *stepped]))
+
+
+SECTIONS: dict[tuple[str | int, ...], type[BaseModel]] = {
+    (): StudySpec,
+    ("data",): DataSpec,
+    ("data", "alignments"): AlignmentSpec,
+    ("budget",): Budget,
+    ("resources",): Resources,
+}

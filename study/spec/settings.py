@@ -1,0 +1,199 @@
+"""Every setting, declared once. Validation, names, columns and the docs' table come from here."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from study.errors import InputError, suggest
+
+Value = bool | int | float | str
+
+SCORES = ("dot", "scaled_dot", "cosine", "general", "concat", "location")
+_ATTENDING = ("global", "local_m", "local_p", "hard")
+_SPELLINGS = {"additive": "concat", "float32": "fp32", "bfloat16": "bf16"}
+_LEARNING_RATES = {"adam": 5e-3, "sgd": 1.0, "adadelta": 1.0}
+_ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (bool, int, float)}
+
+
+@dataclass(frozen=True)
+class Setting:
+    kind: type
+    default: Value | None  # None where it follows another setting: see `resolve`
+    meaning: str
+    choices: tuple[str, ...] = ()
+    low: float = 1
+    high: float = math.inf
+    # It applies only where each of these settings has one of these values.
+    needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    # False for a setting of the evaluation, which needs no new training.
+    shapes_weights: bool = True
+
+    @property
+    def numeric(self) -> bool:
+        return self.kind in (int, float)
+
+    @property
+    def allowed(self) -> str:
+        if self.choices:
+            return ", ".join(self.choices)
+        if self.kind is bool:
+            return "true or false"
+        number = "a whole number" if self.kind is int else "a number"
+        if self.high == math.inf:
+            return f"{number} of {self.low:g} or more"
+        return f"{number} from {self.low:g} to {self.high:,g}"
+
+    @property
+    def condition(self) -> str:
+        return " and ".join(f"{name} is {' or '.join(on)}" for name, on in self.needs.items())
+
+    def applies(self, values: Mapping[str, Any]) -> bool:
+        return all(values[name] in on for name, on in self.needs.items())
+
+
+def _declare(kind: type, default: Value | None, meaning: str, **rules: Any) -> Any:
+    return field(metadata={"setting": Setting(kind, default, meaning, **rules)})
+
+
+def _choice(choices: tuple[str, ...], default: str, meaning: str, **rules: Any) -> Any:
+    return _declare(str, default, meaning, choices=choices, **rules)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """One config. A setting that does not apply is None."""
+
+    attention: str = _choice(("none", *_ATTENDING), "global", "How the decoder reads the source.")
+    score: str | None = _choice(
+        SCORES, "general", "How a query rates a source state.", needs={"attention": _ATTENDING}
+    )
+    window: int | None = _declare(
+        int,
+        10,
+        "D: a step sees 2D+1 source tokens.",
+        high=100_000,
+        needs={"attention": ("local_m", "local_p")},
+    )
+    encoder: str = _choice(
+        ("forward", "reversed", "bidirectional"), "bidirectional", "The direction of reading."
+    )
+    decoder: str = _choice(("luong", "bahdanau"), "luong", "Whose decoder.")
+    self_attention: str = _choice(
+        ("none", *SCORES), "none", "The score with which source states attend to each other."
+    )
+    input_feeding: bool | None = _declare(
+        bool,
+        True,
+        "Feed each attentional state into the next step.",
+        needs={"decoder": ("luong",), "attention": _ATTENDING},
+    )
+    cell: str = _choice(("lstm", "gru"), "lstm", "The recurrent cell.")
+    layers: int = _declare(int, 1, "Layers, in the encoder and in the decoder.", high=64)
+    embedding_size: int = _declare(int, 128, "The width of a token's embedding.", high=999_999)
+    hidden_size: int = _declare(
+        int, 128, "The width of a state. Two directions take half each.", low=2, high=999_999
+    )
+    maxout_size: int | None = _declare(
+        int,
+        None,
+        "Maxout units. By default, hidden_size.",
+        high=999_999,
+        needs={"decoder": ("bahdanau",)},
+    )
+    tie_embeddings: bool = _declare(
+        bool, True, "Use the target embedding as the output layer, projected if sizes differ."
+    )
+    dropout: float = _declare(
+        float, 0.1, "On embeddings, between layers and before the output layer.", low=0, high=0.99
+    )
+    tokenizer: str = _choice(("bpe", "unigram", "word"), "bpe", "How text is cut into tokens.")
+    vocab_size: int = _declare(int, 2000, "Tokens, for both languages together.", high=999_999)
+    initialization: str = _choice(
+        ("xavier", "sutskever", "bahdanau", "luong"), "xavier", "Ours, or that of a paper."
+    )
+    optimizer: str = _choice(tuple(_LEARNING_RATES), "adam", "The optimizer, with its schedule.")
+    learning_rate: float = _declare(
+        float, None, "The peak rate. By default, 0.005 for adam and 1 for the others.", low=1e-12
+    )
+    halve_after: float | None = _declare(
+        float, 5.0, "Epochs before the first halving.", low=0, needs={"optimizer": ("sgd",)}
+    )
+    halve_every: float | None = _declare(
+        float, 1.0, "Epochs between halvings.", low=0.001, needs={"optimizer": ("sgd",)}
+    )
+    clip_norm: float = _declare(float, 5.0, "The gradient's largest norm.", low=0.001)
+    batch_tokens: int = _declare(int, 600, "Target tokens in a batch.", high=999_999)
+    epochs: float = _declare(float, 3.0, "Passes over the training set.", low=0.001, high=999_999)
+    label_smoothing: float = _declare(
+        float, 0.1, "Probability spread evenly over the vocabulary.", low=0, high=0.99
+    )
+    precision: str = _choice(("fp32", "bf16"), "fp32", "bf16 trains under autocast.")
+    beam_size: int = _declare(int, 5, "1 is greedy search.", high=1000, shapes_weights=False)
+    replace_unknown: bool | None = _declare(
+        bool,
+        False,
+        "Replace an unknown word by the source word that was attended to most.",
+        needs={"tokenizer": ("word",), "attention": _ATTENDING},
+        shapes_weights=False,
+    )
+
+    def as_dict(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+    def applicable(self) -> dict[str, Value]:
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+SETTINGS: dict[str, Setting] = {entry.name: entry.metadata["setting"] for entry in fields(Settings)}
+DEFAULTS = {name: setting.default for name, setting in SETTINGS.items()}
+
+
+def resolve(chosen: Mapping[str, Any]) -> Settings:
+    """Fill in the defaults around checked values, and clear what does not apply."""
+    values: dict[str, Any] = DEFAULTS | {
+        name: value for name, value in chosen.items() if value is not None
+    }
+    values["learning_rate"] = values["learning_rate"] or _LEARNING_RATES[values["optimizer"]]
+    values["maxout_size"] = values["maxout_size"] or values["hidden_size"]
+    cleared: dict[str, Any] = {
+        name: value if SETTINGS[name].applies(values) else None for name, value in values.items()
+    }
+    return Settings(**cleared)
+
+
+def setting_named(name: object) -> Setting:
+    if not isinstance(name, str) or name not in SETTINGS:
+        raise InputError(f"unknown setting '{name}'. {suggest(name, SETTINGS)}")
+    return SETTINGS[name]
+
+
+def parse_value(name: str, raw: object) -> Value:
+    """Read a value as it was meant, or say what the setting takes."""
+    setting = setting_named(name)
+    if setting.choices:
+        word = str(raw).strip().lower().replace("-", "_").replace(" ", "_")
+        word = _SPELLINGS.get(word, word)
+        if "none" in setting.choices and word in ("false", "no", "off"):
+            word = "none"
+        if word not in setting.choices:
+            raise InputError(f"{name} cannot be {raw!r}. {suggest(word, setting.choices)}")
+        return word
+    refusal = InputError(f"{name} cannot be {raw!r}. Give {setting.allowed}.")
+    try:
+        value: float = _ADAPTERS[setting.kind].validate_python(raw)
+    except ValidationError:
+        raise refusal from None
+    in_range = setting.low <= value <= setting.high and value != math.inf
+    if setting.numeric and (isinstance(raw, bool) or not in_range):
+        raise refusal
+    return value
+
+
+def show_value(value: object) -> str:
+    """A value as it would be written in a study file or a selector."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,129 @@
+"""Reading a study file. Whatever is wrong with it is said with its line and a fix."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from study.errors import InputError, suggest
+from study.spec.checks import check_design
+from study.spec.located import Key, Located
+from study.spec.schema import SECTIONS, StudySpec
+from study.spec.settings import SETTINGS, Value, parse_value, setting_named
+from study.spec.space import Range
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StudyFile:
+    spec: StudySpec
+    source: Located
+    folder: Path
+
+
+def read_study_file(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
+    source = Located.read(path)
+    if not isinstance(source.tree, dict):
+        raise source.error(
+            (), "a study file is a list of keys. The least is `data: {corpus: toy}`."
+        )
+    for assignment in overrides:
+        source.override(assignment)
+    if "space" in source.tree and not source.tree["space"]:
+        log.warning("%s: the space is empty, so nothing in it varies.", source.where("space"))
+    empty = [key for key in StudySpec.model_fields if source.tree.get(key) is None]
+    tree = {key: value for key, value in source.tree.items() if key not in empty}
+    tree.setdefault("name", path.stem)
+    tree["base"] = _read_values(source, ("base",), tree.get("base", {}))
+    for section in ("space", "tune"):
+        tree[section] = {
+            name: _read_axis(source, (section, name), name, axis)
+            for name, axis in _mapping(source, (section,), tree.get(section) or {}).items()
+        }
+    if "steps" in tree:
+        tree["steps"] = _read_steps(source, tree["steps"])
+        tree.setdefault("design", "ladder")
+    try:
+        spec = StudySpec.model_validate(tree)
+    except ValidationError as error:
+        raise _explain(source, error, ()) from None
+    check_design(spec, source)
+    return StudyFile(spec, source, path.parent)
+
+
+def _mapping(source: Located, keys: tuple[Key, ...], value: Any) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise source.error(keys, f"{keys[0]} takes settings by name, such as `attention: global`.")
+    return value
+
+
+def _read_values(source: Located, keys: tuple[Key, ...], section: Any) -> dict[str, Value]:
+    values = {}
+    for name, raw in _mapping(source, keys, section).items():
+        with source.at(*keys, name):
+            setting_named(name)
+            if isinstance(raw, list | dict):
+                raise InputError(f"{name} takes one value here. To vary it, move it to `space`.")
+            values[name] = parse_value(name, raw)
+    return values
+
+
+def _read_axis(source: Located, keys: tuple[Key, ...], name: str, axis: Any) -> list[Value] | Range:
+    with source.at(*keys):
+        setting = setting_named(name)
+        if axis is None or axis == []:
+            raise InputError(f"{name} has no values. List some, or remove the line.")
+        if isinstance(axis, dict) and not setting.numeric:
+            raise InputError(f"{name} takes no range. List values from: {setting.allowed}.")
+        if isinstance(axis, dict):
+            axis = axis | {end: parse_value(name, axis[end]) for end in {"low", "high"} & {*axis}}
+    if isinstance(axis, dict):
+        try:
+            return Range.model_validate(axis)
+        except ValidationError as error:
+            raise _explain(source, error, keys) from None
+    values = []
+    for number, raw in enumerate(axis if isinstance(axis, list) else [axis]):
+        with source.at(*keys, number):
+            values.append(parse_value(name, raw))
+    return list(dict.fromkeys(values))
+
+
+def _read_steps(source: Located, steps: Any) -> list[dict[str, Any]]:
+    example = "such as `- {name: reversed source, encoder: reversed}`."
+    if not isinstance(steps, list):
+        raise source.error(("steps",), f"steps is a list, {example}")
+    read = []
+    for number, step in enumerate(steps):
+        if not isinstance(step, dict) or not step.get("name"):
+            raise source.error(("steps", number), f"a step needs a name and settings, {example}")
+        changes = {name: value for name, value in step.items() if name != "name"}
+        read.append(
+            {"name": step["name"], "changes": _read_values(source, ("steps", number), changes)}
+        )
+    return read
+
+
+def _explain(source: Located, error: ValidationError, above: tuple[Key, ...]) -> InputError:
+    # A misspelt key often makes another one missing, and is the one to name.
+    problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    keys = (*above, *problem["loc"])
+    name = next((key for key in reversed(keys) if isinstance(key, str)), "")
+    if problem["type"] == "extra_forbidden":
+        advice = suggest(name, SECTIONS.get(keys[:-1], Range).model_fields)
+        if name in SETTINGS:
+            advice = "It is a setting: move it under `base` or `space`."
+        return source.error(keys, f"unknown key '{name}'. {advice}")
+    if problem["type"] == "missing":
+        example = ", such as `data: {corpus: toy}`" if name == "data" else ""
+        return source.error(keys, f"'{name}' is missing. Add it{example}.")
+    if problem["type"] == "value_error":
+        return source.error(keys, str(problem["ctx"]["error"]))
+    advice = problem["msg"].replace("Input should", "It should")
+    if problem["type"] == "model_type":
+        advice = f"It takes the keys {', '.join(SECTIONS[keys].model_fields)}"
+    return source.error(keys, f"{name} cannot be {problem['input']!r:.80}. {advice}.")

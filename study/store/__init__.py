@@ -1,0 +1,1 @@
+"""The only truth: plain files in a folder or on S3."""

@@ -1,0 +1,154 @@
+"""A corpus as it was read, and what is made from it once: vocabularies, tokens, silver links."""
+
+import gzip
+import logging
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from study.data import silver
+from study.data.corpus import Corpus, CorpusInfo
+from study.data.links import Links
+from study.data.pairs import Pairs
+from study.data.tokens import Sentences, TokenPairs
+from study.data.vocabulary import Vocabulary, learn_vocabulary, vocabulary_class
+from study.spec.settings import Settings
+from study.store.files import DamagedFile, Files
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class TrialData:
+    """All that a trial needs of the data."""
+
+    vocabulary_model: bytes
+    train: TokenPairs
+    valid: Pairs
+    test: Pairs
+    aligned: Pairs | None
+    links: list[Links] | None
+    bleu_tokenizer: str
+
+
+class Dataset:
+    """Given the corpus just read, it fills and mends the store. Without, it reads the store."""
+
+    def __init__(self, files: Files, info: CorpusInfo, corpus: Corpus | None = None) -> None:
+        self.files, self.info = files, info
+        self._splits = dict(corpus.splits) if corpus else {}
+        self._gold = corpus.gold if corpus else None
+        self._vocabularies: dict[tuple[str, int], Vocabulary] = {}
+
+    def save(self) -> None:
+        for name in self.info.texts:
+            split, _, side = name.partition(".")
+            lines = getattr(self._splits[split], side) if side else [*map(str, self._gold or ())]
+            self._kept(self._text_folder(name), "txt.gz", partial(_pack, lines))
+
+    def text_path(self, name: str) -> str:
+        entries = self.files.entries(self._text_folder(name))
+        return entries[0].path if entries else f"{self._text_folder(name)}/"
+
+    def pairs(self, split: str) -> Pairs:
+        if split not in self._splits:
+            self._splits[split] = Pairs(
+                self._lines(f"{split}.source"), self._lines(f"{split}.target")
+            )
+        return self._splits[split]
+
+    def links(self) -> list[Links] | None:
+        if self.info.links_kind == "silver":
+            folder = f"silver/{self.info.training_digest}"
+            return [*map(_parse_links, _unpack(self._kept(folder, "links.gz", self._align)))]
+        if self.info.links_kind == "gold":
+            return self._gold or [*map(_parse_links, self._lines("links"))]
+        return None
+
+    def vocabulary(self, tokenizer: str, size: int) -> Vocabulary:
+        """It has fewer than `size` tokens where the text has no more."""
+        if (tokenizer, size) not in self._vocabularies:
+
+            def learn() -> bytes:
+                train = self.pairs("train")
+                return learn_vocabulary(tokenizer, size, train.source + train.target).model
+
+            kind = vocabulary_class(tokenizer)
+            found = kind(
+                self._kept(self._vocabulary_folder(tokenizer, size), kind.file_name, learn)
+            )
+            # Asking for the lowered size outright must give the same vocabulary.
+            exact = found if len(found) == size else self.vocabulary(tokenizer, len(found))
+            self._vocabularies[tokenizer, size] = exact
+        return self._vocabularies[tokenizer, size]
+
+    def for_trial(self, settings: Settings) -> TrialData:
+        vocabulary = self.vocabulary(settings.tokenizer, settings.vocab_size)
+
+        def encode() -> bytes:
+            arrays: dict[str, Any] = {}
+            for side, lines in vars(self.pairs("train")).items():
+                encoded = Sentences.encode(vocabulary, lines)
+                arrays |= {f"{side}.{name}": array for name, array in vars(encoded).items()}
+            return bytes(safetensors.numpy.save(arrays))
+
+        folder = self._vocabulary_folder(settings.tokenizer, len(vocabulary))
+        arrays = safetensors.numpy.load(self._kept(folder, "train.safetensors", encode))
+        source, target = (
+            Sentences(np.asarray(arrays[f"{side}.tokens"]), np.asarray(arrays[f"{side}.starts"]))
+            for side in ("source", "target")
+        )
+        return TrialData(
+            vocabulary.model,
+            TokenPairs(source, target),
+            self.pairs("valid"),
+            self.pairs("test"),
+            self.pairs("aligned") if self.info.links_kind else None,
+            self.links(),
+            self.info.bleu_tokenizer,
+        )
+
+    def _text_folder(self, name: str) -> str:
+        return f"texts/{self.info.texts[name]}"
+
+    def _vocabulary_folder(self, tokenizer: str, size: int) -> str:
+        return f"vocabularies/{self.info.vocabulary_digest}-{tokenizer}-{size}"
+
+    def _lines(self, name: str) -> list[str]:
+        try:
+            return _unpack(self.files.get(self.text_path(name)))
+        except DamagedFile as error:
+            raise DamagedFile(f"{error}. Run the study again, which mends it.") from None
+
+    def _align(self) -> bytes:
+        log.info("Making silver links for the validation set with eflomal.")
+        return _pack([*map(str, silver.silver_links(self.pairs("train"), self.pairs("valid")))])
+
+    def _kept(self, folder: str, kind: str, make: Callable[[], bytes]) -> bytes:
+        for entry in self.files.entries(folder, kind):
+            try:
+                return self.files.get(entry.path)
+            except DamagedFile as error:
+                log.warning("%s. It is made again.", error)
+                self.files.delete(entry.path)
+        self.files.put(folder, kind, make())
+        # Where two drivers made it at once, both go on with the same one.
+        return self.files.get(self.files.entries(folder, kind)[0].path)
+
+
+def _pack(lines: list[str]) -> bytes:
+    return gzip.compress("".join(f"{line}\n" for line in lines).encode(), 3, mtime=0)
+
+
+def _unpack(content: bytes) -> list[str]:
+    return gzip.decompress(content).decode().split("\n")[:-1]
+
+
+def _parse_links(line: str) -> Links:
+    marks = {(int(i), int(j)): mark for i, mark, j in re.findall(r"(\d+)([-?])(\d+)", line)}
+    return Links(frozenset(link for link in marks if marks[link] == "-"), frozenset(marks))

@@ -1,0 +1,151 @@
+"""Files that are written once, whole, and checked when they are read.
+
+A name is `SEQUENCE-SIZE-DIGEST.KIND`. No writer can replace another's file, a listing shows which
+files were cut short, and any other damage shows on reading.
+"""
+
+import hashlib
+import os
+import re
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pyarrow import fs
+
+from study.errors import StudyError
+from study.store.location import open_location
+
+_NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]{16})\.(.+)")
+
+
+class StoreError(StudyError):
+    """The store cannot be read or written."""
+
+
+class DamagedFile(StoreError):
+    """A file is missing, or is not what was written."""
+
+
+class Entry(NamedTuple):
+    folder: str
+    sequence: int
+    path: str
+    kind: str
+    is_whole: bool
+    modified: float
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+class Files:
+    """Paths are relative to the store, so that it can be moved."""
+
+    def __init__(self, location: str) -> None:
+        self.location = location
+        self.is_local = "://" not in location
+        with self._trying("open", ""):
+            self._system, self._root = open_location(location)
+
+    def show(self, path: str) -> str:
+        return f"{self.location.split('?')[0]}/{path}"
+
+    def put(self, folder: str, kind: str, content: bytes) -> str:
+        sequence = max((entry.sequence for entry in self.entries(folder)), default=0) + 1
+        path = f"{folder}/{sequence:04d}-{len(content)}-{_digest(content)}.{kind}"
+        self.write(path, content)
+        return path
+
+    def replace(self, folder: str, kind: str, content: bytes, keep: int = 1) -> str:
+        """Add a file, and only then remove the older ones of its kind."""
+        path = self.put(folder, kind, content)
+        for entry in self.entries(folder, kind)[:-keep]:
+            if entry.path != path:
+                self.delete(entry.path)
+        return path
+
+    def get(self, path: str) -> bytes:
+        content = self.read(path)
+        name = _NAME.fullmatch(path.rpartition("/")[2])
+        if content is None or not name or _digest(content) != name[3]:
+            raise DamagedFile(f"{self.show(path)} is {'missing' if content is None else 'damaged'}")
+        return content
+
+    def entries(self, folder: str, kind: str | None = None, recursive: bool = False) -> list[Entry]:
+        """Oldest first within each folder."""
+        selector = fs.FileSelector(f"{self._root}/{folder}", True, recursive)
+        with self._trying("list", folder):
+            listed = self._system.get_file_info(selector)
+        entries = []
+        for info in listed:
+            if (
+                (name := _NAME.fullmatch(info.base_name))
+                and info.is_file
+                and kind in (None, name[4])
+            ):
+                path = info.path[len(self._root) :].lstrip("/")
+                home, is_whole = path.rpartition("/")[0], info.size == int(name[2])
+                entries.append(
+                    Entry(home, int(name[1]), path, name[4], is_whole, info.mtime_ns / 1e9)
+                )
+        return sorted(entries)
+
+    def folders(self, folder: str) -> list[str]:
+        with self._trying("list", folder):
+            listed = self._system.get_file_info(fs.FileSelector(f"{self._root}/{folder}", True))
+        return sorted(info.base_name for info in listed if info.type == fs.FileType.Directory)
+
+    def read(self, path: str) -> bytes | None:
+        with self._trying("read", path):
+            try:
+                with self._system.open_input_file(f"{self._root}/{path}") as file:
+                    return bytes(file.read())
+            except FileNotFoundError:
+                return None
+
+    def write(self, path: str, content: bytes) -> None:
+        with self._trying("write", path):
+            if self.is_local:
+                _write_atomically(Path(self._root, path), content)
+            else:
+                with self._system.open_output_stream(f"{self._root}/{path}", None) as stream:
+                    stream.write(content)
+
+    def delete(self, path: str) -> None:
+        with self._trying("delete", path), suppress(FileNotFoundError):
+            self._system.delete_file(f"{self._root}/{path}")
+
+    def delete_folder(self, folder: str) -> None:
+        """For scratch only: whatever cannot be removed now is removed by a later run."""
+        with suppress(OSError):
+            self._system.delete_dir(f"{self._root}/{folder}")
+
+    @contextmanager
+    def _trying(self, action: str, path: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            advice = "Free some space or mend its permissions"
+            if not self.is_local:
+                advice = "Check that the bucket exists, the endpoint and the credentials"
+            raise StoreError(
+                f"Cannot {action} {self.show(path)}: {error.strerror or error}. "
+                f"{advice}, and run the same command again."
+            ) from None
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex}")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,52 @@
+"""From a store's location to a file system."""
+
+import os
+from pathlib import Path
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from pyarrow import fs
+
+from study.errors import InputError
+
+_S3_OPTIONS = ("endpoint_override", "region", "scheme", "allow_bucket_creation")
+
+
+def complete(location: str | os.PathLike[str]) -> str:
+    """A location that means the same in another folder, and on a node with another environment."""
+    text = os.fspath(location)
+    if "://" not in text:
+        return str(Path(text).expanduser().absolute())
+    url = urlsplit(text)
+    if url.scheme != "s3" or not url.netloc or "@" in url.netloc:
+        raise InputError(
+            "a store is a folder or s3://BUCKET/PREFIX. "
+            "Credentials go in the environment, as AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    from_environment = {
+        "endpoint_override": os.getenv("AWS_ENDPOINT_URL_S3") or os.getenv("AWS_ENDPOINT_URL"),
+        "region": os.getenv("AWS_REGION") or os.getenv("AWS_DEFAULT_REGION"),
+    }
+    options = {name: value for name, value in from_environment.items() if value}
+    options |= {name: value for name, value in parse_qsl(url.query) if name in _S3_OPTIONS}
+    return url._replace(path=url.path.rstrip("/"), query=urlencode(options, safe=":/")).geturl()
+
+
+def open_location(location: str) -> tuple[fs.FileSystem, str]:
+    if not location.startswith("s3://"):
+        return fs.LocalFileSystem(), location
+    url = urlsplit(location)
+    options = dict(parse_qsl(url.query))
+    if "endpoint_override" in options:
+        # A server of one's own needs nothing from the cloud's metadata address.
+        os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+        options.setdefault("region", "us-east-1")
+    elif "region" not in options:
+        options["region"] = fs.resolve_s3_region(url.netloc)
+    system = fs.S3FileSystem(
+        allow_bucket_creation=options.pop("allow_bucket_creation", "") == "true",
+        allow_delayed_open=True,
+        connect_timeout=5,
+        request_timeout=60,
+        **options,
+    )
+    return system, url.netloc + url.path

@@ -1,0 +1,87 @@
+"""A store as a whole: its format version, and its studies."""
+
+import json
+import logging
+import os
+
+from study.errors import InputError, StudyError, suggest
+from study.spec.schema import NAME_RULE, is_valid_name
+from study.store.files import DamagedFile, Files
+from study.store.location import complete
+from study.store.records import PickRequest, StudyRecord, TrialRecord
+from study.store.trials import Trials
+
+log = logging.getLogger(__name__)
+FORMAT_VERSION = 1
+_MARKER, _STUDY, _PICK = "store.json", "study.json", "pick.json"
+
+
+def check_format(version: int, what: str) -> None:
+    if version > FORMAT_VERSION:
+        raise StudyError(
+            f"{what} has format version {version}, and this nmt-study reads up to "
+            f"{FORMAT_VERSION}. Upgrade nmt-study. Nothing was changed."
+        )
+
+
+class Store:
+    def __init__(self, location: str | os.PathLike[str], create: bool = False) -> None:
+        self.files = Files(complete(location))
+        self.trials = Trials(self.files)
+        marker = self.files.read(_MARKER)
+        try:
+            check_format(int(json.loads(marker or "")["format_version"]), self.files.show(""))
+        except (ValueError, KeyError, TypeError):
+            if marker is not None:
+                log.warning("%s is damaged. `study run` writes it again.", self.files.show(_MARKER))
+            elif not create:
+                raise InputError(
+                    f"there is no store at {self.files.show('')}. Give its place with --store."
+                ) from None
+            if create:
+                self.files.write(_MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
+
+    def save_study(self, study: StudyRecord) -> None:
+        # The one before stays, so that damage to the last cannot make a search forget its past.
+        content = study.model_dump_json().encode()
+        self.files.replace(f"studies/{study.spec.name}", _STUDY, content, keep=2)
+
+    def study(self, name: str) -> StudyRecord:
+        if not is_valid_name(name):
+            raise InputError(f"'{name}' is not a study's name. {NAME_RULE}")
+        if not (entries := self.files.entries(f"studies/{name}", _STUDY)):
+            known = self.files.folders("studies")
+            advice = suggest(name, known) if known else "Start one with `study run`."
+            raise InputError(f"no study '{name}' in {self.files.show('')}. {advice}")
+        try:
+            return StudyRecord.model_validate_json(self.files.get(entries[-1].path))
+        except DamagedFile as error:
+            if self.files.entries(f"studies/{name}", _STUDY) != entries:  # its driver moved on
+                return self.study(name)
+            raise DamagedFile(f"{error}. Run the study again, which mends it.") from None
+
+    def last_readable_study(self, name: str) -> StudyRecord | None:
+        for entry in reversed(self.files.entries(f"studies/{name}", _STUDY)):
+            try:
+                return StudyRecord.model_validate_json(self.files.get(entry.path))
+            except DamagedFile as error:
+                log.warning("%s. The study is planned again.", error)
+        return None
+
+    def records_of(self, study: StudyRecord) -> dict[str, TrialRecord]:
+        """In the order of the plan."""
+        found = self.trials.load(study.trials)
+        return {
+            key: found[key] for key in study.trials if key in found and study.accepts(found[key])
+        }
+
+    def save_pick(self, name: str, request: PickRequest) -> None:
+        self.files.replace(f"studies/{name}", _PICK, request.model_dump_json().encode())
+
+    def last_pick(self, name: str) -> PickRequest:
+        if not (entries := self.files.entries(f"studies/{name}", _PICK)):
+            return PickRequest()
+        try:
+            return PickRequest.model_validate_json(self.files.get(entries[-1].path))
+        except DamagedFile as error:
+            raise DamagedFile(f"{error}. Run `study pick` again.") from None

@@ -1,0 +1,1 @@
+"""Designs, search and the Ray Tune driver."""

@@ -1,0 +1,36 @@
+"""Training a study's finalists on seeds that had no part in choosing them."""
+
+from collections.abc import Sequence
+
+from study.store.claims import Claim
+from study.store.datasets import Dataset
+from study.store.store import Store
+from study.sweep.designs import Design
+from study.sweep.driver import drive
+from study.sweep.plan import Plan
+from study.sweep.schedule import Schedule
+
+_FIRST_FRESH_SEED = 1001
+
+
+def confirm_finalists(
+    store: Store, name: str, finalists: Sequence[str], count: int, address: str | None
+) -> tuple[bool, str | None]:
+    """Whether it was interrupted, and what went wrong, if anything did."""
+    with Claim(store.files, name) as claim:
+        study = store.study(name)
+        # The budget was the sweep's. These trials are asked for outright.
+        plan = Plan(
+            study, Dataset(store.files, study.corpus), store.trials.load(None), is_budgeted=False
+        )
+        candidates = range(_FIRST_FRESH_SEED, _FIRST_FRESH_SEED + count + len(study.spec.seeds))
+        seeds = [seed for seed in candidates if seed not in study.spec.seeds][:count]
+        # Finalists are compared on equal seeds, also after an earlier and larger confirmation.
+        earlier = {planned.seed for planned in study.trials.values() if planned.role == "confirm"}
+        for seed in sorted({*seeds, *earlier}):
+            for config_id in finalists:
+                plan.add_trial(config_id, seed, "confirm")
+        schedule = Schedule(Design(plan), store)
+        interrupted = drive(schedule, claim, address)
+    failure = "Some trials failed, so nothing is confirmed. The same command tries them again."
+    return interrupted, schedule.stop_reason or (failure if schedule.counts()["failed"] else None)

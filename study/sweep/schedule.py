@@ -1,0 +1,127 @@
+"""What to run next and when to stop, apart from how trials are run."""
+
+import re
+from collections import Counter, deque
+from itertools import islice
+
+from study.store.records import Task, Training, TrialRecord
+from study.store.store import Store
+from study.sweep.designs import Design
+from study.sweep.halving import Halving
+
+_FAILURES_ALIKE = 5
+# These must first learn where to look, so at a rung they meet only their own kind.
+_SLOW_STARTERS = ("local_p", "hard")
+
+
+class Schedule:
+    def __init__(self, design: Design, store: Store) -> None:
+        self.design, self.plan, self.store = design, design.plan, store
+        self.running: dict[str, float] = {}  # the share done of each
+        self.finished: list[TrialRecord] = []  # in this run
+        self.stop_reason: str | None = None
+        self.is_over_budget = False
+        self._waiting: deque[Task] = deque()
+        self._queued = 0
+        self._halving = Halving()
+        self._noted: set[str] = set()
+        self._queue_new_trials()
+        # Earlier failures go last, so that they cannot stand in the way of all that is untried.
+        self._waiting = deque(sorted(self._waiting, key=lambda t: t.trial_id in self.plan.stored))
+
+    @property
+    def trials_left(self) -> int:
+        to_start = len(self._waiting) + self.plan.study.trials_to_come
+        return len(self.running) + (0 if self.is_over_budget else to_start)
+
+    def has_work(self) -> bool:
+        if not self._waiting:
+            self._extend()
+        self.is_over_budget = bool(self._waiting) and self.plan.hours_left() <= 0
+        return bool(self._waiting) and not self.is_over_budget and not self.stop_reason
+
+    def next_task(self) -> Task | None:
+        if not self.has_work():
+            return None
+        # Trials that differ only in their evaluation wait for one training, and then share it.
+        busy = {self.plan.tasks[trial_id].weights_id for trial_id in self.running}
+        task = next((task for task in self._waiting if task.weights_id not in busy), None)
+        if task:
+            self._waiting.remove(task)
+            self.running[task.trial_id] = 0.0
+        return task
+
+    def on_progress(self, task: Task, share_done: float, training: Training) -> bool:
+        """Whether the trial is to go on."""
+        self.running[task.trial_id] = share_done
+        if not self.plan.study.may_prune(task.trial_id):
+            return True
+        for trial_id, record in self.plan.results.items():  # rungs are rebuilt from the store
+            if trial_id not in self._noted and self.plan.study.may_prune(trial_id):
+                self._halving.note(trial_id, *_on_rungs(record.task, record.training))
+                self._noted.add(trial_id)
+        # A trial is judged as it reaches a rung, and not again while it trains on from there.
+        reached = f"{task.trial_id} {len(training.curve)}"
+        if reached in self._noted:
+            return True
+        self._noted.add(reached)
+        if not self._halving.should_stop(task.trial_id, *_on_rungs(task, training)):
+            return True
+        cause = f"Stopped at {share_done:.0%} of its training, behind the best third of its peers."
+        self._commit(TrialRecord(task=task, status="pruned", error=cause, training=training))
+        return False
+
+    def on_lost(self, task: Task) -> None:
+        cause = (
+            "Its worker died on every attempt. If nodes were not being removed, "
+            "it probably ran out of memory: ask for more under resources."
+        )
+        self._commit(TrialRecord(task=task, status="failed", error=cause))
+
+    def on_record(self, record: TrialRecord) -> None:
+        self.running.pop(record.task.trial_id, None)
+        self.plan.results[record.task.trial_id] = record
+        self.finished.append(record)
+        self._check_failing_alike()
+        if self._waiting:
+            self._extend(may_explore=False)
+
+    def counts(self) -> dict[str, int]:
+        statuses = Counter(record.status for record in self.plan.results.values())
+        trained = sum(r.status == "completed" and not r.reused_weights for r in self.finished)
+        others = {status: statuses[status] for status in ("pruned", "diverged", "failed")}
+        return {"trained": trained, "reused": statuses["completed"] - trained, **others}
+
+    def _commit(self, record: TrialRecord) -> None:
+        self.store.trials.commit(record)
+        self.on_record(record)
+
+    def _extend(self, may_explore: bool = True) -> None:
+        self.design.extend(may_explore and not self.stop_reason)
+        if len(self.plan.tasks) > self._queued:
+            # Saved before they start, so that a resumed search runs the same trials.
+            self.store.save_study(self.plan.study)
+            self._queue_new_trials()
+
+    def _queue_new_trials(self) -> None:
+        new = islice(self.plan.tasks.values(), self._queued, None)
+        self._waiting.extend(task for task in new if task.trial_id not in self.plan.results)
+        self._queued = len(self.plan.tasks)
+
+    def _check_failing_alike(self) -> None:
+        if len(self.finished) != _FAILURES_ALIKE or not self.trials_left:
+            return
+        causes = {re.sub(r"\d+", "", record.error or "") for record in self.finished}
+        works = any(r.status in ("completed", "pruned") for r in self.plan.results.values())
+        if len(causes) == 1 and not works:
+            self.stop_reason = (
+                f"The first {_FAILURES_ALIKE} trials all failed alike, so the study was stopped: "
+                f"{self.finished[0].error}"
+            )
+
+
+def _on_rungs(task: Task, training: Training) -> tuple[list[float], str | None]:
+    """Greedy BLEU, because perplexity cannot be compared between vocabularies."""
+    attention = task.values["attention"]
+    group = attention if attention in _SLOW_STARTERS else None
+    return [point.valid_greedy_bleu for point in training.curve], group

@@ -1,0 +1,99 @@
+"""Which untried config to train next, by Optuna's Gaussian process."""
+
+import math
+import random
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
+from optuna.trial import TrialState, create_trial
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from study.spec.space import Axes, Range
+
+Point = Mapping[str, Any]  # None, or no entry, for an axis that does not apply
+# One value for each objective, higher being better. None for a trial that did not finish.
+Outcome = Sequence[float] | None
+_RANDOM_STARTS = 5
+_MOST_OBSERVATIONS = 300  # a Gaussian process costs their cube
+
+
+class _AmongCandidates(optuna.samplers.GPSampler):
+    """Left to itself it proposes known configs, and points that a conditional space lacks."""
+
+    candidates: list[dict[str, Any]]
+    chosen: int
+
+    def _optimize_acqf(self, acqf: Any, best_params: Any) -> Any:
+        points = acqf.search_space.get_normalized_params(self.candidates, self.candidates)
+        self.chosen = int(np.argmax(acqf.eval_acqf_no_grad(points)))
+        return points[self.chosen]
+
+
+class Suggester:
+    def __init__(self, axes: Axes, objectives: int, seed: int) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._axes = {name: a for name, a in axes.items() if isinstance(a, Range) or len(a) > 1}
+        self._objectives = objectives
+        self._random = random.Random(seed)
+        self._sampler = _AmongCandidates(seed=seed, n_startup_trials=1)
+        self._distributions: dict[str, BaseDistribution] = {
+            name: CategoricalDistribution(axis)
+            if isinstance(axis, list) and isinstance(axis[0], str | bool)
+            else FloatDistribution(0, 1)
+            for name, axis in self._axes.items()
+        }
+
+    def choose(
+        self,
+        candidates: Sequence[Point],
+        observed: Sequence[tuple[Point, Outcome]],
+        running: Sequence[Point] = (),
+    ) -> int:
+        """The place of the most promising candidate."""
+        if len(observed) < _RANDOM_STARTS or len(candidates) == 1 or not self._axes:
+            return self._random.randrange(len(candidates))
+        scores = self._normal_scores([outcome for _, outcome in observed])
+        best = np.argsort(-scores.max(1), kind="stable")[: _MOST_OBSERVATIONS // 2].tolist()
+        recent = range(len(observed))[-_MOST_OBSERVATIONS // 2 :]
+        study = optuna.create_study(
+            directions=["maximize"] * self._objectives, sampler=self._sampler
+        )
+        for row in sorted({*best, *recent}):
+            study.add_trial(self._trial(observed[row][0], values=scores[row].tolist()))
+        for point in running:
+            study.add_trial(self._trial(point, state=TrialState.RUNNING))
+        self._sampler.candidates = [self._encode(point) for point in candidates]
+        study.ask(self._distributions)
+        return self._sampler.chosen
+
+    def _normal_scores(self, outcomes: Sequence[Outcome]) -> np.ndarray[Any, Any]:
+        """Ranks on a normal scale. One ruinous config then cannot flatten all other differences,
+        and unfinished trials share the last place without needing a score."""
+        values = [outcome or [-math.inf] * self._objectives for outcome in outcomes]
+        return np.asarray(ndtri((rankdata(values, axis=0) - 0.5) / len(values)))
+
+    def _trial(self, point: Point, **outcome: Any) -> optuna.trial.FrozenTrial:
+        return create_trial(
+            params=self._encode(point), distributions=self._distributions, **outcome
+        )
+
+    def _encode(self, point: Point) -> dict[str, Any]:
+        """Numbers keep their order, on a scale from 0 to 1."""
+        encoded: dict[str, Any] = {}
+        for name, axis in self._axes.items():
+            value = point.get(name)
+            if isinstance(axis, Range):
+                scale = math.log if axis.log else float
+                span = scale(axis.high) - scale(axis.low)
+                encoded[name] = 0.5 if value is None else (scale(value) - scale(axis.low)) / span
+            elif isinstance(axis[0], str | bool):
+                encoded[name] = axis[0] if value is None else value
+            else:
+                encoded[name] = (
+                    0.5 if value is None else sorted(axis).index(value) / (len(axis) - 1)
+                )
+        return encoded

@@ -1,0 +1,1 @@
+"""One config and one seed in, one record out."""

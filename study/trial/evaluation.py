@@ -1,0 +1,114 @@
+"""Every score of one set of weights."""
+
+from importlib.metadata import PackageNotFoundError, version
+
+import numpy as np
+
+from study.data.links import Links
+from study.data.pairs import Pairs
+from study.data.tokens import TokenPairs
+from study.data.vocabulary import vocabulary_class
+from study.metrics import aggregate, alignment
+from study.metrics.translation import bleu, chrf
+from study.nmt import devices
+from study.nmt.forced import attention_weights, negative_log_likelihoods
+from study.nmt.model import Model
+from study.nmt.translation import translate
+from study.spec.measures import READ_OUTS
+from study.store.datasets import TrialData
+from study.store.outputs import Outputs
+from study.trial.latency import latency_ms
+from study.trial.links import weights_between_words
+
+_MAPS = 3
+
+
+class Evaluation:
+    def __init__(self, model: Model, data: TrialData) -> None:
+        self._model, self._data = model, data
+        self._vocabulary = vocabulary_class(model.settings.tokenizer)(data.vocabulary_model)
+        self.metrics = {"parameters": float(sum(weight.numel() for weight in model.parameters()))}
+        self.details = {"versions": _versions(), "latency_device": devices.describe("cpu")}
+        self.outputs = Outputs()
+        self._translate("valid", data.valid)
+        self._translate("test", data.test)
+        self._force_validation()
+        if model.attention and data.aligned and data.links:
+            self._align(data.aligned, data.links)
+        if model.attention:
+            self._draw_maps(data.aligned or data.valid)
+        self.metrics["latency_ms"] = latency_ms(model, self._vocabulary, data.valid)
+
+    def _translate(self, split: str, pairs: Pairs) -> None:
+        settings = self._model.settings
+        options = settings.beam_size, bool(settings.replace_unknown)
+        found = [*translate([self._model], self._vocabulary, pairs.source, *options)]
+        self.outputs.hypotheses[split] = found
+        for name, scored in {
+            "bleu": bleu(found, pairs.target, self._data.bleu_tokenizer),
+            "chrf": chrf(found, pairs.target),
+        }.items():
+            self.metrics[f"{split}_{name}"] = scored.score
+            self.details[f"{name}_signature"] = scored.signature
+            self.outputs.statistics[f"{split}_{name}"] = np.array(scored.statistics, float)
+
+    def _force_validation(self) -> None:
+        pairs = TokenPairs.encode(
+            self._vocabulary, self._data.valid.source, self._data.valid.target
+        )
+        likelihoods = negative_log_likelihoods(self._model, pairs)
+        statistics = np.column_stack([likelihoods, pairs.target.lengths])
+        self.outputs.statistics["valid_perplexity"] = statistics
+        self.metrics["valid_perplexity"] = float(aggregate.perplexity(statistics.sum(0)))
+        if self._model.attention:
+            found = alignment.entropy_and_coverage(attention_weights(self._model, pairs))
+            self.metrics["attention_entropy"], self.metrics["source_coverage"] = found
+
+    def _align(self, pairs: Pairs, links: list[Links]) -> None:
+        weights = [*weights_between_words(self._model, self._vocabulary, pairs)]
+        for name in READ_OUTS:
+            found = [alignment.best_links(views[name]) for views in weights]
+            scores = alignment.score_links(found, links)
+            self.metrics[name] = scores.aer
+            self.metrics[f"{name}_precision"] = scores.precision
+            self.metrics[f"{name}_recall"] = scores.recall
+            self.outputs.statistics[name] = np.array(scores.statistics, float)
+        diagonal = [*map(alignment.diagonal_links, pairs.source, pairs.target)]
+        self.metrics["aer_diagonal"] = alignment.score_links(diagonal, links).aer
+
+    def _draw_maps(self, pairs: Pairs) -> None:
+        """Of the same few pairs in every trial. Text without spaces is drawn token by token."""
+        vocabulary = self._vocabulary
+        sizes = [
+            len(s) + len(t) if s and t else 0
+            for s, t in zip(pairs.source, pairs.target, strict=True)
+        ]
+        rows = sorted(range(len(pairs)), key=lambda row: abs(sizes[row] - 100))[:_MAPS]
+        for row in (row for row in rows if 0 < sizes[row] < 400):
+            sides = pairs.source[row], pairs.target[row]
+            labels = [side.split() for side in sides]
+            units = [vocabulary.word_numbers(side) for side in sides]
+            for side, text in enumerate(sides):
+                if " " not in text and not self._data.links:
+                    labels[side] = [vocabulary.decode([t]) for t in vocabulary.encode([text])[0]]
+                    units[side] = list(range(len(labels[side])))
+            encoded = TokenPairs.encode(vocabulary, sides[:1], sides[1:])
+            weights = alignment.word_weights(next(attention_weights(self._model, encoded)), *units)
+            self.outputs.maps.append(
+                {
+                    "source": labels[0],
+                    "target": labels[1],
+                    "weights": weights.astype(float).round(2).tolist(),
+                    "links": str(self._data.links[row]) if self._data.links else "",
+                }
+            )
+
+
+def _versions() -> str:
+    found = [f"torch {devices.torch_version()}"]
+    for package in ("nmt-study", "sentencepiece", "sacrebleu"):
+        try:
+            found.append(f"{package} {version(package)}")
+        except PackageNotFoundError:  # a worker has our code without having installed it
+            continue
+    return ", ".join(found)

@@ -1,0 +1,72 @@
+"""How long a trial will take, from a short measurement of each of its parts."""
+
+import time
+from collections.abc import Callable
+
+from study.data.pairs import Pairs
+from study.data.tokens import Sentences, TokenPairs
+from study.data.vocabulary import vocabulary_class
+from study.metrics.translation import bleu, chrf
+from study.nmt.forced import negative_log_likelihoods
+from study.nmt.trainer import Trainer
+from study.nmt.translation import translate_chunk
+from study.spec.settings import Settings
+from study.store.datasets import TrialData
+from study.trial import latency
+from study.trial.fitting import GREEDY_SENTENCES, VALIDATIONS
+from study.trial.links import weights_between_words
+
+_WARMUP_STEPS = 3
+_SAMPLE = 96
+# The longest hypothesis in a beam, which sets the time, tends to outrun the reference.
+_LENGTH_MARGIN = 2
+
+
+def _timed(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> tuple[float, float]:
+    """The seconds of one epoch, and of all the validation and evaluation in a trial."""
+    vocabulary = vocabulary_class(settings.tokenizer)(data.vocabulary_model)
+    trainer = Trainer(settings, len(vocabulary), data.train, 1, device)
+    for _ in range(_WARMUP_STEPS):
+        trainer.train_step()
+    trainer.take_mean_loss()
+    first, started = trainer.tokens, time.perf_counter()
+    while time.perf_counter() - started < seconds:
+        trainer.step %= trainer.total_steps
+        trainer.train_step()
+    trainer.loss_sum()
+    rate = (trainer.tokens - first) / (time.perf_counter() - started)
+    model = trainer.model
+    # An untrained model stops at random, so it is made to write as much as a trained one would.
+    model.output_bias.data[:4] = -1e4
+
+    def per_sentence(pairs: Pairs, beam_size: int) -> float:
+        limits = Sentences.encode(vocabulary, pairs.target).lengths + _LENGTH_MARGIN
+        arguments = [model], vocabulary, pairs.source, beam_size, False, limits
+        return _timed(lambda: translate_chunk(*arguments)) / len(pairs)
+
+    sample = data.valid.spread(_SAMPLE)
+    tokens = TokenPairs.encode(vocabulary, sample.source, sample.target)
+    texts = sample.target, sample.target
+    forcing = _timed(lambda: negative_log_likelihoods(model, tokens)) / len(sample)
+    scoring = _timed(lambda: (bleu(*texts, data.bleu_tokenizer), chrf(*texts))) / len(sample)
+    rest = forcing * len(data.valid) * (VALIDATIONS + 2)
+    rest += per_sentence(sample, 1) * min(len(data.valid), GREEDY_SENTENCES) * VALIDATIONS
+    rest += (per_sentence(sample, settings.beam_size) + scoring) * (
+        len(data.valid) + len(data.test)
+    )
+    if model.attention and data.aligned:
+        few = data.aligned.spread(_SAMPLE // 6)
+        aligning = _timed(lambda: [*weights_between_words(model, vocabulary, few)])
+        rest += aligning * len(data.aligned) / len(few)
+    model.cpu()
+    alone = [
+        per_sentence(sample.select([row]), settings.beam_size) for row in range(len(sample))[:3]
+    ]
+    rest += sum(alone) / len(alone) * latency.SENTENCES * latency.REPEATS
+    return len(data.train.target.tokens) / rate, rest
