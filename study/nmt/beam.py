@@ -13,6 +13,7 @@ from torch import Tensor
 
 from study.data.vocabulary import END, PAD, START
 from study.nmt.model import Model
+from study.nmt.products import matmul
 
 _BLOCK = 50
 
@@ -40,7 +41,7 @@ class _Ensemble:
             outputs_N1H, self.states[number] = model.decode(
                 previous_N[:, None], self.states[number], reader
             )
-            logits_NV = model.logits(outputs_N1H[:, 0])
+            logits_NV = matmul(outputs_N1H[:, 0], model.output_weight.T, model.output_bias)
             if normalize or len(self.models) > 1:
                 torch.log_softmax(logits_NV, -1, out=logits_NV)
             scores.append(logits_NV)

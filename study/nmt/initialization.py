@@ -41,7 +41,7 @@ def _draw(scheme: str, name: str, weight: Tensor, generator: torch.Generator) ->
             weight.normal_(std=0.001 if "attention.score" in name else 0.01, generator=generator)
     elif name == "attention.v_p.weight":
         weight.zero_()  # p starts in mid-sentence, where its sigmoid is steepest
-    elif "embedding" in name:
+    elif "embedding" in name or name == "w_s.weight":  # an output layer starts alike, tied or not
         weight.normal_(std=weight.shape[1] ** -0.5, generator=generator)
     else:
         nn.init.xavier_uniform_(weight, generator=generator)

@@ -9,9 +9,10 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from study.nmt.products import matmul
 from study.nmt.reused import compute_dtype
 
-_LOGITS_AT_ONCE = {"cpu": 1 << 20, "other": 1 << 27}
+_LOGITS_AT_ONCE = {"cpu": 1 << 21, "other": 1 << 27}
 _FEWEST_ROWS = 128
 
 
@@ -41,15 +42,15 @@ class _Chunked(Function):
         at_once = _LOGITS_AT_ONCE["cpu" if weight_VH.is_cpu else "other"]
         chunk = max(_FEWEST_ROWS, at_once // len(weight_VH))
         to_outputs_RH, to_bias_V = torch.empty_like(outputs_RH), torch.zeros_like(bias_V)
-        to_weight_VH = weight_VH.new_zeros(weight_VH.shape if learning else ())
-        ctx.gradients = to_outputs_RH, to_weight_VH, to_bias_V
+        to_weight_HV = weight_VH.new_zeros(weight_VH.T.shape if learning else (0, 0))
+        ctx.gradients = to_outputs_RH, to_weight_HV.T, to_bias_V
         outputs_RH, weight_VH, bias_V = outputs_RH.to(fast), weight_VH.to(fast), bias_V.to(fast)
         log_probability_R = to_bias_V.new_empty(len(target_R))
         loss = to_bias_V.new_zeros(())
         for first in range(0, len(target_R), chunk):
             rows = slice(first, first + chunk)
             target_R1 = target_R[rows, None]
-            logits_RV = torch.addmm(bias_V, outputs_RH[rows], weight_VH.T).to(exact)
+            logits_RV = matmul(outputs_RH[rows], weight_VH.T, bias_V).to(exact)
             right_R, mean_R = logits_RV.gather(1, target_R1)[:, 0], logits_RV.mean(1)
             top_R = logits_RV.amax(1)
             softmax_RV = torch.softmax(logits_RV, 1, out=logits_RV)
@@ -64,11 +65,8 @@ class _Chunked(Function):
                 )
                 to_bias_V += error_RV.sum(0)
                 error_RV = error_RV.to(fast)
-                to_outputs_RH[rows] = error_RV @ weight_VH
-                if fast == exact:
-                    to_weight_VH.addmm_(error_RV.T, outputs_RH[rows])
-                else:
-                    to_weight_VH += error_RV.T @ outputs_RH[rows]
+                to_outputs_RH[rows] = matmul(error_RV, weight_VH)
+                to_weight_HV += matmul(outputs_RH[rows].T, error_RV)
         ctx.mark_non_differentiable(log_probability_R)
         return loss, log_probability_R
 

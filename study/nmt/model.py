@@ -80,6 +80,3 @@ class Model(nn.Module):
         outputs_NTH, state = self.decoder(embedded_NTE, state, read)
         outputs_NTH = self.dropout(outputs_NTH)
         return self.projection(outputs_NTH) if self.projection else outputs_NTH, state
-
-    def logits(self, outputs: Tensor) -> Tensor:
-        return nn.functional.linear(outputs, self.output_weight, self.output_bias)

@@ -29,7 +29,10 @@ def build_optimizer(settings: Settings, model: nn.Module) -> torch.optim.Optimiz
     if settings.optimizer == "adam":
         gentle = [part.weight for part in model.modules() if isinstance(part, GentleLinear)]
         others = [weight for weight in model.parameters() if weight not in set(gentle)]
-        groups = [{"params": others, "share": 1}, {"params": gentle, "share": GentleLinear.rate_share}]
+        groups = [
+            {"params": others, "share": 1},
+            {"params": gentle, "share": GentleLinear.rate_share},
+        ]
         return torch.optim.Adam(groups, betas=(0.9, 0.98), fused=True)
     groups = [{"params": model.parameters(), "share": 1}]
     if settings.optimizer == "sgd":

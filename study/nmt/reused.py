@@ -10,7 +10,10 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
+from study.nmt.products import Repeated, matmul
+
 _Notes = list[tuple[Tensor, Tensor]]
+_Sides = tuple[Repeated, Repeated]  # a tensor and its transpose
 
 
 class Reused:
@@ -20,14 +23,18 @@ class Reused:
         self._lookups: _Notes = []
         self._deferred: Tensor | None = None
         if torch.is_grad_enabled() and tensor.requires_grad:
+            self._sides = Repeated(self.tensor), Repeated(self.tensor.mT)
             self._deferred = _AfterAllSteps.apply(self.tensor, self._products, self._lookups)
 
     def product(self, left: Tensor, transposed: bool = False) -> Tensor:
         """left @ tensor or left @ tensorᵀ, for a matrix or a batch of matrices."""
         left = left.to(self.tensor.dtype)
         if self._deferred is None:
-            return left @ (self.tensor.mT if transposed else self.tensor)
-        product: Tensor = _Product.apply(left, self._deferred, transposed, self._products)
+            right = self.tensor.mT if transposed else self.tensor
+            return left @ right if left.requires_grad else matmul(left, right)
+        product: Tensor = _Product.apply(
+            left, self._deferred, self._sides, transposed, self._products
+        )
         return product
 
     def rows(self, index: Tensor) -> Tensor:
@@ -52,17 +59,18 @@ def _look_up(tensor: Tensor, index: Tensor) -> Tensor:
 
 class _Product(Function):
     @staticmethod
-    def forward(ctx: Any, left: Tensor, tensor: Tensor, transposed: bool, notes: _Notes) -> Tensor:
-        right = tensor.mT if transposed else tensor
-        ctx.save_for_backward(left, right)
-        ctx.transposed, ctx.notes = transposed, notes
-        return left @ right
+    def forward(
+        ctx: Any, left: Tensor, _: Tensor, sides: _Sides, transposed: bool, notes: _Notes
+    ) -> Tensor:
+        ctx.save_for_backward(left)
+        ctx.sides, ctx.transposed, ctx.notes = sides, transposed, notes
+        return sides[transposed].after(left)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None, None, None]:
-        left, right = ctx.saved_tensors
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        (left,) = ctx.saved_tensors
         ctx.notes.append((gradient, left) if ctx.transposed else (left, gradient))
-        return gradient @ right.mT, None, None, None
+        return ctx.sides[not ctx.transposed].after(gradient), None, None, None, None
 
 
 class _Lookup(Function):
@@ -91,7 +99,7 @@ class _AfterAllSteps(Function):
         total = None
         if ctx.products:
             lefts, rights = zip(*ctx.products, strict=True)
-            total = torch.cat(lefts, dim=-2).mT @ torch.cat(rights, dim=-2)
+            total = matmul(torch.cat(lefts, dim=-2).mT, torch.cat(rights, dim=-2))
         for index, gradient in ctx.lookups:
             total = gradient.new_zeros(ctx.shape) if total is None else total
             total.flatten(0, -2).index_add_(0, index.flatten(), gradient.flatten(0, -2))

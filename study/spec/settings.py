@@ -68,7 +68,7 @@ class Settings:
 
     attention: str = _choice(("none", *_ATTENDING), "global", "How the decoder reads the source.")
     score: str | None = _choice(
-        SCORES, "general", "How a query rates a source state.", needs={"attention": _ATTENDING}
+        SCORES, "dot", "How a query rates a source state.", needs={"attention": _ATTENDING}
     )
     window: int | None = _declare(
         int,
@@ -126,7 +126,7 @@ class Settings:
     )
     clip_norm: float = _declare(float, 5.0, "The gradient's largest norm.", low=0.001)
     batch_tokens: int = _declare(int, 600, "Target tokens in a batch.", high=999_999)
-    epochs: float = _declare(float, 3.0, "Passes over the training set.", low=0.001, high=999_999)
+    epochs: float = _declare(float, 2.0, "Passes over the training set.", low=0.001, high=999_999)
     label_smoothing: float = _declare(
         float, 0.1, "Probability spread evenly over the vocabulary.", low=0, high=0.99
     )

@@ -1,0 +1,90 @@
+"""Kill a study's driver or a worker at random moments, then count lost and repeated trials.
+
+python benchmarks/kills.py [--kills 20]
+"""
+
+import argparse
+import contextlib
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+
+import psutil
+from measured import study
+
+from study.store.store import Store
+
+STUDY = """
+data: {corpus: toy, limit: 1500}
+base: {hidden_size: 32, embedding_size: 16, epochs: 2, beam_size: 1}
+space: {attention: [global, local_m, local_p, hard], encoder: [reversed, bidirectional]}
+checkpoint_seconds: 0.5
+"""
+
+
+def workers_of(driver):
+    found = []
+    for process in driver.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            found += [process] * ("ray::Worker" in " ".join(process.cmdline()))
+    return found
+
+
+def harass(folder, kills, source):
+    """Half of the kills hit the driver, anywhere from its start to some seconds into training."""
+    command = [sys.executable, "-m", "study", "run", "kills.yaml"]
+    done, driver = Counter(), None
+    while done.total() < kills:
+        driver = driver or psutil.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
+        time.sleep(source.uniform(1, 18))
+        if driver.poll() is not None:
+            return done
+        if (workers := workers_of(driver)) and source.random() < 0.6:
+            source.choice(workers).kill()
+            done["worker"] += 1
+        else:
+            driver.kill()
+            driver.wait()
+            done["driver"], driver = done["driver"] + 1, None
+    if driver:
+        driver.wait()
+    return done
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=20)
+    kills = parser.parse_args().kills
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "kills.yaml").write_text(STUDY)
+        done = harass(folder, kills, random.Random(0))
+        study(folder, "run", "kills.yaml")
+        study(folder, "run", "kills.yaml", "--store", "calm")
+        stores = [Store(Path(folder, name)) for name in ("runs", "calm")]
+        killed, calm = (store.records_of(store.study("kills")) for store in stores)
+        entries = stores[0].files.entries("trials", "record.json", recursive=True)
+        saved = stores[0].files.entries("weights", recursive=True)
+        completed = [key for key in calm if key in killed and killed[key].status == "completed"]
+
+        def outcome(store, record):
+            from study.nmt.tensors import from_bytes
+
+            weights = from_bytes(store.trials.weights(record))[0]
+            return record.metrics["test_bleu"], {name: w.tolist() for name, w in weights.items()}
+
+        differing = sum(
+            outcome(stores[0], killed[k]) != outcome(stores[1], calm[k]) for k in completed
+        )
+        print(
+            f"kills: {dict(done)}; planned {len(calm)}, lost {len(calm) - len(completed)}, "
+            f"recorded twice {len(entries) - len(killed)}, trained twice {len(saved) - len(killed)}, "
+            f"differing from an uninterrupted run {differing}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""Matrix products outside autograd, each by the library that is faster for it.
+
+PyTorch gives fp32 products on the CPU to MKL. The oneDNN that also ships with it is faster
+on large ones, and on small ones whose right side it may lay out once for many uses.
+"""
+
+import torch
+from torch import Tensor
+
+_LARGE = 1 << 26  # multiplications
+_WORTH_PACKING = 1 << 17  # entries
+_HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+
+
+def _suits_onednn(matrix: Tensor) -> bool:
+    is_plain = type(matrix) in (Tensor, torch.nn.Parameter) and matrix.dim() == 2
+    is_fp32 = matrix.is_cpu and matrix.dtype == torch.float32
+    return is_plain and is_fp32 and _HAS_ONEDNN
+
+
+def _onednn(left: Tensor, transposed: Tensor, bias: Tensor | None) -> Tensor:
+    product: Tensor = torch.ops.mkldnn._linear_pointwise(left, transposed, bias, "none", [], "")
+    return product
+
+
+def matmul(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
+    if left.numel() * right.shape[-1] >= _LARGE and _suits_onednn(right):
+        # Given a slice of a matrix, oneDNN would fall back on a plain loop.
+        return _onednn(left, right.T if right.is_contiguous() else right.T.contiguous(), bias)
+    return left @ right if bias is None else torch.addmm(bias, left, right)
+
+
+class Repeated:
+    """The right side of many products."""
+
+    def __init__(self, right: Tensor) -> None:
+        self._right = right.detach()
+        self._packed: Tensor | None = None
+
+    def after(self, left: Tensor) -> Tensor:
+        right = self._right
+        if not _suits_onednn(right) or right.numel() < _WORTH_PACKING:
+            return left @ right
+        if self._packed is None:
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(right.T.contiguous(), len(left))
+        return _onednn(left, self._packed, None)

@@ -1,0 +1,139 @@
+import csv
+import shutil
+from pathlib import Path
+
+import pyarrow.parquet as pq
+import pytest
+from helpers import finish, schedule_for, simulate, write_lines
+from playwright.sync_api import sync_playwright
+
+import study
+from study.store.records import TrialRecord
+
+HOSTILE = "=<img src=x onerror=alert(1)> | *b* $x_1$ & 100% \\input{a} 中文"
+LADDER = f"steps:\n- {{name: '{HOSTILE}', layers: 2}}\n- {{name: deep, layers: 3}}"
+
+
+@pytest.fixture
+def ladder(cli, tiny):
+    latencies = {1: 100.0, 2: 9.0, 3: 20.0}
+    simulate(
+        tiny(LADDER),
+        lambda t: {"gain": 9 * t.values["layers"], "latency_ms": latencies[t.values["layers"]]},
+    )
+    return Path(cli("report", "tiny", "--json").json["report"])
+
+
+def test_in_a_browser_it_sorts_escapes_and_fetches_nothing(ladder):
+    browser_path = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or shutil.which("google-chrome")
+    )
+    if not browser_path:
+        pytest.skip("no Chromium on PATH")
+    with sync_playwright() as playwright:
+        offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        page = playwright.chromium.launch(executable_path=browser_path, args=offline).new_page()
+        events = []
+        for name in ("request", "dialog", "pageerror"):
+            page.on(name, lambda event: events.append(getattr(event, "url", event)))
+        page.goto(ladder.as_uri())
+
+        def order():
+            return page.locator("#leaderboard tbody td:nth-child(2)").all_text_contents()
+
+        assert order() == ["deep", HOSTILE, "base"]
+        page.locator("#leaderboard").get_by_role("button", name="latency_ms").click()
+        assert order() == [HOSTILE, "deep", "base"]
+        page.locator("#leaderboard").get_by_role("button", name="latency_ms").click()
+        assert order() == ["base", "deep", HOSTILE]
+        widths = page.eval_on_selector_all(
+            "img", "images => images.map(image => image.naturalWidth)"
+        )
+        assert len(widths) == 4
+        assert all(widths)
+        assert events == [ladder.as_uri()]
+
+
+def test_users_text_stays_text_in_every_format(ladder):
+    from markdown_it import MarkdownIt
+
+    html = (
+        MarkdownIt("commonmark").enable("table").render(ladder.with_name("report.md").read_text())
+    )
+    assert (
+        "<td>=&lt;img src=x onerror=alert(1)&gt; | *b* $x_1$ &amp; 100% \\input{a} 中文</td>"
+        in html
+    )
+    tex = (ladder.parent / "tables/leaderboard.tex").read_text()
+    assert r"\$x\_1\$ \& 100\% \textbackslash{}input\{a\}" in tex
+    with (ladder.parent / "tables/leaderboard.csv").open() as file:
+        assert list(csv.DictReader(file))[1]["Config"] == f"'{HOSTILE}"
+
+
+def test_the_markdown_opens_with_the_answer_and_quotes_no_sentence(ladder, tmp_path):
+    text = ladder.with_name("report.md").read_text()
+    assert text.startswith("# tiny\n\n## The answer\n\nThe best config is deep")
+    sentences = (tmp_path / "valid.xx").read_text().splitlines()
+    assert any(line in ladder.read_text() for line in sentences)
+    assert not any(line in text for line in sentences)
+
+
+def test_tables_have_their_version_and_equal_the_apis(ladder):
+    for path in ladder.parent.glob("*.parquet"):
+        table = pq.read_table(path)
+        assert table.schema.metadata[b"format_version"] == b"1"
+        assert table.equals(study.load_table("tiny", path.stem))
+    configs = study.load_table("tiny", "configs").to_pylist()
+    trials = study.load_table("tiny").to_pandas().groupby("config_id")["test_bleu"]
+    for row in configs:
+        expected = trials.mean()[row["config_id"]], trials.std()[row["config_id"]]
+        assert (row["test_bleu_mean"], row["test_bleu_std"]) == pytest.approx(expected)
+
+
+def test_a_winner_on_the_edge_is_flagged_and_old_figures_go(cli, tiny, ladder):
+    mine = write_lines(ladder.parent / "figures/mine.svg", ["mine"])
+    simulate(
+        tiny("space: {layers: [4, 5, 6]}\nseeds: [1]"),
+        lambda t: {"gain": 20 * (t.values["layers"] - 5)},
+    )
+    cli("report", "tiny")
+    text = ladder.with_name("report.md").read_text()
+    assert "layers, 6, is at the upper edge" in text
+    assert "seed noise is unknown" in text
+    assert mine.exists()
+    assert not mine.with_name("verdicts.svg").exists()
+
+
+def test_a_study_where_every_trial_failed(cli, tiny):
+    schedule = schedule_for(tiny())
+    finish(
+        schedule,
+        lambda t: schedule.store.trials.commit(TrialRecord(task=t, status="failed", error="<b>no")),
+    )
+    html = Path(cli("report", "tiny", "--json").json["report"]).read_text()
+    assert "There is no answer" in html
+    assert "&lt;b&gt;no" in html
+    assert cli("pick", "tiny").status == cli("export", "tiny", "model").status == 1
+
+
+def test_a_joint_report_compares_only_like_with_like(cli, tiny):
+    simulate(tiny(name="a"), lambda task: {"gain": 25})
+    simulate(tiny(name="b"), overrides=["base.layers=2"])
+    simulate(tiny(name="c"), overrides=["data.limit=100"])
+    reply = cli("report", "a", "b", "c")
+    assert "a and c are not compared: they use different data (train)" in reply.err
+    assert "a and c are not compared" in Path("reports/a+b+c/report.md").read_text()
+    (row,) = pq.read_table("reports/a+b+c/comparisons.parquet").to_pylist()
+    assert (row["label_a"], row["label_b"], row["verdict"]) == ("a: base", "b: base", "better")
+
+
+def test_tokenized_text_is_scored_quietly_and_mentioned_once(cli, tiny, tmp_path):
+    for split in ("valid", "test"):
+        for side in ("xx", "yy"):
+            path = tmp_path / f"{split}.{side}"
+            write_lines(path, [f"{line} ." for line in path.read_text().splitlines()] * 6)
+    assert "tokeniz" not in cli("train", tiny(), "--set", "base.epochs=0.1").err
+    cli("report", "tiny")
+    assert Path("reports/tiny/report.md").read_text().count("already tokenized") == 1

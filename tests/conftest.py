@@ -1,0 +1,78 @@
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+from click.testing import CliRunner
+from helpers import TINY, write_tiny_corpus
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+os.environ["OMP_NUM_THREADS"] = "1"
+pytest_plugins = ["sweeps"]
+
+
+class Reply(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs a command in this process, in an empty folder. A traceback fails the test."""
+    from study.cli import main
+
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(*arguments):
+        result = CliRunner().invoke(main, [*map(str, arguments)], catch_exceptions=False)
+        return Reply(result.exit_code, result.stdout, result.stderr)
+
+    return invoke
+
+
+@pytest.fixture(autouse=True)
+def _restore_logging():
+    import logging
+
+    yield
+    logger = logging.getLogger("study")
+    logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture
+def tiny(tmp_path):
+    """Writes a study on a corpus that trains in about a second, and returns its path."""
+    write_tiny_corpus(tmp_path)
+
+    def write(rest="", name="tiny"):
+        path = tmp_path / f"{name}.yaml"
+        path.write_text(TINY + rest, encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def real_data():
+    folder = os.environ.get("STUDY_DATA")
+    if not folder or not Path(folder, "aer").is_dir():
+        pytest.skip("set STUDY_DATA to a folder with the real corpora")
+    return Path(folder).resolve()
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu"):
+            import torch
+
+            if not torch.cuda.is_available():
+                item.add_marker(pytest.mark.skip(reason="no GPU"))

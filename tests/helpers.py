@@ -1,0 +1,106 @@
+"""Small studies, and ways to finish them without Ray."""
+
+import subprocess
+import sys
+import time
+from functools import cache
+
+from simulation import World
+
+from study.analysis.results import Results
+from study.data import toy
+from study.data.corpus import read_corpus
+from study.spec.study_file import read_study_file
+from study.store.store import Store
+from study.sweep.planning import plan_study
+from study.sweep.schedule import Schedule
+
+TINY = """\
+data: {source: xx, target: yy, train: train, valid: valid, test: test, alignments: gold}
+base: {hidden_size: 24, embedding_size: 16, epochs: 3, beam_size: 2, batch_tokens: 200, learning_rate: 0.02}
+"""
+HELD_OUT = 20
+STUDY = [sys.executable, "-m", "study"]
+generated = cache(toy.generate)
+
+
+def write_lines(path, lines):
+    path.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+    return path
+
+
+def write_tiny_corpus(folder):
+    splits, links = generated()
+    for split, pairs in splits.items():
+        rows = [row for row, line in enumerate(pairs.source) if len(line.split()) < 8]
+        rows = rows[: 400 if split == "train" else HELD_OUT]
+        for name in (split, "gold") if split == "valid" else (split,):
+            write_lines(folder / f"{name}.xx", pairs.select(rows).source)
+            write_lines(folder / f"{name}.yy", pairs.select(rows).target)
+        if split == "valid":
+            write_lines(folder / "gold.links", [links[row] for row in rows])
+
+
+def schedule_for(path, overrides=()):
+    file = read_study_file(path, overrides)
+    store = Store(path.parent / "runs", create=True)
+    schedule = Schedule(plan_study(file, read_corpus(file), store, mend=True), store)
+    schedule.plan.dataset.save()
+    store.save_study(schedule.plan.study)
+    return schedule
+
+
+def finish(schedule, run_one, most=None):
+    """Runs trials one by one, and returns their tasks."""
+    tasks = []
+    while len(tasks) != most and (task := schedule.next_task()):
+        tasks.append(task)
+        if record := run_one(task):
+            schedule.on_record(record)
+    schedule.store.save_study(schedule.plan.study)
+    return tasks
+
+
+def train_all(path, overrides=()):
+    from study.trial.attempt import Attempt
+
+    schedule = schedule_for(path, overrides)
+
+    def train(task):
+        data = schedule.plan.dataset.for_trial(task.settings)
+        attempt = Attempt(task, data, schedule.store.trials, "cpu", 300)
+        while not (record := attempt.advance().record):
+            pass
+        return record
+
+    finish(schedule, train)
+    return schedule
+
+
+def simulate(path, outcome=lambda task: {}, overrides=(), most=None, sentences=HELD_OUT):
+    """`outcome` gives the arguments of each simulated trial."""
+    schedule = schedule_for(path, overrides)
+
+    def pretend(task):
+        record, outputs = World(0, sentences).full_trial(task, **outcome(task))
+        schedule.store.trials.commit(record, outputs)
+        return record
+
+    return finish(schedule, pretend, most)
+
+
+def results_of(path):
+    return Results(Store(path.parent / "runs"), path.stem)
+
+
+def run_study(folder, *arguments, **options):
+    command = [*STUDY, *map(str, arguments)]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.05)
+    return found

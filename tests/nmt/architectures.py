@@ -1,0 +1,81 @@
+"""Every score with every attention type and decoder. The other settings rotate among them."""
+
+from itertools import product
+
+import numpy as np
+import pytest
+import torch
+
+from study.data.tokens import Sentences, TokenPairs
+from study.data.vocabulary import END
+from study.nmt.batches import make_batch
+from study.nmt.initialization import new_model
+from study.spec.settings import SCORES, resolve
+
+VOCABULARY = 11
+ENCODERS = ("forward", "reversed", "bidirectional")
+
+
+def _all():
+    attending = product(("global", "local_m", "local_p", "hard"), SCORES)
+    kinds = [*attending, ("none", "dot"), ("none", "general"), ("none", "concat")]
+    for n, ((attention, score), decoder) in enumerate(product(kinds, ("luong", "bahdanau"))):
+        values = {
+            "attention": attention,
+            "score": score,
+            "decoder": decoder,
+            "window": 1 + n // 4 % 2,
+            "encoder": ENCODERS[n // 2 % 3],
+            "cell": ("lstm", "gru")[n % 5 % 2],
+            "layers": 1 + n % 7 % 2,
+            "input_feeding": n // 2 % 2 == 0,
+            "tie_embeddings": n % 3 == 0,
+            "self_attention": (*SCORES, *["none"] * 7)[n % 13],
+        }
+        yield pytest.param(values, id=f"{decoder}-{attention}-{score}")
+
+
+every_architecture = pytest.mark.parametrize("values", list(_all()))
+
+
+def random_model(values, vocabulary=VOCABULARY, spread=0.6):
+    """In double precision, with weights large enough that every term matters."""
+    settings = resolve({"hidden_size": 7, "embedding_size": 5, "dropout": 0.0} | values)
+    model = new_model(settings, vocabulary, 1).double().eval()
+    generator = torch.Generator().manual_seed(2)
+    with torch.no_grad():
+        for weight in model.parameters():
+            weight.copy_(spread * torch.randn(weight.shape, generator=generator))
+    return model
+
+
+def sentences(lists):
+    starts = np.cumsum([0, *map(len, lists)])
+    return Sentences(np.concatenate(lists).astype(np.int32), starts)
+
+
+def random_pairs(lengths, seed=0, vocabulary=VOCABULARY):
+    """Lengths count the end mark."""
+    random = np.random.default_rng(seed)
+    sides = [
+        [[*random.integers(4, vocabulary, n - 1), END] for n in side]
+        for side in zip(*lengths, strict=True)
+    ]
+    return TokenPairs(*map(sentences, sides))
+
+
+def batch_of(pairs, rows=None, device="cpu"):
+    rows = np.arange(len(pairs.source)) if rows is None else np.array(rows)
+    return make_batch(pairs, rows, torch.device(device))
+
+
+def force(model, batch):
+    """Log-probabilities of shape BTV, and the reader."""
+    state, reader = model.start(batch.source_BS)
+    outputs, _ = model.decode(batch.previous_BT, state, reader)
+    return (outputs @ model.output_weight.T + model.output_bias).log_softmax(-1), reader
+
+
+# A source long enough for windows to be cut out, a target longer than its source, a one-word
+# source, and a source of the end mark alone.
+AWKWARD = [(18, 20), (3, 8), (2, 4), (1, 3), (6, 2)]

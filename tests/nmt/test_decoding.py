@@ -1,0 +1,100 @@
+from itertools import product
+
+import pytest
+import torch
+from architectures import (
+    AWKWARD,
+    batch_of,
+    every_architecture,
+    force,
+    random_model,
+    random_pairs,
+    sentences,
+)
+
+from study.data.tokens import TokenPairs
+from study.data.vocabulary import END, PAD, START, UNKNOWN, learn_vocabulary
+from study.nmt.beam import _top, beam_search
+from study.nmt.translation import translate
+
+BANNED = (PAD, START, UNKNOWN)
+
+
+def search(models, pairs, beam, limit, rows=None):
+    source = batch_of(pairs, rows).source_BS
+    return beam_search(models, source, torch.full((len(source),), limit), beam, BANNED)
+
+
+@every_architecture
+@torch.no_grad()
+def test_step_by_step_agrees_with_teacher_forcing(values):
+    model, batch = random_model(values), batch_of(random_pairs(AWKWARD))
+    whole, _ = model.decode(batch.previous_BT, *model.start(batch.source_BS))
+    state, reader = model.start(batch.source_BS)
+    for t in range(batch.previous_BT.shape[1]):
+        output, state = model.decode(batch.previous_BT[:, t, None], state, reader)
+        torch.testing.assert_close(output[:, 0], whole[:, t])
+
+
+@every_architecture
+@torch.no_grad()
+def test_a_beam_of_one_is_greedy_and_batching_changes_nothing(values):
+    model, pairs = random_model(values), random_pairs(AWKWARD)
+    for row, found in enumerate(search([model], pairs, 1, 6)):
+        own = TokenPairs(
+            sentences([pairs.source.padded(torch.tensor([row]).numpy())[0]]),
+            sentences([[*found.tokens, END]]),
+        )
+        scores = force(model, batch_of(own))[0][0]
+        scores[:, BANNED] = -torch.inf
+        assert scores.argmax(-1).tolist()[:6] == [*found.tokens, END][:6]
+    for row, found in enumerate(search([model], pairs, 3, 6)):
+        (alone,) = search([model], pairs, 3, 6, [row])
+        assert (alone.tokens, alone.score) == (found.tokens, pytest.approx(found.score))
+
+
+@torch.no_grad()
+def exhaustive(models, source, limit):
+    options = [[*words, END] for n in range(limit + 1) for words in product((4, 5, 6), repeat=n)]
+    batch = batch_of(TokenPairs(sentences([source] * len(options)), sentences(options)))
+    mean = torch.stack([force(model, batch)[0].exp() for model in models]).mean(0).log()
+    real = batch.target_BT != PAD
+    scores = (mean.gather(2, batch.target_BT[..., None])[..., 0] * real).sum(1) / real.sum(1)
+    return options[scores.argmax()][:-1], pytest.approx(scores.max().item())
+
+
+@every_architecture
+def test_a_wide_beam_finds_the_exhaustive_optimum(values):
+    model, sources = random_model(values, 7, spread=1.0), [[4, 5, 6] * 6 + [END], [5, END]]
+    found = search([model], TokenPairs(sentences(sources), sentences(sources)), 200, 4)
+    assert [(f.tokens, f.score) for f in found] == [exhaustive([model], s, 4) for s in sources]
+
+
+def test_an_ensemble_averages_probabilities():
+    models = [random_model(v, 7) for v in ({"attention": "none"}, {"decoder": "bahdanau"}, {})]
+    pairs = TokenPairs(*[sentences([[6, 4, END]])] * 2)
+    (found,) = search(models, pairs, 200, 4)
+    assert (found.tokens, found.score) == exhaustive(models, [6, 4, END], 4)
+
+
+@pytest.mark.parametrize("size", [3, 600, 1234])
+def test_the_fast_top_k_is_top_k(size):
+    scores = torch.randn(40, size, generator=torch.Generator().manual_seed(0))
+    scores[0, -1] = 9
+    torch.testing.assert_close(tuple(_top(scores, 5)), tuple(scores.topk(min(5, size))))
+
+
+def test_unknown_words_are_replaced_by_the_word_attended_to():
+    vocabulary = learn_vocabulary("word", 20, ["one two three"])
+    model = random_model(
+        {"attention": "local_m", "window": 1, "score": "location"}, len(vocabulary)
+    )
+    model.output_bias.data[UNKNOWN] = 100
+    # Every query scores position 2 highest, so each window gives its word nearest to that.
+    model.attention.score.forward = lambda query, keys: (
+        -(torch.arange(keys.tensor.shape[1]) - 2.0).abs().double().expand(*query.shape[:2], -1)
+    )
+    line = "Zoë two Ünal Qx"
+    (plain,), (replaced,) = (translate([model], vocabulary, [line], 2, on) for on in (False, True))
+    assert set(plain.split()) == {"UNK"}
+    assert replaced.split()[:4] == ["two", "Ünal", "Ünal", "Ünal"]

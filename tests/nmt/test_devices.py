@@ -1,0 +1,96 @@
+import pytest
+import torch
+from architectures import (
+    AWKWARD,
+    VOCABULARY,
+    batch_of,
+    every_architecture,
+    random_model,
+    random_pairs,
+)
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from study.nmt.beam import beam_search
+from study.nmt.forced import _read_out
+from study.nmt.objective import Reinforce, teacher_force
+from study.nmt.trainer import Trainer
+
+
+class AllOnMeta(TorchDispatchMode):
+    """Fails on a CPU tensor, and the meta device itself fails on reading a value."""
+
+    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+        for given in tree_leaves((arguments, keywords)):
+            assert not (isinstance(given, torch.Tensor) and given.is_cpu and given.dim()), operation
+        return operation(*arguments, **(keywords or {}))
+
+
+@every_architecture
+def test_a_training_step_has_no_stray_tensor_and_reads_no_value(values):
+    model = random_model(values | {"dropout": 0.1, "window": 1, "layers": 1}).float().to("meta")
+    batch = batch_of(
+        random_pairs([(10 if "local" in values["attention"] else 2, 2)]), device="meta"
+    )
+    rule = Reinforce().to("meta")
+    with AllOnMeta():
+        found = teacher_force(model.train(), batch, 0.1)
+        (found.loss + (rule(found, batch) if values["attention"] == "hard" else 0)).backward()
+    assert all(weight.grad.is_meta for weight in model.parameters())
+
+
+def test_a_stray_tensor_would_be_caught():
+    with pytest.raises(AssertionError), AllOnMeta():
+        torch.ones(3, device="meta")[torch.arange(2)]
+
+
+@every_architecture
+@torch.no_grad()
+def test_decoding_makes_no_tensor_on_the_default_device(values):
+    model, batch = random_model(values), batch_of(random_pairs(AWKWARD))
+    arguments = (
+        [model],
+        batch.source_BS,
+        torch.tensor([3, 4, 5, 6, 7]),
+        3,
+        (0, 2),
+        bool(model.attention),
+    )
+    expected = beam_search(*arguments)
+    with torch.device("meta"):
+        assert beam_search(*arguments) == expected
+        assert not model.attention or _read_out(model, batch)[2].is_cpu
+
+
+@pytest.mark.gpu
+@every_architecture
+def test_the_gpu_agrees_with_the_cpu(values):
+    found = {}
+    for device in ("cpu", "cuda"):
+        model, batch = (
+            random_model(values).to(device),
+            batch_of(random_pairs(AWKWARD), device=device),
+        )
+        best = beam_search([model], batch.source_BS, torch.full((5,), 6, device=device), 3)
+        model.train()
+        if model.attention:
+            model.attention.eval()  # the two devices draw different samples
+        teacher_force(model, batch, 0.1).loss.backward()
+        gradients = {n: w.grad.cpu() for n, w in model.named_parameters() if w.grad is not None}
+        found[device] = [hypothesis.tokens for hypothesis in best], gradients
+    assert found["cuda"][0] == found["cpu"][0]
+    torch.testing.assert_close(found["cuda"][1], found["cpu"][1], atol=1e-6, rtol=1e-6)
+
+
+@every_architecture
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_bf16_gives_about_the_loss_of_fp32(values, device):
+    losses = []
+    for precision in ("fp32", "bf16"):
+        settings = random_model(values | {"precision": precision}).settings
+        trainer = Trainer(settings, VOCABULARY, random_pairs([(18, 4), (3, 5)]), 1, device)
+        trainer.train_step()
+        trainer.train_step()
+        losses.append(trainer.take_mean_loss())
+    assert losses[1] == pytest.approx(losses[0], rel=0.05)
+    assert losses[1] != losses[0]

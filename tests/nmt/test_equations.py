@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+from architectures import AWKWARD, batch_of, every_architecture, force, random_model, random_pairs
+from equations import Equations
+
+from study.data.vocabulary import END
+from study.nmt import scores
+from study.nmt.forced import read_outs
+from study.nmt.initialization import new_model
+from study.spec.settings import SCORES, resolve
+
+
+def check_against_equations(model, pairs):
+    """Each sentence alone, and in a padded batch."""
+    with torch.no_grad():
+        together, reader = force(model, batch_of(pairs))
+        weights = reader.take_weights() if model.attention else None
+    centres = []
+    for row in range(len(pairs.source)):
+        batch = batch_of(pairs, [row])
+        with torch.no_grad():
+            alone = force(model, batch)[0][0]
+        worked = Equations(model, batch.source_BS[0].tolist())
+        for t, (probabilities, a, _) in enumerate(worked.run(batch.previous_BT[0].tolist())):
+            np.testing.assert_allclose(alone[t].exp(), probabilities, atol=1e-9)
+            np.testing.assert_allclose(together[row, t].exp(), probabilities, atol=1e-9)
+            if weights is not None:
+                np.testing.assert_allclose(weights[row, t, : len(a)], a, atol=1e-9)
+                assert not weights[row, t, len(a) :].any()
+        centres.append(worked.centres)
+    return centres
+
+
+@every_architecture
+def test_every_step_agrees_with_the_equations_alone_and_padded(values):
+    check_against_equations(random_model(values), random_pairs(AWKWARD))
+
+
+@pytest.mark.parametrize("decoder", ["luong", "bahdanau"])
+@pytest.mark.parametrize("score", SCORES)
+@pytest.mark.parametrize("length", [5, 18])
+def test_local_p_at_both_ends_of_a_sentence(decoder, score, length):
+    model = random_model({"attention": "local_p", "window": 1, "score": score, "decoder": decoder})
+    direction, reached = model.attention.v_p.weight.detach().clone(), set()
+    for sign in (6, -6, 15, -15, 60, -60):
+        model.attention.v_p.weight.data = sign * direction
+        reached.update(check_against_equations(model, random_pairs([(length, 10)]))[0])
+    assert {0, length - 1} <= reached
+
+
+def test_location_past_its_last_slot():
+    model = random_model({"score": "location"})
+    check_against_equations(model, random_pairs([(scores.LOCATION_SLOTS + 5, 2)]))
+
+
+@every_architecture
+def test_the_three_read_outs(values):
+    model, pairs = random_model(values), random_pairs([(17, 5), (3, 6)])
+    if model.attention is None:
+        assert values["attention"] == "none"
+        return
+    shift = 1 if values["decoder"] == "luong" else 2
+    for row, found in enumerate(read_outs(model, pairs)):
+        batch = batch_of(pairs, [row])
+        target = batch.target_BT[0].tolist()
+        previous = [*batch.previous_BT[0].tolist(), END, END]
+        steps = list(Equations(model, batch.source_BS[0].tolist()).run(previous))
+        for t, token in enumerate(target[:-1]):
+            joint = steps[t][1] * steps[t][2][:, token]
+            np.testing.assert_allclose(found.attention[t], steps[t][1], atol=1e-9)
+            np.testing.assert_allclose(found.shifted[t], steps[t + shift][1], atol=1e-9)
+            np.testing.assert_allclose(found.posterior[t], joint / joint.sum(), atol=1e-9)
+
+
+def test_every_score_that_can_be_named_exists():
+    assert tuple(scores.SCORES) == SCORES
+
+
+def test_changing_the_score_changes_no_other_weight():
+    dot, concat = (new_model(resolve({"score": s}), 50, 1).state_dict() for s in ("dot", "concat"))
+    assert all(name.startswith("attention.score.") for name in concat.keys() - dot.keys())
+    assert all(torch.equal(weight, concat[name]) for name, weight in dot.items())

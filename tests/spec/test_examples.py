@@ -1,0 +1,34 @@
+from pathlib import Path
+
+import pytest
+from helpers import results_of, simulate
+
+EXAMPLES = sorted(path.stem for path in Path(__file__).parents[2].glob("search_spaces/*.yaml"))
+TINY_DATA = "data={source: xx, target: yy, train: train, valid: valid, test: test}"
+
+
+def test_init_lists_every_example_and_overwrites_nothing(cli, tmp_path):
+    assert list(cli("init", "--json").json["examples"]) == EXAMPLES
+    (tmp_path / "grid.yaml").write_text("mine")
+    assert cli("init", "grid").status == 2
+    assert (tmp_path / "grid.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_runs_through_its_design(cli, tiny, tmp_path, name, caplog):
+    assert cli("init", name).status == 0
+    smaller = ["budget.configs=7"] * (name in ("cluster", "search"))
+    tasks = simulate(tmp_path / f"{name}.yaml", overrides=[TINY_DATA, *smaller])
+    assert len({task.config_id for task in tasks}) > 1
+    assert results_of(tmp_path / f"{name}.yaml").contenders[0].role == "verdict"
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
+
+
+@pytest.mark.parametrize("name", ["sutskever", "bahdanau", "luong"])
+def test_a_papers_recipe_trains_when_scaled_down(cli, tiny, name):
+    cli("init", name)
+    sizes = ["hidden_size=16", "embedding_size=8", "epochs=1", "batch_tokens=400"]
+    overrides = [TINY_DATA, "resources.gpus=0", *(f"base.{size}" for size in sizes)]
+    row = cli("train", f"{name}.yaml", "--json", *(f"--set={each}" for each in overrides)).json
+    assert (row["status"], row["initialization"], row["tokenizer"]) == ("completed", name, "word")
+    assert row["valid_perplexity"] < row["vocab_size"]
