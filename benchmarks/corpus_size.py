@@ -54,7 +54,8 @@ def measure(size):
         }
         print(
             f"{size:,} pairs: {seconds:.0f} s, driver {peak:.0f} MB, a worker's own memory "
-            f"{max(peaks):.0f} MB, text {stored['texts']:.0f} MB, tokens {stored['vocabularies']:.0f} MB",
+            f"{max(peaks):.0f} MB, text {stored['texts']:.0f} MB, "
+            f"tokens {stored['vocabularies']:.0f} MB",
             flush=True,
         )
 

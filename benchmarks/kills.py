@@ -81,7 +81,8 @@ def main():
         )
         print(
             f"kills: {dict(done)}; planned {len(calm)}, lost {len(calm) - len(completed)}, "
-            f"recorded twice {len(entries) - len(killed)}, trained twice {len(saved) - len(killed)}, "
+            f"recorded twice {len(entries) - len(killed)}, "
+            f"trained twice {len(saved) - len(killed)}, "
             f"differing from an uninterrupted run {differing}"
         )
 

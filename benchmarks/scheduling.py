@@ -34,9 +34,7 @@ def measure(trials):
         between = (commits[-1][0] - commits[0][0]) * usable_cpus()
         working = seconds_spent(records[trial_id] for _, trial_id in commits[1:])
         idle = (between - working) / (len(commits) - 1)
-        print(
-            f"{trials} trials: {seconds:.0f} s in all; {1000 * idle:.0f} ms of worker time lost for each"
-        )
+        print(f"{trials} trials: {seconds:.0f} s; {1000 * idle:.0f} ms of a worker lost for each")
 
 
 if __name__ == "__main__":

@@ -41,7 +41,7 @@ class _InMemory:
 
 
 def simulate(design, studies, gain=0.0, noisier=1.0):
-    """Each study's verdicts. The last config has the gain, and `noisier` times the seed deviation."""
+    """Each study's verdicts. The last config has the gain, and seeds `noisier` times as wide."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "simulated.yaml")
         path.write_text(f"data: {{corpus: toy, limit: 100}}\n{DESIGNS[design]}")

@@ -15,7 +15,7 @@ from study.trial.attempt import Attempt
 
 
 def test_the_sacrebleu_command_gives_the_same_scores(cli, tiny, tmp_path):
-    row = cli("train", tiny(), "--set", "base.epochs=8", "--json").json
+    row = cli("train", tiny(), "--set", "base.epochs=20", "--json").json
     cli("report", "tiny")
     sentences = pq.read_table(tmp_path / "reports/tiny/sentences.parquet").to_pylist()
     assert pq.read_table(tmp_path / "reports/tiny/trials.parquet").to_pylist() == [row]
@@ -49,7 +49,7 @@ def test_scores_from_summed_statistics_are_sacrebleus(found):
 
 
 def test_scores_are_those_of_the_best_checkpoint_not_the_last(tiny):
-    overfitting = ["data.limit=12", "base.epochs=80", "base.label_smoothing=0", "seeds=[1]"]
+    overfitting = ["data.limit=12", "base.epochs=200", "base.label_smoothing=0", "seeds=[1]"]
     (record,) = train_all(tiny(), overfitting).finished
     best = min(record.training.curve, key=lambda point: point.valid_perplexity)
     assert record.training.best_step == best.step < record.training.curve[-1].step

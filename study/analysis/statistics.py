@@ -42,14 +42,17 @@ class Sample:
 @dataclass(frozen=True)
 class SeedNoise:
     variance: float
-    freedom: int
+    freedom: float  # 0 where no config has two seeds
 
     @classmethod
     def pooled(cls, groups: Iterable[Sequence[float]]) -> Self:
-        repeated = [scores for scores in groups if len(scores) > 1]
-        freedom = sum(len(scores) - 1 for scores in repeated)
-        squares = sum(_variance(scores) * (len(scores) - 1) for scores in repeated)
-        return cls(squares / max(freedom, 1), freedom)
+        parts = [(len(s) - 1, (len(s) - 1) * _variance(s)) for s in groups if len(s) > 1]
+        freedom, squares = sum(n for n, _ in parts), sum(part for _, part in parts)
+        if not squares:
+            return cls(0.0, freedom)
+        # A pool that one erratic config dominates is known no better than that config is.
+        effective = squares**2 / sum(part**2 / (n + 2) for n, part in parts) - 2
+        return cls(squares / freedom, min(freedom, effective))
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def _delimited_rows(path: Path, lines: list[str], kind: str) -> list[Row]:
     regularity = {delimiter: _regularity(sample, delimiter) for delimiter in ";,|"}
     best = max(regularity, key=regularity.__getitem__)
     # Ordinary sentences have commas too, so only a .csv file gets the benefit of the doubt.
-    if regularity[best] < (0.3 if kind == ".csv" else 0.9):
+    if not regularity[best] or (kind != ".csv" and regularity[best] < 0.9):
         raise InputError(
             f"{path} is not a table: it has no columns of tabs, commas, semicolons or '|||'. "
             "For a file in each language, give their prefix, or {source: FILE, target: FILE}."
@@ -52,12 +53,18 @@ def _delimited_rows(path: Path, lines: list[str], kind: str) -> list[Row]:
 
 def _regularity(sample: list[str], delimiter: str) -> float:
     """The share of rows that have the commonest number of cells, if that is more than one."""
-    try:
-        rows = csv.reader((line.replace("\r", " ") for line in sample), delimiter=delimiter)
-        widths = Counter(len(row) for row in rows)
-    except csv.Error:
-        return 0.0
-    return max((n for width, n in widths.items() if width > 1), default=0) / max(1, widths.total())
+    reader = _csv_reader(sample, delimiter)
+    widths: Counter[int] = Counter()
+    with suppress(csv.Error):
+        widths.update(map(len, reader))
+    rows = widths.total() + len(sample) - reader.line_num
+    return max((n for width, n in widths.items() if width > 1), default=0) / max(1, rows)
+
+
+def _csv_reader(lines: list[str], delimiter: str) -> Any:
+    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
+    padded = (line.replace("\r", " ").rstrip(" ") + "\n" for line in lines)
+    return csv.reader(padded, delimiter=delimiter, strict=True, skipinitialspace=True)
 
 
 def _plain_rows(path: Path, lines: list[str], delimiter: str) -> list[Row]:
@@ -80,9 +87,7 @@ def _is_quoted(lines: list[str]) -> bool:
 
 
 def _csv_rows(path: Path, lines: list[str], delimiter: str) -> list[Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), LONGEST_LINE))
-    padded = (line.replace("\r", " ").rstrip(" ") + "\n" for line in lines)
-    reader = csv.reader(padded, delimiter=delimiter, strict=True, skipinitialspace=True)
+    reader = _csv_reader(lines, delimiter)
     rows: list[Row] = []
     number = 1
     try:

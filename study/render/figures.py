@@ -88,7 +88,7 @@ def _windows(results: Results) -> Iterator[Figure]:
     drawn = [(key, line) for key, line in lines.items() if len(line) > 1][:_MOST_FEATURED]
     if not drawn:
         return
-    metrics = ["valid_bleu", *["aer"] * bool(results.study.corpus.links_kind)]
+    metrics = ["valid_bleu", *["aer"] * any(c.scores("aer") for c in results.leaderboard)]
     canvas, all_axes = panels(len(metrics))
     for axes, metric in zip(all_axes, metrics, strict=True):
         for key, line in drawn:

@@ -56,7 +56,7 @@ def _encoding(name: str) -> str:
 def _files(files: Any) -> Any:
     if isinstance(files, dict) and set(files) == {"source", "target"}:
         return [files["source"], files["target"]]
-    if isinstance(files, list) and len(files) == 2:
+    if isinstance(files, list) and len(files) in (1, 2):
         return files
     if isinstance(files, dict | list):
         raise ValueError("give a prefix, one table, or two files as {source: FILE, target: FILE}.")

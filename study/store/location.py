@@ -8,7 +8,7 @@ from pyarrow import fs
 
 from study.errors import InputError
 
-_S3_OPTIONS = ("endpoint_override", "region", "scheme", "allow_bucket_creation")
+_S3_OPTIONS = ("endpoint_override", "region", "scheme")
 
 
 def complete(location: str | os.PathLike[str]) -> str:
@@ -43,7 +43,6 @@ def open_location(location: str) -> tuple[fs.FileSystem, str]:
     elif "region" not in options:
         options["region"] = fs.resolve_s3_region(url.netloc)
     system = fs.S3FileSystem(
-        allow_bucket_creation=options.pop("allow_bucket_creation", "") == "true",
         allow_delayed_open=True,
         connect_timeout=5,
         request_timeout=60,

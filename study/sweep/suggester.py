@@ -9,9 +9,11 @@ import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
+
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
+from study.metrics.aggregate import Array
 from study.spec.space import Axes, Range
 
 Point = Mapping[str, Any]  # None, or no entry, for an axis that does not apply
@@ -21,16 +23,44 @@ _RANDOM_STARTS = 5
 _MOST_OBSERVATIONS = 300  # a Gaussian process costs their cube
 
 
+def _expect_smoothness(process: Any) -> Any:
+    """A log prior of trends that span a whole axis, and of some noise, as seeds give.
+
+    With a dozen results, a vaguer one explains their noise as structure.
+    """
+    lengths = -((process.inverse_squared_lengthscales * 4).log() ** 2).sum() / 2
+    scale, noise = process.kernel_scale, process.noise_var
+    return lengths + scale.log() - scale / 2 + noise.log() - 30 * noise
+
+
 class _AmongCandidates(optuna.samplers.GPSampler):
     """Left to itself it proposes known configs, and points that a conditional space lacks."""
 
     candidates: list[dict[str, Any]]
     chosen: int
 
+    def __init__(self, seed: int) -> None:
+        super().__init__(seed=seed, n_startup_trials=1)
+        self._log_prior = _expect_smoothness
+
     def _optimize_acqf(self, acqf: Any, best_params: Any) -> Any:
         points = acqf.search_space.get_normalized_params(self.candidates, self.candidates)
         self.chosen = int(np.argmax(acqf.eval_acqf_no_grad(points)))
         return points[self.chosen]
+
+
+def _filled_in(outcomes: Sequence[Outcome]) -> Array:
+    """A pruned trial's partial score is never used: it counts as the worst that finished."""
+    worst = np.min([outcome for outcome in outcomes if outcome], axis=0)
+    return np.array([outcome or worst for outcome in outcomes], dtype=float)
+
+
+def _tame(scores: Array) -> Array:
+    """The worse half by rank alone, so that a ruinous config cannot flatten the good ones."""
+    middle = np.median(scores)
+    spread = np.sqrt(np.mean((scores[scores >= middle] - middle) ** 2)) or scores.std()
+    by_rank = middle + spread * ndtri((rankdata(scores) - 0.5) / len(scores))
+    return np.where(scores < middle, by_rank, scores)
 
 
 class Suggester:
@@ -39,7 +69,7 @@ class Suggester:
         self._axes = {name: a for name, a in axes.items() if isinstance(a, Range) or len(a) > 1}
         self._objectives = objectives
         self._random = random.Random(seed)
-        self._sampler = _AmongCandidates(seed=seed, n_startup_trials=1)
+        self._sampler = _AmongCandidates(seed)
         self._distributions: dict[str, BaseDistribution] = {
             name: CategoricalDistribution(axis)
             if isinstance(axis, list) and isinstance(axis[0], str | bool)
@@ -54,9 +84,10 @@ class Suggester:
         running: Sequence[Point] = (),
     ) -> int:
         """The place of the most promising candidate."""
-        if len(observed) < _RANDOM_STARTS or len(candidates) == 1 or not self._axes:
+        finished = sum(outcome is not None for _, outcome in observed)
+        if len(observed) < _RANDOM_STARTS or finished < 2 or len(candidates) == 1:
             return self._random.randrange(len(candidates))
-        scores = self._normal_scores([outcome for _, outcome in observed])
+        scores = np.apply_along_axis(_tame, 0, _filled_in([outcome for _, outcome in observed]))
         best = np.argsort(-scores.max(1), kind="stable")[: _MOST_OBSERVATIONS // 2].tolist()
         recent = range(len(observed))[-_MOST_OBSERVATIONS // 2 :]
         study = optuna.create_study(
@@ -69,12 +100,6 @@ class Suggester:
         self._sampler.candidates = [self._encode(point) for point in candidates]
         study.ask(self._distributions)
         return self._sampler.chosen
-
-    def _normal_scores(self, outcomes: Sequence[Outcome]) -> np.ndarray[Any, Any]:
-        """Ranks on a normal scale. One ruinous config then cannot flatten all other differences,
-        and unfinished trials share the last place without needing a score."""
-        values = [outcome or [-math.inf] * self._objectives for outcome in outcomes]
-        return np.asarray(ndtri((rankdata(values, axis=0) - 0.5) / len(values)))
 
     def _trial(self, point: Point, **outcome: Any) -> optuna.trial.FrozenTrial:
         return create_trial(

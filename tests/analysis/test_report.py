@@ -129,11 +129,12 @@ def test_a_joint_report_compares_only_like_with_like(cli, tiny):
     assert (row["label_a"], row["label_b"], row["verdict"]) == ("a: base", "b: base", "better")
 
 
-def test_tokenized_text_is_scored_quietly_and_mentioned_once(cli, tiny, tmp_path):
+def test_tokenized_text_is_scored_quietly_and_mentioned_once(cli, tiny, tmp_path, caplog):
     for split in ("valid", "test"):
         for side in ("xx", "yy"):
             path = tmp_path / f"{split}.{side}"
             write_lines(path, [f"{line} ." for line in path.read_text().splitlines()] * 6)
-    assert "tokeniz" not in cli("train", tiny(), "--set", "base.epochs=0.1").err
+    assert "Warning" not in cli("train", tiny(), "--set", "base.epochs=0.1").err
+    assert not [record for record in caplog.records if record.name == "sacrebleu"]
     cli("report", "tiny")
     assert Path("reports/tiny/report.md").read_text().count("already tokenized") == 1

@@ -11,6 +11,20 @@ from pathlib import Path
 import psutil
 from helpers import STUDY, wait_for
 
+# `ray start --address` refuses to run while Ray is held to loopback. This is how Ray's own
+# cluster_utils adds a node.
+WORKER_NODE = """
+import signal, sys
+from ray._private.node import Node
+from ray._private.parameter import RayParams
+
+free = dict(min_worker_port=0, max_worker_port=0, dashboard_agent_listen_port=0)
+size = dict(num_cpus=1, num_gpus=1, object_store_memory=100_000_000)
+node = Node(RayParams(gcs_address=sys.argv[1], node_ip_address="127.0.0.1", **free, **size))
+print("Ray runtime started")
+signal.pause()
+"""
+
 
 def free_port():
     with socket.socket() as probe:
@@ -69,25 +83,19 @@ class Cluster:
         self.processes, self.workers = [], []
 
     def __enter__(self):
-        self._start("moto.server", "-H", "127.0.0.1", "-p", str(self.s3_port))
+        self._start("-m", "moto.server", "-H", "127.0.0.1", "-p", str(self.s3_port))
         return self
 
     def start(self):
-        head = [
-            "--head",
-            f"--port={self.port}",
-            "--include-dashboard=false",
-            f"--temp-dir={self.home}",
-        ]
-        self._start_node(*head, "--num-cpus=0", "--num-gpus=0")
+        flags = "--head --block --include-dashboard=false --num-cpus=0 --num-gpus=0"
+        flags += f" --port={self.port} --temp-dir={self.home} --object-store-memory=100000000"
+        self._start_node("-m", "ray.scripts.scripts", "start", *flags.split())
         self.add_worker()
         self.add_worker()
         wait_for(lambda: answers(self.s3_port))
 
     def add_worker(self):
-        self.workers.append(
-            self._start_node(f"--address={self.address}", "--num-cpus=1", "--num-gpus=1")
-        )
+        self.workers.append(self._start_node("-c", WORKER_NODE, self.address))
 
     def remove_worker(self):
         kill_tree(self.workers.pop(0))
@@ -97,23 +105,16 @@ class Cluster:
             kill_tree(process)
         self._home.cleanup()
 
-    def _start_node(self, *options):
-        ports = ["--dashboard-agent-listen-port=0", "--min-worker-port=0", "--max-worker-port=0"]
-        common = [
-            "--block",
-            "--node-ip-address=127.0.0.1",
-            "--object-store-memory=100000000",
-            *ports,
-        ]
-        process = self._start("ray.scripts.scripts", "start", *common, *options)
+    def _start_node(self, *arguments):
+        process = self._start(*arguments)
         log = self.home / f"{len(self.processes) - 1}.log"
         wait_for(lambda: "Ray runtime started" in log.read_text() or process.poll() is not None)
         assert process.poll() is None, log.read_text()
         return process
 
-    def _start(self, module, *arguments):
+    def _start(self, *arguments):
         with (self.home / f"{len(self.processes)}.log").open("w") as log:
-            command = [sys.executable, "-u", "-m", module, *arguments]
+            command = [sys.executable, "-u", *arguments]
             self.processes.append(
                 psutil.Popen(command, env=self.env, stdout=log, stderr=log, cwd=self.home)
             )

@@ -17,7 +17,7 @@ def sweep(tmp_path):
 
 @pytest.fixture(scope="session")
 def check_equal_to_unbroken(tmp_path_factory):
-    """Asserts that a store has each planned trial once, with an unbroken run's weights and scores."""
+    """Asserts that a store has each trial once, with an unbroken run's weights and scores."""
     from study.nmt import devices, tensors
 
     folder = tmp_path_factory.mktemp("unbroken")

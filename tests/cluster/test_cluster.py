@@ -1,3 +1,4 @@
+import http.client
 import json
 import shutil
 from pathlib import Path
@@ -44,7 +45,10 @@ def test_kills_of_the_driver_a_worker_and_a_node_lose_nothing_on_s3(
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_EC2_METADATA_DISABLED"):
         monkeypatch.setenv(name, cluster.env[name])
     url = f"s3://bucket/runs?endpoint_override=http://127.0.0.1:{cluster.s3_port}"
-    store = Store(url + "&allow_bucket_creation=true", create=True)
+    server = http.client.HTTPConnection("127.0.0.1", cluster.s3_port)
+    server.request("PUT", "/bucket")
+    assert server.getresponse().status == 200
+    store = Store(url, create=True)
 
     def wait_for_a_checkpoint():
         before = set(store.files.entries("checkpoints", recursive=True))

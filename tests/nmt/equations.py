@@ -1,4 +1,4 @@
-"""The papers' equations for one sentence, in NumPy, sharing nothing with the product but weights."""
+"""The papers' equations for one sentence, in NumPy, sharing only weights with the product."""
 
 import numpy as np
 

@@ -27,7 +27,8 @@ REFUSALS = [
     ("base: {window: [1, 2]}", ":2: window takes one value here"),
     (
         "seeds: 3",
-        ":2: seeds: 3 could be a count or a seed. Write seeds: [1, 2, 3] for 3 seeds, or seeds: [3]",
+        ":2: seeds: 3 could be a count or a seed. "
+        "Write seeds: [1, 2, 3] for 3 seeds, or seeds: [3]",
     ),
     ("seeds: [1, 1]", ":2: a seed is listed twice"),
     ("base:\n  layers: 1\n  layers: 2", ":4: duplicate key 'layers', first given at s.yaml:3"),

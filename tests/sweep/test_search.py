@@ -9,7 +9,9 @@ from simulation import World
 
 from study.sweep.halving import Halving
 
-SMALL = "design: search\nspace: {attention: [none, global, local_m], window: [1, 2, 3], cell: [lstm, gru]}\n"
+SMALL = """design: search
+space: {attention: [none, global, local_m], window: [1, 2, 3], cell: [lstm, gru]}
+"""
 WIDE = """design: search
 space:
   attention: [global, local_m]
@@ -114,9 +116,9 @@ def test_ablations_are_never_pruned(tiny):
 
 
 def test_a_slow_starter_is_not_stopped_for_trailing_other_kinds(tiny):
-    path = tiny("design: search\nspace: {attention: [global, local_m], layers: [1, 2]}\nseeds: [1]")
-    run_with_curves(path)
-    path = tiny(path.read_text().split("\n", 2)[2].replace("local_m]", "local_m, local_p]"))
+    text = "design: search\nspace: {attention: [global, local_m], layers: [1, 2]}\nseeds: [1]"
+    run_with_curves(tiny(text))
+    path = tiny(text.replace("local_m]", "local_m, local_p]"))
     assert run_with_curves(path)[2:] == ["pruned", "pruned", "completed", "completed"]
 
 

@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# A command to run everything that starts Ray under, such as a network sandbox.
+SANDBOX ?=
+
+.PHONY: install demo test lint check-wheel
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt torch==2.13.0
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: install
+	$(SANDBOX) $(BIN)/study run search_spaces/quickstart.yaml
+
+test: install
+	$(SANDBOX) $(BIN)/pytest --quiet --numprocesses 2 -m 'not ray'
+	$(SANDBOX) $(BIN)/pytest --quiet -m ray
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+check-wheel: install
+	SANDBOX='$(SANDBOX)' bash .ci/check-wheel

@@ -1,0 +1,67 @@
+"""The manual's reference tables say what the code does."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from study.analysis.columns import SCHEMAS
+from study.cli import main
+from study.spec.schema import SECTIONS
+from study.spec.settings import SETTINGS, show_value
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def settings_table():
+    rows = ["| Setting | Values | Default | Meaning |", "| --- | --- | --- | --- |"]
+    for name, setting in SETTINGS.items():
+        default = "" if setting.default is None else show_value(setting.default)
+        where = f" Only where {setting.condition}." if setting.needs else ""
+        rows.append(f"| `{name}` | {setting.allowed} | {default} | {setting.meaning}{where} |")
+    return "\n".join(rows)
+
+
+def columns_table(table):
+    rows = ["| Column | Type | Meaning |", "| --- | --- | --- |"]
+    for field in SCHEMAS[table]:
+        if field.name not in SETTINGS and not field.name.endswith(("_mean", "_std")):
+            rows.append(
+                f"| `{field.name}` | {field.type} | {field.metadata[b'meaning'].decode()} |"
+            )
+    return "\n".join(rows)
+
+
+def test_the_settings_table():
+    assert settings_table() in (ROOT / "docs/study-file.md").read_text(), settings_table()
+
+
+@pytest.mark.parametrize("table", SCHEMAS)
+def test_the_columns_tables(table):
+    assert columns_table(table) in (ROOT / "docs/tables.md").read_text(), columns_table(table)
+
+
+def test_every_key_command_and_flag_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    keys = [key for section in SECTIONS.values() for key in section.model_fields]
+    assert [key for key in keys if not re.search(rf"[`.{{ ]{key}[`:]", manual)] == []
+    words = [f"study {name}" for name in main.commands]
+    words += [p.opts[0] for c in main.commands.values() for p in c.params if p.opts[0][0] == "-"]
+    assert [word for word in words if word not in manual] == []
+
+
+def test_the_architecture_page_names_every_part():
+    page = (ROOT / "docs/architecture.md").read_text()
+    parts = [
+        path
+        for path in (ROOT / "study").iterdir()
+        if path.name[0] != "_" and path.suffix != ".typed"
+    ]
+    assert [part.name for part in parts if f"  {part.name}" not in page] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)[)#]", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
