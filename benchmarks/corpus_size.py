@@ -29,7 +29,7 @@ def watch_workers(peaks, done):
     while not done.wait(0.5):
         for process in psutil.Process().children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                if "ray::Worker" in " ".join(process.cmdline()):
+                if "ray::ResourceTrainable" in " ".join(process.cmdline()):
                     memory = process.memory_info()
                     peaks.append((memory.rss - memory.shared) / 2**20)
 

@@ -30,7 +30,7 @@ def workers_of(driver):
     found = []
     for process in driver.children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            found += [process] * ("ray::Worker" in " ".join(process.cmdline()))
+            found += [process] * ("ray::ResourceTrainable" in " ".join(process.cmdline()))
     return found
 
 

@@ -14,7 +14,7 @@ _NEAR_EDGE = 0.1
 _STILL_IMPROVING = 0.02
 
 
-def cautions(results: Results) -> list[str]:
+def cautions(results: Results, best: Config | None) -> list[str]:
     corpus = results.study.corpus
     found = data_warnings(corpus)
     if corpus.synthetic:
@@ -26,8 +26,8 @@ def cautions(results: Results) -> list[str]:
     if corpus.links_kind == "silver":
         found.append("The links are silver: AER measures agreement with eflomal, not with people.")
     found += _about_trials(results)
-    if results.contenders:
-        found += [*_at_an_edge(results, results.contenders[0]), *_still_improving(results)]
+    if best:
+        found += [*_at_an_edge(results, best), *_still_improving(results, best)]
     return found
 
 
@@ -62,7 +62,7 @@ def _at_an_edge(results: Results, best: Config) -> Iterator[str]:
         has_room_below = value > SETTINGS[name].low
         if share > 1 - _NEAR_EDGE or (share < _NEAR_EDGE and has_room_below):
             yield (
-                f"The best config's {name}, {show_value(value)}, is at the "
+                f"The chosen config's {name}, {show_value(value)}, is at the "
                 f"{'upper' if share > 0.5 else 'lower'} edge of its range. Try going further."
             )
 
@@ -74,11 +74,11 @@ def _late_gain(config: Config) -> float:
     return fmean(gains) if gains else 0.0
 
 
-def _still_improving(results: Results) -> Iterator[str]:
-    best, *others = results.contenders
+def _still_improving(results: Results, best: Config) -> Iterator[str]:
+    others = results.contenders
     if (gain := _late_gain(best)) > _STILL_IMPROVING:
         yield (
-            f"The best config was still improving: its perplexity fell by {gain:.0%} in the last "
+            f"The chosen config was still improving: its perplexity fell by {gain:.0%} in the last "
             "quarter of training. More epochs may change the ranking."
         )
     if slow := [
@@ -86,6 +86,6 @@ def _still_improving(results: Results) -> Iterator[str]:
     ]:
         more = f" and {len(slow) - 5} more" if len(slow) > 5 else ""
         yield (
-            f"These were improving faster than the best at the end, so their gap may only be a "
+            f"These were improving faster than it at the end, so their gap may only be a "
             f"slow start: {'; '.join(slow[:5])}{more}."
         )

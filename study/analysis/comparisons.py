@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from study.analysis.matching import Matched, matched_contrasts
 from study.analysis.results import Config, Results
-from study.analysis.statistics import SeedNoise, Verdict, judge
+from study.analysis.statistics import Sample, SeedNoise, Verdict, judge
 from study.errors import InputError
 from study.spec.measures import MEASURES
 
@@ -33,6 +33,18 @@ def all_pairs(configs: int) -> int:
     Any config could have come first by luck, so any pair could have been the one compared.
     """
     return max(1, math.comb(configs, 2))
+
+
+def compare(
+    a: Config, b: Config, metric: str, samples: tuple[Sample, Sample], noise: SeedNoise, count: int
+) -> Comparison:
+    result = judge([(1.0, samples[0]), (-1.0, samples[1])], noise, count, MEASURES[metric].better)
+    if noise.freedom and "selection" in (a.role, b.role):
+        note = "One side has only the seed that it was tried on. Verdicts need other seeds."
+        result = Verdict(result.difference, None, None, None, "inconclusive", count, None, note)
+    elif a.diverged or b.diverged:
+        result = replace(result, note=f"Seeds that diverged are left out. {result.note}".strip())
+    return Comparison(a, b, metric, result)
 
 
 class Comparisons:
@@ -80,16 +92,8 @@ class Comparisons:
     def _compare(
         self, a: Config, b: Config, metric: str, count: int, noise: SeedNoise
     ) -> Comparison:
-        terms = [(1.0, self.results.sample(a, metric)), (-1.0, self.results.sample(b, metric))]
-        result = judge(terms, noise, count, MEASURES[metric].better)
-        if noise.freedom and "selection" in (a.role, b.role):
-            note = "One side has only the seed that it was tried on. Verdicts need other seeds."
-            result = Verdict(result.difference, None, None, None, "inconclusive", count, None, note)
-        elif a.diverged or b.diverged:
-            result = replace(
-                result, note=f"Seeds that diverged are left out. {result.note}".strip()
-            )
-        return Comparison(a, b, metric, result)
+        samples = self.results.sample(a, metric), self.results.sample(b, metric)
+        return compare(a, b, metric, samples, noise, count)
 
     @cached_property
     def _pairs(self) -> list[tuple[Config, Config]]:

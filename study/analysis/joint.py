@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
-from study.analysis.comparisons import VERDICT_METRIC, Comparison, all_pairs
+from study.analysis.comparisons import VERDICT_METRIC, Comparison, all_pairs, compare
 from study.analysis.results import Results
-from study.analysis.statistics import SeedNoise, judge
+from study.analysis.statistics import SeedNoise
 
 
 def obstacle(one: Results, other: Results) -> str | None:
@@ -32,12 +32,12 @@ def between_winners(studies: Sequence[Results]) -> tuple[list[Comparison], list[
             configs = one.configs | other.configs
             noise = SeedNoise.pooled(config.scores(VERDICT_METRIC) for config in configs.values())
             a, b = one.contenders[0], other.contenders[0]
-            terms = [(1.0, one.sample(a, VERDICT_METRIC)), (-1.0, other.sample(b, VERDICT_METRIC))]
+            samples = one.sample(a, VERDICT_METRIC), other.sample(b, VERDICT_METRIC)
             # Each winner had its pick of lucky seeds, as in a grid of all their contenders.
             count = all_pairs(sum(len(results.contenders) for results in studies))
             named = (
                 replace(a, label=f"{one.name}: {a.label}"),
                 replace(b, label=f"{other.name}: {b.label}"),
             )
-            comparisons.append(Comparison(*named, VERDICT_METRIC, judge(terms, noise, count)))
+            comparisons.append(compare(*named, VERDICT_METRIC, samples, noise, count))
     return comparisons, refusals

@@ -4,6 +4,7 @@ import operator
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Self
 
 from study.analysis.comparisons import Comparison, Comparisons
@@ -49,10 +50,16 @@ class Pick:
     finalists: list[Config]
     margin: float | None
     cheaper: Config | None
+    unconfirmed: list[Config]  # ties that had no place among the finalists
+    overlooked: list[Config]  # tried on one seed only, where they scored higher
 
     @property
     def tied(self) -> list[Config]:
-        return [found.a for found in self.against_it if found.result.verdict == "inconclusive"]
+        return _ties(self.against_it) + self.unconfirmed
+
+
+def _ties(comparisons: list[Comparison]) -> list[Config]:
+    return [found.a for found in comparisons if found.result.verdict == "inconclusive"]
 
 
 def best_trial(config: Config, objective: str) -> TrialRecord:
@@ -63,14 +70,21 @@ def best_trial(config: Config, objective: str) -> TrialRecord:
 def pick(results: Results, request: PickRequest) -> Pick:
     """If all the finalists have been confirmed on fresh seeds, those decide."""
     comparisons, objective = Comparisons(results), results.objective
-    configs = _qualified(results, [*map(Requirement.parse, request.requirements)])
+    qualified = _qualified(results, [*map(Requirement.parse, request.requirements)])
+    standing = set(results.contenders)
+    configs = _steady([config for config in qualified if config in standing] or qualified)
+    # A search's contenders were chosen without these requirements, and may not suit them best.
+    ahead = [*takewhile(lambda config: config is not configs[0], ranked(qualified, objective))]
+    is_open = request.requirements and results.spec.design == "search"
+    overlooked = [config for config in ahead if is_open and config not in standing]
     margin = _DEFAULT_MARGINS.get(objective) if request.margin is None else request.margin
     against = comparisons.with_the_first(configs, results.noise(objective))
-    tied = [found.a for found in against if found.result.verdict == "inconclusive"]
-    finalists = [configs[0], *tied][:_FINALISTS]
+    finalists = [configs[0], *overlooked[:2], *_ties(against)][:_FINALISTS]
+    unconfirmed = []
     confirmed = [results.on_seeds(config.config_id, "confirm") for config in finalists]
     settled = {len(config.judged) + config.diverged for config in confirmed}
     if len(settled) == 1 and any(config.judged for config in confirmed):
+        unconfirmed, overlooked = [c for c in _ties(against) if c not in finalists], []
         configs = ranked(_steady([config for config in confirmed if config.judged]), objective)
         groups = (config.scores(objective) for config in (*results.configs.values(), *confirmed))
         against = comparisons.with_the_first(configs, SeedNoise.pooled(groups))
@@ -80,7 +94,7 @@ def pick(results: Results, request: PickRequest) -> Pick:
         if margin is not None and _within(found, margin) and _is_cheaper(found.a, configs[0])
     ]
     cheapest = ranked(cheaper, "latency_ms")[0] if cheaper else None
-    return Pick(configs[0], against, finalists, margin, cheapest)
+    return Pick(configs[0], against, finalists, margin, cheapest, unconfirmed, overlooked)
 
 
 def _steady(configs: list[Config]) -> list[Config]:
@@ -97,14 +111,8 @@ def _qualified(results: Results, requirements: Sequence[Requirement]) -> list[Co
     def shortfall(config: Config) -> float:
         return sum(requirement.shortfall(config) for requirement in requirements)
 
-    # Where no contender qualifies, a config that was only tried once may.
-    for configs in (results.contenders, results.leaderboard):
-        if met := [
-            config
-            for config in configs
-            if not shortfall(config) and config.scores(results.objective)
-        ]:
-            return _steady(met)
+    if met := [c for c in results.leaderboard if not shortfall(c) and c.scores(results.objective)]:
+        return met
     nearest = min(results.leaderboard, key=shortfall)
     misses = [
         f"{r.metric} is {show_measure(r.metric, nearest.mean(r.metric))}, not {r.sign} {r.limit:g}"

@@ -83,7 +83,7 @@ class Results:
         scored = [config for config in self.configs.values() if config.scores(self.objective)]
         standing = [config for config in scored if config.config_id in chosen] or scored
         fair = [config for config in standing if config.role == "verdict"]
-        return ranked(fair or standing, self.objective)
+        return ranked((len(self.spec.seeds) > 1 and fair) or standing, self.objective)
 
     @cached_property
     def leaderboard(self) -> list[Config]:

@@ -7,7 +7,7 @@ from study.analysis.selectors import select
 from study.analysis.tables import comparison_row
 from study.commands import Outcome
 from study.errors import InputError
-from study.spec.measures import check_rankable, show_measure
+from study.spec.measures import PERPLEXITY_REFUSAL, check_rankable, show_measure
 from study.store.store import Store
 
 
@@ -17,7 +17,7 @@ def compare(name: str, first: str, second: str, metric: str, location: str) -> O
     a, b = select(results, first), select(results, second)
     vocabularies = {(config.values["tokenizer"], config.values["vocab_size"]) for config in (a, b)}
     if metric == "valid_perplexity" and len(vocabularies) > 1:
-        raise InputError("perplexity cannot be compared between vocabularies. Use valid_bleu.")
+        raise InputError(PERPLEXITY_REFUSAL)
     found = Comparisons(results).between(a, b, metric)
     result = found.result
     lines = [

@@ -50,7 +50,7 @@ def pick(
     if config.role != "confirm" and chosen.tied:
         lines.append("A top score is partly luck: `--confirm 3` decides on fresh seeds.")
     lines.append(f"`study export` writes trial {trial.task.trial_id}, its best seed on validation.")
-    lines += [f"Note: {caution}" for caution in cautions(results)]
+    lines += [f"Note: {caution}" for caution in cautions(results, config)]
     data = {
         "config_id": config.config_id,
         "trial_id": trial.task.trial_id,

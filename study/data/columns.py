@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import permutations
+from itertools import pairwise, permutations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +12,10 @@ from study.data.languages import is_language_name, likeness, looks_swapped, name
 from study.errors import InputError
 
 log = logging.getLogger(__name__)
-_ROLE_NAMES = {"source", "src", "input"}, {"target", "tgt", "trg", "output", "reference"}
+_ROLE_NAMES = (
+    {"source", "src", "input", "quelle", "origen"},
+    {"target", "tgt", "trg", "output", "reference", "ziel", "cible", "destino"},
+)
 _FILLERS = re.compile(r"\b(?:text|sentences?|language|lang)\b")
 _OTHER_HEADINGS = {"", "id", "translation", "original", "1", "2"}
 _ROWS_ABOVE_HEADER = 20
@@ -36,17 +39,15 @@ def pick_columns(
     width = Counter(len(row.cells) for row in rows if len(row.cells) > 1).most_common(1)
     if not width:
         raise InputError(f"{path} has one column. A table needs a source and a target.")
-    header, chosen = _find_header(
-        rows[: 1 if has_header else _ROWS_ABOVE_HEADER], languages, columns
-    )
-    if header is None and (has_header or _is_heading(rows[_after_title(rows)].cells)):
+    header, chosen = _find_header(rows, 1 if has_header else _ROWS_ABOVE_HEADER, languages, columns)
+    if header is None and (has_header or _is_header(rows, _after_title(rows))):
         header = 0 if has_header else _after_title(rows)
     body = rows[_after_title(rows) if header is None else header + 1 :]
     headings = [] if header is None else rows[header].cells
     if columns and all(column.isdecimal() and int(column) for column in columns):
         chosen = [int(column) - 1 for column in columns]
     if chosen is None:
-        if columns or any(map(is_language_name, headings)):
+        if columns or any(is_language_name(_heading(cell)) for cell in headings):
             raise InputError(
                 f"{path} has no columns for {' and '.join(columns or languages)}. Its first row "
                 f"is {(headings or body[0].cells)!s:.200}. {_ADVICE}"
@@ -60,41 +61,71 @@ def pick_columns(
 
 
 def _heading(cell: str) -> str:
+    if regional := re.fullmatch(r"(\w{2,3})[-_](?:[A-Z]{2}|Han[st]|Latn|Cyrl)", cell):
+        cell = regional[1]
     return _FILLERS.sub("", re.sub(r"[_\W]+|(?<=\D)(?=\d)", " ", cell.lower())).strip()
 
 
-def _is_heading(cells: list[str]) -> bool:
+def _is_header(rows: list[Row], number: int) -> bool:
     known = _OTHER_HEADINGS.union(*_ROLE_NAMES)
-    return sum(bool(c) and (_heading(c) in known or is_language_name(c)) for c in cells) >= 2 and (
-        not any(cell.isdecimal() for cell in cells)
-    )
+    return sum(
+        (_heading(cell) in known or is_language_name(_heading(cell)))
+        and _varies(rows, column, number)
+        for column, cell in enumerate(rows[number].cells)
+        if re.search(r"[^\W\d]", cell)
+    ) >= 2
 
 
 def _after_title(rows: list[Row]) -> int:
-    """A title is a line without a delimiter above the table."""
-    return next((n for n, row in enumerate(rows[:_ROWS_ABOVE_HEADER]) if len(row.cells) > 1), 0)
+    """A title is a row above the table with one cell, or one followed by an empty row."""
+    for number, (row, after) in enumerate(pairwise(rows[:_ROWS_ABOVE_HEADER])):
+        stands_apart = number == 0 and after.line > row.line + 1 and not _gaps_are_common(rows)
+        if sum(map(bool, row.cells[1:])) and not stands_apart:
+            return number
+    return 0
+
+
+def _gaps_are_common(rows: list[Row]) -> bool:
+    return any(after.line > row.line + 1 for row, after in pairwise(rows[1:_ROWS_ABOVE_HEADER]))
 
 
 def _find_header(
-    rows: list[Row], languages: Sequence[str], columns: Sequence[str] | None
+    rows: list[Row], tried: int, languages: Sequence[str], columns: Sequence[str] | None
 ) -> tuple[int | None, list[int] | None]:
+    """The header among the first `tried` rows, and the columns that it names."""
     wanted = [[{_heading(name) for name in names_of(code)} for code in languages], [*_ROLE_NAMES]]
-    for number, row in enumerate(rows):
-        if columns and all(name.lower() in map(str.lower, row.cells) for name in columns):
-            lowered = [cell.lower() for cell in row.cells]
-            if not all(name.isdecimal() for name in columns):
+    is_named = columns and not all(name.isdecimal() for name in columns)
+    for number, row in enumerate(rows[:tried]):
+        lowered = [cell.lower() for cell in row.cells]
+        if columns and is_named:
+            if all(name.lower() in lowered for name in columns):
                 return number, [lowered.index(name.lower()) for name in columns]
+            continue
         headings = [_heading(cell) for cell in row.cells]
-        for sides in wanted if not columns or columns[0].isdecimal() else ():
-            found = [[n for n, name in enumerate(headings) if name and name in s] for s in sides]
-            # Of `source_lang` and `source_text`, the text is the one that is not a language.
-            found = [[n for n in side if "lang" not in row.cells[n].lower()] for side in found]
+        for sides in wanted:
+            found = [
+                [
+                    n
+                    for n, name in enumerate(headings)
+                    if name and name in side and _varies(rows, n, number)
+                ]
+                for side in sides
+            ]
             if all(len(side) == 1 for side in found):
                 return number, [side[0] for side in found]
-        # Below a full row that is no header, "English" is a sentence and not a heading.
-        if sum(map(bool, row.cells)) > 1 and len(row.cells) == len(rows[-1].cells) and number > 3:
-            break
     return None, None
+
+
+def _varies(rows: list[Row], column: int, header: int) -> bool:
+    """A column of labels, such as a language's code on every row, holds no sentences."""
+    below = [
+        row.cells[column] for row in rows[header + 1 : header + 200] if column < len(row.cells)
+    ]
+    return not _is_labels(below) and below[:1] != [rows[header].cells[column]]
+
+
+def _is_labels(cells: list[str]) -> bool:
+    return len(set(cells)) <= len(cells) / 5 and not any(" " in cell for cell in cells)
 
 
 def _guess(path: Path, body: list[Row], width: int, languages: Sequence[str]) -> list[int]:
@@ -130,9 +161,8 @@ def _holds_sentences(cells: list[str]) -> bool:
     is_code = re.compile(r"[\W\d_]*|[!-~]*\d[!-~]*").fullmatch
     if 2 * sum(bool(is_code(cell)) for cell in cells) > len(cells):
         return False
-    is_label = len(set(cells)) <= len(cells) / 5 and not any(" " in cell for cell in cells)
     filled = [cell for cell in cells if cell]
-    return not is_label and (len(filled) < 3 or len({cell[:16] for cell in filled}) > 1)
+    return not _is_labels(cells) and (len(filled) < 3 or len({cell[:16] for cell in filled}) > 1)
 
 
 def _check_widths(path: Path, body: list[Row], width: int, needed: int) -> None:

@@ -40,10 +40,11 @@ def _delimited_rows(path: Path, lines: list[str], kind: str) -> list[Row]:
         is_common = 2 * sum(delimiter in line for line in sample) >= len(sample)
         if is_common or (kind, delimiter) == (".tsv", "\t"):
             return _plain_rows(path, lines, delimiter)
-    regularity = {delimiter: _regularity(sample, delimiter) for delimiter in ";,|"}
+    regularity = {delimiter: _regularity(sample, delimiter) for delimiter in "|;,"}
     best = max(regularity, key=regularity.__getitem__)
     # Ordinary sentences have commas too, so only a .csv file gets the benefit of the doubt.
-    if not regularity[best] or (kind != ".csv" and regularity[best] < 0.9):
+    is_prose = not any(re.search(rf"\{best}\S", line) for line in sample) and best != "|"
+    if not regularity[best] or (kind != ".csv" and (regularity[best] < 0.9 or is_prose)):
         raise InputError(
             f"{path} is not a table: it has no columns of tabs, commas, semicolons or '|||'. "
             "For a file in each language, give their prefix, or {source: FILE, target: FILE}."

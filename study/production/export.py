@@ -124,6 +124,6 @@ def _model_card(results: Results, config: Config, record: TrialRecord) -> Docume
             Table(["Metric", "These weights", f"Mean of {len(config.judged)}"], scores),
             Bullets(facts),
             Heading("Limits"),
-            Bullets(limits + cautions(results)),
+            Bullets(limits + cautions(results, config)),
         ],
     )

@@ -37,11 +37,19 @@ def explain_pick(results: Results, chosen: Pick) -> list[str]:
     ]
     if best.role == "selection":
         lines.append("That is the seed that won it its place, which flatters it.")
+    if results.contenders and best.config_id != results.contenders[0].config_id:
+        reason = "fresh seeds" if best.role == "confirm" else "requirements or diverged seeds"
+        lines.append(f"The sweep ranks {results.contenders[0].label} first, but {reason} decided.")
     if chosen.tied:
         labels = some_of([config.label for config in chosen.tied])
         lines.append(f"Validation cannot tell it from {labels}. That does not show them equal.")
     elif chosen.against_it:
         lines.append("On validation it is clearly ahead of every other contender.")
+    if chosen.overlooked:
+        labels = some_of([config.label for config in chosen.overlooked])
+        lines.append(
+            f"These scored higher on their only seed, which `--confirm` can test: {labels}."
+        )
     if chosen.cheaper:
         lines.append(
             f"Consider {chosen.cheaper.label} ({chosen.cheaper.config_id}): it is cheaper, and "
@@ -53,12 +61,13 @@ def explain_pick(results: Results, chosen: Pick) -> list[str]:
 def answer(comparisons: Comparisons) -> Iterator[Block]:
     results = comparisons.results
     yield Heading("The answer")
-    if results.contenders:
-        yield Paragraph(" ".join(explain_pick(results, pick(results, PickRequest()))))
+    chosen = pick(results, PickRequest()) if results.contenders else None
+    if chosen:
+        yield Paragraph(" ".join(explain_pick(results, chosen)))
         yield from _what_matters(comparisons)
     else:
         yield Paragraph("There is no answer: no trial has completed with a score to rank.")
-    if found := cautions(results):
+    if found := cautions(results, chosen.config if chosen else None):
         yield Bullets(found, is_warning=True)
 
 

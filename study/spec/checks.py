@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from study.spec.arms import ablation_arms, ladder_arms
 from study.spec.located import Located
+from study.spec.measures import PERPLEXITY_REFUSAL
 from study.spec.schema import StudySpec
 from study.spec.settings import DEFAULTS, SETTINGS, resolve
 from study.spec.space import MOST_CONFIGS, Range, Space
@@ -22,6 +23,9 @@ def check_design(spec: StudySpec, source: Located) -> None:
         _check_ladder(spec, source)
     _check_settings_apply(spec, source)
     _check_size(spec, source)
+    varies_vocabulary = {"tokenizer", "vocab_size"} & {*spec.varied, *spec.tune}
+    if "valid_perplexity" in spec.objective and varies_vocabulary:
+        raise source.error(["objective"], PERPLEXITY_REFUSAL)
     for name in spec.objective:
         if name.startswith("aer") and not (spec.data.alignments or spec.data.corpus == "toy"):
             raise source.error(

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from study.errors import InputError, suggest
 
 HIGHER, LOWER, NEITHER = 1, -1, 0
+PERPLEXITY_REFUSAL = "perplexity cannot be compared between vocabularies. Use valid_bleu."
 READ_OUTS = ("aer", "aer_shifted", "aer_posterior")
 
 

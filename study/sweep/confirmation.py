@@ -19,10 +19,7 @@ def confirm_finalists(
     """Whether it was interrupted, and what went wrong, if anything did."""
     with Claim(store.files, name) as claim:
         study = store.study(name)
-        # The budget was the sweep's. These trials are asked for outright.
-        plan = Plan(
-            study, Dataset(store.files, study.corpus), store.trials.load(None), is_budgeted=False
-        )
+        plan = Plan(study, Dataset(store.files, study.corpus), store.trials.load(None))
         candidates = range(_FIRST_FRESH_SEED, _FIRST_FRESH_SEED + count + len(study.spec.seeds))
         seeds = [seed for seed in candidates if seed not in study.spec.seeds][:count]
         # Finalists are compared on equal seeds, also after an earlier and larger confirmation.

@@ -4,6 +4,7 @@ import random
 from collections.abc import Iterator
 from itertools import chain
 
+from study.errors import InputError
 from study.spec.arms import ArmValues, ablation_arms, ladder_arms, tuning_points
 from study.spec.identity import config_id, digest_of
 from study.spec.measures import MEASURES
@@ -31,6 +32,11 @@ class FixedDesign(Design):
         taken = set()
         for name, values, _, reference in self._arm_values(previous):
             configs = [*dict.fromkeys(plan.add_config(plan.settle(values | p)) for p in points)]
+            if reference and configs == next(arm.configs for arm in arms if arm.name == reference):
+                raise InputError(
+                    f"'{name}' would change nothing, since this corpus gives it the vocabulary of "
+                    f"'{reference}'. Give it a smaller vocab_size, or remove it."
+                )
             if name or tuple(configs) not in taken:
                 point = (
                     {axis: values[axis] for axis in spec.space} if spec.design == "random" else {}
@@ -89,9 +95,9 @@ def earlier_arms(space: Space, previous: StudyRecord | None) -> Iterator[Arm]:
     for arm in previous.arms if previous else ():
         if arm.point and previous:
             known = previous.configs[arm.configs[0]] | arm.point
-            point = {name: known.get(name, space.value_at(name, 0.0)) for name in space.axes}
-            applicable = resolve(space.base | point).applicable()
-            if all(space.holds(name, point[name]) for name in point if name in applicable):
+            held = {n: known[n] for n in space.axes if n in known and space.holds(n, known[n])}
+            point = {name: held.get(name, space.value_at(name, 0.0)) for name in space.axes}
+            if resolve(space.base | point).applicable().keys() & point.keys() <= held.keys():
                 yield arm.model_copy(update={"point": point})
 
 

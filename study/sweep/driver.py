@@ -1,8 +1,8 @@
 """Running a schedule to its end, or to a clean stop."""
 
+import io
 import logging
 import signal
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -44,10 +44,10 @@ def drive(schedule: Schedule, claim: Claim, address: str | None) -> bool:
     if schedule.has_work():
         log.info("%d trials to run, and %d in the store.", schedule.trials_left, len(plan.results))
         plan.dataset.links()  # made now, while no worker is waiting for them
-        # Ray prints some notices to standard output, which is for results alone.
+        # Ray prints some notices of its own to standard output.
         with (
             _catching_signals() as caught,
-            redirect_stdout(sys.stderr),
+            redirect_stdout(io.StringIO()),
             connect(address) as scratch,
         ):
             from study.sweep import cluster, tuner

@@ -26,17 +26,13 @@ def make_task(settings: Settings, seed: int, dataset: Dataset) -> Task:
 
 class Plan:
     def __init__(
-        self,
-        study: StudyRecord,
-        dataset: Dataset,
-        stored: dict[str, TrialRecord],
-        is_budgeted: bool = True,
+        self, study: StudyRecord, dataset: Dataset, stored: dict[str, TrialRecord]
     ) -> None:
-        self._hours = study.spec.budget.trial_hours if is_budgeted else None
         self.study, self.spec, self.dataset = study, study.spec, dataset
         self.stored = stored  # every record of this data, whichever study made it
         self.tasks: dict[str, Task] = {}
         self.results: dict[str, TrialRecord] = {}  # of planned trials that need not be run now
+        self.unbudgeted: set[str] = set()  # trials borrowed from the store, and confirmations
         self._settle_size = cache(self._settled_size)
         self._least_size = cache(self._count_least_size)
 
@@ -59,17 +55,18 @@ class Plan:
         if task.trial_id not in self.tasks:
             self.tasks[task.trial_id] = task
             self.study.trials[task.trial_id] = Planned(config_id=config_id, seed=seed, role=role)
+            if role == "confirm":
+                self.unbudgeted.add(task.trial_id)
             record = self.stored.get(task.trial_id)
             if record and record.status != "failed" and self.study.accepts(record):
                 self.results[task.trial_id] = record
         return task
 
     def hours_left(self) -> float:
-        return (
-            self._hours - seconds_spent(self.results.values()) / 3600
-            if self._hours
-            else float("inf")
-        )
+        if not self.spec.budget.trial_hours:
+            return float("inf")
+        charged = (record for key, record in self.results.items() if key not in self.unbudgeted)
+        return self.spec.budget.trial_hours - seconds_spent(charged) / 3600
 
     def check_vocabulary_ranges(self) -> None:
         """A size that is too small must be refused now, not when a search draws it."""

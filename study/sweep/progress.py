@@ -29,7 +29,11 @@ class ProgressDisplay:
         self._objective = self._plan.spec.objective[0]
         is_live = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
         console = Console(stderr=True)
-        self._live = Live(console=console, auto_refresh=False, transient=True) if is_live else None
+        self._live = (
+            Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
+            if is_live
+            else None
+        )
         self._started = self._shown = time.monotonic()
         self._announced = 0
         self._labels: dict[str, str] = {}

@@ -26,8 +26,10 @@ class SearchDesign(Design):
         self._arms: dict[str, Arm] = {}  # by the trial that tries each
         self._has_contenders = False
         for arm in earlier_arms(self.space, previous):
-            if not arm.borrowed:
-                self._try(self.spec.base | arm.point)
+            # Under another base its config is a new one, which the search may not want.
+            values = self.spec.base | arm.point
+            if not arm.borrowed and config_id(plan.settle(values)) == arm.chosen:
+                self._try(values)
         for record in plan.stored.values():
             if (point := self._place_of(record)) is not None:
                 self._try(point, borrowed=True)
@@ -78,7 +80,10 @@ class SearchDesign(Design):
         point = {name: values.get(name, self.space.value_at(name, 0.0)) for name in self.space.axes}
         arm = Arm(configs=[config], chosen=config, point=point, borrowed=borrowed)
         self.plan.study.arms.append(arm)
-        self._arms[self.plan.add_trial(config, self.spec.seeds[0], "selection").trial_id] = arm
+        trial_id = self.plan.add_trial(config, self.spec.seeds[0], "selection").trial_id
+        self._arms[trial_id] = arm
+        if borrowed:
+            self.plan.unbudgeted.add(trial_id)
         return True
 
     def _place_of(self, record: TrialRecord) -> Values | None:
@@ -140,4 +145,5 @@ class SearchDesign(Design):
             return ranked[:CONTENDERS]
         on_front = pareto_front(scored)
         front = [config for config in ranked if config in on_front]
-        return front[:: max(1, -(-len(front) // _MOST_FROM_FRONT))]
+        stride = (len(front) - 1) / (_MOST_FROM_FRONT - 1)
+        return [*dict.fromkeys(front[round(n * stride)] for n in range(_MOST_FROM_FRONT) if front)]

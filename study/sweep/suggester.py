@@ -9,7 +9,6 @@ import numpy as np
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution
 from optuna.trial import TrialState, create_trial
-
 from scipy.special import ndtri
 from scipy.stats import rankdata
 

@@ -49,7 +49,7 @@ def workers_under(process):
     found = []
     for child in process.children(recursive=True):
         with contextlib.suppress(psutil.Error):
-            found += [child] * ("ray::Worker" in " ".join(child.cmdline()))
+            found += [child] * ("ray::ResourceTrainable" in " ".join(child.cmdline()))
     return found
 
 

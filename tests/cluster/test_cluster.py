@@ -64,15 +64,14 @@ def test_kills_of_the_driver_a_worker_and_a_node_lose_nothing_on_s3(
         driver.kill()
     wait_for(lambda: not any(map(workers_under, cluster.workers)))
     driver = start()
+    wait_for(lambda: all(map(workers_under, cluster.workers)))
     wait_for_a_checkpoint()
-    wait_for(lambda: workers_under(cluster.workers[1]))[0].kill()
-    wait_for_a_checkpoint()
-    assert workers_under(cluster.workers[0])
-    assert driver.poll() is None
+    workers_under(cluster.workers[1])[0].kill()
     cluster.remove_worker()
     out, err = driver.communicate()
     cluster.add_worker()
     assert (driver.returncode, json.loads(out)["failed"]) == (0, 0), err
+    assert err.count("A worker was lost") >= 2, err
     check_equal_to_unbroken(store)
     assert run_study(sweep, "export", "sweep", "model", "--store", url).returncode == 0
 

@@ -88,6 +88,13 @@ TABLES = {
     "roles.tsv": joined([("source_text", "target_text"), *PAIRS]),
     "numbered.tsv": joined((n, g, e, 0.5) for n, (g, e) in enumerate(PAIRS)),
     "title.tsv": "My corpus\n\n" + joined(PAIRS),
+    "codes.tsv": joined(("deu", "eng", g, e) for g, e in PAIRS),
+    "regions.tsv": joined([("en-US", "de-DE"), *((e, g) for g, e in PAIRS)]),
+    "padded title.csv": as_csv([("My corpus", ""), *PAIRS]),
+    "title apart.csv": "Bears, version 2\n\n" + as_csv(PAIRS),
+    "metadata.jsonl": joined(
+        [json.dumps({"source": "web", "target": "all", "a": g, "b": e})] for g, e in PAIRS
+    ),
     "quoted.tsv": as_csv(PAIRS, delimiter="\t"),
     "commas.csv": as_csv(PAIRS),
     "semicolons.csv": as_csv(
@@ -182,3 +189,9 @@ def test_any_sentences_come_back_paired(tmp_path_factory, rows, end, encoding, l
     assert list(zip(pairs.source, pairs.target, strict=True)) == [
         (tidy(a), tidy(b)) for a, b in rows
     ]
+
+
+def test_sentences_with_commas_are_no_table(cli, tmp_path):
+    write_lines(tmp_path / "one.txt", [f"Satz {n}, ja." for n in range(30)])
+    with pytest.raises(AssertionError, match="is not a table"):
+        trial_ids(cli, tmp_path, "one.txt")

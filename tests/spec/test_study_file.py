@@ -51,6 +51,7 @@ REFUSALS = [
     ("steps:\n- {name: a, cell: gru}\n- {name: b, window: 2}", ":4: step 'b' would change nothing"),
     ("space: {layers: [1, 2]}\ntune: {layers: [3]}", ":3: layers is both studied and tuned"),
     ("space: {layers: [1, 2, 3]}\nbudget: {configs: 2}", ":3: the grid has 3 configs"),
+    ("objective: valid_perplexity\ntune: {vocab_size: [50, 90]}", ":2: perplexity cannot be"),
     ("resources: {gpus: 2}", ":2: a trial uses one GPU or a share"),
     (
         f"space: {{hidden_size: &n {HUNDRED}, embedding_size: *n, epochs: *n, clip_norm: *n, "

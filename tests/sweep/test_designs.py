@@ -127,3 +127,14 @@ def test_trials_that_share_weights_do_not_train_side_by_side(tiny):
     assert schedule.next_task()
     assert schedule.next_task() is None
     assert schedule.trials_left == 2
+
+
+def test_with_one_seed_tuned_and_untuned_arms_are_ranked_together(tiny):
+    path = tiny("space: {attention: [global, local_p]}\ntune: {window: [2, 5]}\nseeds: [1]")
+    simulate(path, lambda task: {"gain": 5 * task.values.get("window", 0)}, sentences=2000)
+    assert [config.values.get("window") for config in results_of(path).contenders] == [5, None]
+
+
+def test_an_arm_that_a_lowered_vocabulary_makes_the_base_is_refused(cli, tiny):
+    reply = cli("plan", tiny("design: ablation\nspace: {vocab_size: 8000}"))
+    assert (reply.status, "would change nothing" in reply.err) == (2, True)

@@ -154,3 +154,27 @@ def test_stopping_on_the_recorded_curves(real_data):
     ]
     assert sum(kept for kept, _ in found) / 3 >= 0.9
     assert sum(share for _, share in found) / 3 <= 1 / 3
+
+
+def test_a_search_goes_on_after_its_space_is_edited(tiny):
+    text = WIDE.replace("{low: 1, high: 9}", "[2, 5]") + "budget: {configs: 8}\nseeds: [1]"
+    simulate(tiny(text), lambda task: {"gain": -20 * ("window" in task.values)})
+    again = simulate(tiny(text.replace("[2, 5]", "[20, 30]").replace("configs: 8", "configs: 10")))
+    assert again
+    assert {task.values.get("window") for task in again} <= {None, 20, 30}
+
+
+def test_borrowed_results_cost_no_hours(tiny):
+    simulate(tiny("space: {attention: [global, local_m], window: [1, 2, 3]}\nseeds: [1]", "grid"))
+    assert len(simulate(tiny(SMALL + "seeds: [1]\nbudget: {trial_hours: 0.25}"))) == 2
+
+
+def test_a_requirement_brings_up_configs_that_were_no_contenders(cli, tiny):
+    def outcome(task):
+        return {"gain": 3 * task.values["layers"], "latency_ms": 10.0 * task.values["layers"]}
+
+    space = "space: {layers: [1, 2, 3, 4, 5, 6, 7, 8]}\nobjective: [valid_bleu, latency_ms]"
+    simulate(path := tiny(f"design: search\n{space}"), outcome, sentences=4000)
+    assert [config.values["layers"] for config in results_of(path).contenders] == [8, 7, 5, 4, 2, 1]
+    shown = " ".join(cli("pick", "tiny", "--require", "latency_ms<=60").out.split())
+    assert "`--confirm` can test: layers=6." in shown
