@@ -68,12 +68,15 @@ def _heading(cell: str) -> str:
 
 def _is_header(rows: list[Row], number: int) -> bool:
     known = _OTHER_HEADINGS.union(*_ROLE_NAMES)
-    return sum(
-        (_heading(cell) in known or is_language_name(_heading(cell)))
-        and _varies(rows, column, number)
-        for column, cell in enumerate(rows[number].cells)
-        if re.search(r"[^\W\d]", cell)
-    ) >= 2
+    return (
+        sum(
+            (_heading(cell) in known or is_language_name(_heading(cell)))
+            and _varies(rows, column, number)
+            for column, cell in enumerate(rows[number].cells)
+            if re.search(r"[^\W\d]", cell)
+        )
+        >= 2
+    )
 
 
 def _after_title(rows: list[Row]) -> int:

@@ -118,9 +118,7 @@ def _model_card(results: Results, config: Config, record: TrialRecord) -> Docume
                 "'study translate' on this folder."
             ),
             Heading("Scores"),
-            Paragraph(
-                "This seed was the best on validation, so expect the mean of a new training."
-            ),
+            Paragraph("This seed was the best on validation. Of a new training, expect the mean."),
             Table(["Metric", "These weights", f"Mean of {len(config.judged)}"], scores),
             Bullets(facts),
             Heading("Limits"),

@@ -90,8 +90,6 @@ class Cluster:
         flags = "--head --block --include-dashboard=false --num-cpus=0 --num-gpus=0"
         flags += f" --port={self.port} --temp-dir={self.home} --object-store-memory=100000000"
         self._start_node("-m", "ray.scripts.scripts", "start", *flags.split())
-        self.add_worker()
-        self.add_worker()
         wait_for(lambda: answers(self.s3_port))
 
     def add_worker(self):

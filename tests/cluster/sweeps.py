@@ -1,5 +1,7 @@
 """One small sweep, and a check that breaking it off changed nothing."""
 
+import json
+
 import pytest
 from helpers import TINY, train_all, write_tiny_corpus
 
@@ -45,7 +47,10 @@ def check_equal_to_unbroken(tmp_path_factory):
 
     def check(store):
         assert outcomes(store) == outcomes(unbroken)
-        assert len(store.files.entries("trials", "record.json", recursive=True)) == 6
+        entries = store.files.entries("trials", "record.json", recursive=True)
+        # A worker that is going down may still record a failure, which a later attempt replaces.
+        statuses = [json.loads(store.files.get(entry.path))["status"] for entry in entries]
+        assert statuses.count("completed") == 6
         assert len(store.files.entries("weights", recursive=True)) == 6
         assert not store.files.entries("checkpoints", recursive=True)
 

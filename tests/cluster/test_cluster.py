@@ -15,14 +15,33 @@ RUN = "run", "sweep.yaml", "--json"
 
 
 @pytest.fixture(scope="module")
-def cluster():
+def head():
     with Cluster() as started:
         started.start()
         yield started
 
 
+@pytest.fixture
+def cluster(head):
+    while len(head.workers) < 2:
+        head.add_worker()
+    return head
+
+
 def run_on(cluster, folder, *arguments):
     return run_study(folder, *arguments, "--address", cluster.address, env=cluster.env)
+
+
+def test_a_cluster_without_gpus_yet_is_waited_for(head, sweep):
+    assert not head.workers
+    changes = ["resources={gpus: 1, autoscale: true}", "space={attention: none}", "seeds=[1]"]
+    driver = start_study(
+        sweep, *RUN, *(f"--set={c}" for c in changes), "--address", head.address, env=head.env
+    )
+    assert any("Waiting for the cluster" in line for line in driver.stderr)
+    head.add_worker()
+    out, err = driver.communicate()
+    assert json.loads(out)["trained"] == 1, err
 
 
 def test_resources_that_no_node_has_are_refused(cluster, sweep):
@@ -37,6 +56,35 @@ def test_a_store_that_nodes_do_not_share_is_refused(cluster, sweep):
     assert done.returncode == 1
     assert "does not see /proc/self/cwd/runs" in done.stderr
     assert not (sweep / "runs/trials").exists()
+
+
+def test_a_search_on_shared_gpus_with_our_code_shipped_then_a_confirmed_pick(cluster, sweep):
+    # The driver runs a marked copy of the package, which the workers have no other way to get.
+    shutil.copytree(
+        Path(study.__file__).parent, sweep / "study", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    marked = sweep / "study/trial/evaluation.py"
+    marked.write_text(marked.read_text().replace('f"torch {', 'f"shipped torch {'))
+    changes = [
+        "design=search",
+        "space={learning_rate: [1e37, 1e-6, 1e-5, 3e-5, 1e-4, 0.005, 0.01, 0.02, 0.03]}",
+        "resources={gpus: 0.5, cpus: 0.5}",
+        "checkpoint_seconds=300",
+        "seeds=[1]",
+    ]
+    done = run_on(cluster, sweep, *RUN, *(f"--set={change}" for change in changes))
+    assert done.returncode == 0, done.stderr
+    counts = json.loads(done.stdout)
+    assert (counts["diverged"], counts["trained"] + counts["pruned"]) == (1, 8)
+    picked = run_on(cluster, sweep, "pick", "sweep", "--confirm", "1", "--json")
+    assert json.loads(picked.stdout)["seeds"] == [1001], picked.stderr
+    store = Store(sweep / "runs")
+    records = store.records_of(store.study("sweep")).values()
+    assert all("cuda" in r.training.device or "given GPU 0" in r.training.device for r in records)
+    assert all(
+        r.details["versions"].startswith("shipped") for r in records if r.status == "completed"
+    )
+    assert not list(sweep.glob("runs/checkpoints/*/*"))
 
 
 def test_kills_of_the_driver_a_worker_and_a_node_lose_nothing_on_s3(
@@ -69,50 +117,7 @@ def test_kills_of_the_driver_a_worker_and_a_node_lose_nothing_on_s3(
     workers_under(cluster.workers[1])[0].kill()
     cluster.remove_worker()
     out, err = driver.communicate()
-    cluster.add_worker()
     assert (driver.returncode, json.loads(out)["failed"]) == (0, 0), err
     assert err.count("A worker was lost") >= 2, err
     check_equal_to_unbroken(store)
     assert run_study(sweep, "export", "sweep", "model", "--store", url).returncode == 0
-
-
-def test_a_search_on_shared_gpus_with_our_code_shipped_then_a_confirmed_pick(cluster, sweep):
-    # The driver runs a marked copy of the package, which the workers have no other way to get.
-    shutil.copytree(
-        Path(study.__file__).parent, sweep / "study", ignore=shutil.ignore_patterns("__pycache__")
-    )
-    marked = sweep / "study/trial/evaluation.py"
-    marked.write_text(marked.read_text().replace('f"torch {', 'f"shipped torch {'))
-    changes = [
-        "design=search",
-        "space={learning_rate: [1e37, 1e-6, 1e-5, 3e-5, 1e-4, 0.005, 0.01, 0.02, 0.03]}",
-        "resources={gpus: 0.5, cpus: 0.5}",
-        "checkpoint_seconds=300",
-        "seeds=[1]",
-    ]
-    done = run_on(cluster, sweep, *RUN, *(f"--set={change}" for change in changes))
-    assert done.returncode == 0, done.stderr
-    counts = json.loads(done.stdout)
-    assert (counts["diverged"], counts["trained"] + counts["pruned"]) == (1, 8)
-    picked = run_on(cluster, sweep, "pick", "sweep", "--confirm", "1", "--json")
-    assert json.loads(picked.stdout)["seeds"] == [1001], picked.stderr
-    store = Store(sweep / "runs")
-    records = store.records_of(store.study("sweep")).values()
-    assert all("cuda" in r.training.device or "given GPU 0" in r.training.device for r in records)
-    assert all(
-        r.details["versions"].startswith("shipped") for r in records if r.status == "completed"
-    )
-    assert not list(sweep.glob("runs/checkpoints/*/*"))
-
-
-def test_a_cluster_without_gpus_yet_is_waited_for(cluster, sweep):
-    while cluster.workers:
-        cluster.remove_worker()
-    changes = ["resources={gpus: 1, autoscale: true}", "space={attention: none}", "seeds=[1]"]
-    driver = start_study(
-        sweep, *RUN, *(f"--set={c}" for c in changes), "--address", cluster.address, env=cluster.env
-    )
-    assert any("Waiting for the cluster" in line or "trials done" in line for line in driver.stderr)
-    cluster.add_worker()
-    out, err = driver.communicate()
-    assert json.loads(out)["trained"] == 1, err
