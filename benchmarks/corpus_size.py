@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 
 import psutil
-from measured import study, write_corpus
+from measured import study, workers_under, write_corpus
 
 from study.data import multi30k
 from study.data.pairs import Pairs, read_pairs
@@ -27,11 +27,10 @@ def grow(pairs, size):
 
 def watch_workers(peaks, done):
     while not done.wait(0.5):
-        for process in psutil.Process().children(recursive=True):
+        for process in workers_under(psutil.Process()):
             with contextlib.suppress(psutil.Error):
-                if "ray::ResourceTrainable" in " ".join(process.cmdline()):
-                    memory = process.memory_info()
-                    peaks.append((memory.rss - memory.shared) / 2**20)
+                memory = process.memory_info()
+                peaks.append((memory.rss - memory.shared) / 2**20)
 
 
 def measure(size):

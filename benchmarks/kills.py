@@ -4,7 +4,6 @@ python benchmarks/kills.py [--kills 20]
 """
 
 import argparse
-import contextlib
 import random
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import psutil
-from measured import study
+from measured import study, workers_under
 
 from study.store.store import Store
 
@@ -26,16 +25,8 @@ checkpoint_seconds: 0.5
 """
 
 
-def workers_of(driver):
-    found = []
-    for process in driver.children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            found += [process] * ("ray::ResourceTrainable" in " ".join(process.cmdline()))
-    return found
-
-
 def harass(folder, kills, source):
-    """Half of the kills hit the driver, anywhere from its start to some seconds into training."""
+    """Kills land anywhere from the driver's start to some seconds into training."""
     command = [sys.executable, "-m", "study", "run", "kills.yaml"]
     done, driver = Counter(), None
     while done.total() < kills:
@@ -43,7 +34,7 @@ def harass(folder, kills, source):
         time.sleep(source.uniform(1, 18))
         if driver.poll() is not None:
             return done
-        if (workers := workers_of(driver)) and source.random() < 0.6:
+        if (workers := workers_under(driver)) and source.random() < 0.6:
             source.choice(workers).kill()
             done["worker"] += 1
         else:

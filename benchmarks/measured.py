@@ -1,11 +1,14 @@
 """Running a `study` command and measuring it from outside."""
 
+import contextlib
 import json
 import os
 import subprocess
 import sys
 import tempfile
 import time
+
+import psutil
 
 
 def study(folder, *arguments):
@@ -21,6 +24,14 @@ def study(folder, *arguments):
         if status:
             sys.exit(messages.read())
         return json.load(output), time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def workers_under(process):
+    found = []
+    for child in process.children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            found += [child] * ("ray::ResourceTrainable" in " ".join(child.cmdline()))
+    return found
 
 
 def write_corpus(folder, splits):

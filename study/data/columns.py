@@ -128,7 +128,7 @@ def _varies(rows: list[Row], column: int, header: int) -> bool:
 
 
 def _is_labels(cells: list[str]) -> bool:
-    return len(set(cells)) <= len(cells) / 5 and not any(" " in cell for cell in cells)
+    return any(cells) and len(set(cells)) <= len(cells) / 5 and " " not in "".join(cells)
 
 
 def _guess(path: Path, body: list[Row], width: int, languages: Sequence[str]) -> list[int]:

@@ -40,7 +40,9 @@ def explain_pick(results: Results, chosen: Pick) -> list[str]:
     if results.contenders and best.config_id != results.contenders[0].config_id:
         reason = "fresh seeds" if best.role == "confirm" else "requirements or diverged seeds"
         lines.append(f"The sweep ranks {results.contenders[0].label} first, but {reason} decided.")
-    if chosen.tied:
+    if chosen.tied and all(found.result.low is None for found in chosen.against_it):
+        lines.append("One seed cannot show that it is better than any other. Add seeds.")
+    elif chosen.tied:
         labels = some_of([config.label for config in chosen.tied])
         lines.append(f"Validation cannot tell it from {labels}. That does not show them equal.")
     elif chosen.against_it:

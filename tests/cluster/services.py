@@ -45,14 +45,6 @@ def kill_tree(process):
     process.wait()
 
 
-def workers_under(process):
-    found = []
-    for child in process.children(recursive=True):
-        with contextlib.suppress(psutil.Error):
-            found += [child] * ("ray::ResourceTrainable" in " ".join(child.cmdline()))
-    return found
-
-
 def start_study(folder, *arguments, env=None):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return psutil.Popen([*STUDY, *arguments], cwd=folder, env=env, start_new_session=True, **pipes)

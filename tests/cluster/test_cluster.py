@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 from helpers import run_study, wait_for
-from services import Cluster, start_study, workers_under
+from measured import workers_under
+from services import Cluster, start_study
 
 import study
 from study.store.store import Store
