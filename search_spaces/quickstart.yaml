@@ -8,10 +8,11 @@ base:
   encoder: bidirectional
   embedding_size: 32
   hidden_size: 64
-  epochs: 3
+  learning_rate: 1e-2
+  epochs: 2.5
 space:
   attention: [none, global, local_p]
-  score: [concat, location]
+  score: [location]
   window: [1, 8]
-  encoder: [forward, reversed]
+  encoder: [forward]
 seeds: [1, 2, 3]

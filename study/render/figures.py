@@ -57,7 +57,9 @@ def _intervals(comparisons: Comparisons) -> Iterator[Figure]:
 def _heat_map(results: Results) -> Iterator[Figure]:
     best: dict[tuple[str, str], float] = {}
     for config in results.leaderboard:
-        if "score" in config.values:
+        # An ablation's other arms would give the base's cell more tries than the rest had.
+        is_comparable = config.label.startswith(("base", "attention=", "score="))
+        if "score" in config.values and (is_comparable or results.spec.design != "ablation"):
             cell = config.values["attention"], config.values["score"]
             best.setdefault(cell, config.mean("valid_bleu") or 0.0)
     if len(best) < 2:

@@ -12,7 +12,7 @@ from study.sweep.plan import Plan
 from study.trial.probe import probe
 
 _MOST_PROBES = 5
-_PROBING_SECONDS = 8.0
+_PROBING_SECONDS = 16.0
 _STARTUP_SECONDS = 15.0  # Ray, its workers' imports, and the report
 _WITHOUT_COST = {"learning_rate", "epochs", "dropout", "label_smoothing", "clip_norm", "window"}
 _SIZES = ("hidden_size", "embedding_size", "vocab_size", "layers")
@@ -66,7 +66,7 @@ def estimate(plan: Plan) -> Estimate:
         if not any(gaps.values()):
             break
         probed.append(max(gaps, key=gaps.__getitem__))
-    each = min(3.0, _PROBING_SECONDS / len(probed))
+    each = min(8.0, _PROBING_SECONDS / len(probed))
     with devices.threads(math.ceil(resources.cpus)):
         times = {one: probe(one, plan.dataset.for_trial(one), device, each) for one in probed}
     costs = {}

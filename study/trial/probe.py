@@ -16,13 +16,13 @@ from study.trial import latency
 from study.trial.fitting import GREEDY_SENTENCES, VALIDATIONS
 from study.trial.links import weights_between_words
 
-_WARMUP_STEPS = 3
 _SAMPLE = 96
 # The longest hypothesis in a beam, which sets the time, tends to outrun the reference.
 _LENGTH_MARGIN = 2
 
 
 def _timed(work: Callable[[], object]) -> float:
+    work()  # once to warm up
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
@@ -32,15 +32,18 @@ def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> t
     """The seconds of one epoch, and of all the validation and evaluation in a trial."""
     vocabulary = vocabulary_class(settings.tokenizer)(data.vocabulary_model)
     trainer = Trainer(settings, len(vocabulary), data.train, 1, device)
-    for _ in range(_WARMUP_STEPS):
+    trainer.train_step()
+    started = time.perf_counter()
+    while time.perf_counter() - started < seconds / 2 and trainer.step < trainer.total_steps:
         trainer.train_step()
-    trainer.take_mean_loss()
-    first, started = trainer.tokens, time.perf_counter()
-    while time.perf_counter() - started < seconds:
-        trainer.step %= trainer.total_steps
+    # The same batches again: the first of each shape pays for kernels that a real trial reuses.
+    steps, trainer.step, trainer.tokens = trainer.step, 0, 0
+    trainer.loss_sum()
+    started = time.perf_counter()
+    while trainer.step < steps:
         trainer.train_step()
     trainer.loss_sum()
-    rate = (trainer.tokens - first) / (time.perf_counter() - started)
+    rate = trainer.tokens / (time.perf_counter() - started)
     model = trainer.model
     # An untrained model stops at random, so it is made to write as much as a trained one would.
     model.output_bias.data[:4] = -1e4
