@@ -9,7 +9,9 @@ def config_labels(study: StudyRecord) -> dict[str, str]:
     configs = study.configs
     differing = [name for name in SETTINGS if len({c.get(name) for c in configs.values()}) > 1]
     tuned = [name for name in differing if name in study.spec.tune]
-    asked = [name for name in differing if name in study.spec.varied]
+    # A search's labels must not change as it finds more configs.
+    shown = SETTINGS if study.spec.design == "search" else differing
+    asked = [name for name in shown if name in study.spec.varied]
     labels: dict[str, str] = {}
     for arm in study.arms:
         for config in arm.configs:
