@@ -28,7 +28,7 @@ def bleu_by_length(results: Results, config: Config) -> dict[str, float]:
     bins = np.searchsorted(cuts, lengths)
     statistics = _statistics(results, config, "test_bleu")
     return {
-        f"{lengths[inside].min()}–{lengths[inside].max()}": float(
+        "–".join(map(str, np.unique([lengths[inside].min(), lengths[inside].max()]))): float(
             aggregate.bleu(statistics[:, inside].sum(1)).mean()
         )
         for inside in (bins == number for number in np.unique(bins))

@@ -70,7 +70,7 @@ def _heat_map(results: Results) -> Iterator[Figure]:
     canvas, (axes,) = panels(height=0.9 + 0.5 * len(rows))
     mesh = axes.pcolormesh(grid, cmap="Blues", edgecolors="white", linewidth=2)
     for (row, column), value in np.ndenumerate(grid):
-        text = "not run" if np.isnan(value) else f"{value:.1f}"
+        text = "no score" if np.isnan(value) else f"{value:.1f}"
         colour = "white" if not np.isnan(value) and mesh.norm(value) > 0.6 else "black"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour)
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns)

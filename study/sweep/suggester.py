@@ -85,7 +85,7 @@ class Suggester:
         """The place of the most promising candidate."""
         finished = sum(outcome is not None for _, outcome in observed)
         if len(observed) < _RANDOM_STARTS or finished < 2 or len(candidates) == 1:
-            return self._random.randrange(len(candidates))
+            return self._start(candidates, [*running, *(point for point, _ in observed)])
         scores = np.apply_along_axis(_tame, 0, _filled_in([outcome for _, outcome in observed]))
         best = np.argsort(-scores.max(1), kind="stable")[: _MOST_OBSERVATIONS // 2].tolist()
         recent = range(len(observed))[-_MOST_OBSERVATIONS // 2 :]
@@ -99,6 +99,23 @@ class Suggester:
         self._sampler.candidates = [self._encode(point) for point in candidates]
         study.ask(self._distributions)
         return self._sampler.chosen
+
+    def _start(self, candidates: Sequence[Point], tried: Sequence[Point]) -> int:
+        """At random among those with the most untried choices.
+
+        Local attention has a config for each window, so plain draws can miss global altogether.
+        """
+        choices = [
+            n for n, d in self._distributions.items() if isinstance(d, CategoricalDistribution)
+        ]
+        seen = {(name, point.get(name)) for point in tried for name in choices}
+        news = [
+            sum(name in point and (name, point[name]) not in seen for name in choices)
+            for point in candidates
+        ]
+        most = max(news)
+        places = [place for place, count in enumerate(news) if count == most]
+        return places[self._random.randrange(len(places))]
 
     def _trial(self, point: Point, **outcome: Any) -> optuna.trial.FrozenTrial:
         return create_trial(

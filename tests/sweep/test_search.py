@@ -178,3 +178,9 @@ def test_a_requirement_brings_up_configs_that_were_no_contenders(cli, tiny):
     assert [config.values["layers"] for config in results_of(path).contenders] == [8, 7, 5, 4, 2, 1]
     shown = " ".join(cli("pick", "tiny", "--require", "latency_ms<=60").out.split())
     assert "`--confirm` can test: layers=6." in shown
+
+
+def test_its_first_configs_cover_every_attention_type(tiny):
+    space = "space: {attention: [none, global, local_m, local_p], window: {low: 1, high: 50}}"
+    tasks = simulate(tiny(f"design: search\n{space}\nbudget: {{configs: 4}}\nseeds: [1]"))
+    assert len({task.values["attention"] for task in tasks}) == 4
