@@ -4,6 +4,7 @@ python benchmarks/kills.py [--kills 20]
 """
 
 import argparse
+import json
 import random
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def harass(folder, kills, source):
         time.sleep(source.uniform(1, 18))
         if driver.poll() is not None:
             return done
-        if (workers := workers_under(driver)) and source.random() < 0.6:
+        if (workers := workers_under(driver)) and source.random() < 0.75:
             source.choice(workers).kill()
             done["worker"] += 1
         else:
@@ -58,6 +59,7 @@ def main():
         stores = [Store(Path(folder, name)) for name in ("runs", "calm")]
         killed, calm = (store.records_of(store.study("kills")) for store in stores)
         entries = stores[0].files.entries("trials", "record.json", recursive=True)
+        errors = [json.loads(stores[0].files.get(entry.path))["error"] for entry in entries]
         saved = stores[0].files.entries("weights", recursive=True)
         completed = [key for key in calm if key in killed and killed[key].status == "completed"]
 
@@ -72,10 +74,11 @@ def main():
         )
         print(
             f"kills: {dict(done)}; planned {len(calm)}, lost {len(calm) - len(completed)}, "
-            f"recorded twice {len(entries) - len(killed)}, "
+            f"recorded twice {errors.count(None) - len(completed)}, "
             f"trained twice {len(saved) - len(killed)}, "
             f"differing from an uninterrupted run {differing}"
         )
+        print("failures recorded on the way:", [error for error in errors if error])
 
 
 if __name__ == "__main__":

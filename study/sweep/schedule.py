@@ -1,5 +1,6 @@
 """What to run next and when to stop, apart from how trials are run."""
 
+import logging
 import re
 from collections import Counter, deque
 from itertools import islice
@@ -9,7 +10,9 @@ from study.store.store import Store
 from study.sweep.designs import Design
 from study.sweep.halving import Halving
 
+log = logging.getLogger(__name__)
 _FAILURES_ALIKE = 5
+_RETRIES = 5  # for lost workers: a trial records its own errors, and does not raise them
 # These must first learn where to look, so at a rung they meet only their own kind.
 _SLOW_STARTERS = ("local_p", "hard")
 
@@ -23,6 +26,7 @@ class Schedule:
         self.is_over_budget = False
         self._waiting: deque[Task] = deque()
         self._queued = 0
+        self._losses: Counter[str] = Counter()
         self._halving = Halving()
         self._noted: set[str] = set()
         self._queue_new_trials()
@@ -72,6 +76,14 @@ class Schedule:
         return False
 
     def on_lost(self, task: Task) -> None:
+        if task.trial_id not in self.running:
+            return
+        self._losses[task.trial_id] += 1
+        if self._losses[task.trial_id] <= _RETRIES:
+            log.info("A worker was lost. Trial %s goes on from its checkpoint.", task.trial_id)
+            del self.running[task.trial_id]
+            self._waiting.appendleft(task)
+            return
         cause = (
             "Its worker died on every attempt. If nodes were not being removed, "
             "it probably ran out of memory: ask for more under resources."

@@ -1,6 +1,5 @@
 """A schedule, run by Ray Tune through a searcher, a scheduler and a stopper."""
 
-import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,8 +16,6 @@ from study.sweep.cluster import Placement
 from study.sweep.schedule import Schedule
 from study.sweep.worker import Job, Worker
 
-log = logging.getLogger(__name__)
-_RETRIES = 5  # for lost workers: a trial records its own errors, and does not raise them
 _RECOUNT_SECONDS = 5.0
 
 
@@ -121,11 +118,6 @@ class _Stopper(_Unsaved, tune.Stopper):
         return not self.driver.tick() or bool(self.driver.schedule.stop_reason)
 
 
-class _Notices(tune.Callback):
-    def on_trial_recover(self, iteration: int, trials: Any, trial: Any, **_: Any) -> None:
-        log.info("A worker was lost. Trial %s goes on from its checkpoint.", trial.config["job"])
-
-
 def run_trials(
     schedule: Schedule, placement: Placement, scratch: Path, tick: Callable[[], bool]
 ) -> None:
@@ -144,9 +136,9 @@ def run_trials(
             name="study",
             storage_path=str(scratch),
             verbose=0,
-            callbacks=[_Notices()],
             stop=_Stopper().driven_by(driver),
-            failure_config=tune.FailureConfig(max_failures=_RETRIES),
+            # The schedule retries. Tune would not, for a worker that dies as it starts.
+            failure_config=tune.FailureConfig(max_failures=0),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
         ),
     ).fit()

@@ -138,3 +138,9 @@ def test_with_one_seed_tuned_and_untuned_arms_are_ranked_together(tiny):
 def test_an_arm_that_a_lowered_vocabulary_makes_the_base_is_refused(cli, tiny):
     reply = cli("plan", tiny("design: ablation\nspace: {vocab_size: 8000}"))
     assert (reply.status, "would change nothing" in reply.err) == (2, True)
+
+
+def test_a_lost_worker_is_retried_five_times_and_then_recorded(tiny):
+    schedule = schedule_for(tiny("seeds: [1]"))
+    assert len(finish(schedule, schedule.on_lost)) == 6
+    assert [record.status for record in results_of(tiny()).records.values()] == ["failed"]
