@@ -1,15 +1,20 @@
 """Training and decoding beside OpenNMT-py, in alternating runs on one thread.
 
-python benchmarks/peer.py OPENNMT_PYTHON FOLDER {training,quality,decoding}...
+python benchmarks/peer.py OPENNMT_PYTHON FOLDER [training] [decoding]
 
-`decoding` uses the reference models that `quality` leaves in FOLDER.
+The first call trains each side to 30 BLEU with each recipe, untimed, and keeps the models and the
+counts of tokens in FOLDER. A run that long is too exposed to a machine's drift to be timed whole,
+so the time to 30 BLEU is the count over the speed in short, alternating runs.
 """
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from statistics import median
 
@@ -18,14 +23,17 @@ from study.data.pairs import read_pairs
 from study.data.vocabulary import learn_vocabulary
 from study.spec.schema import DataSpec
 
+PIECES = {"reference": 4000, "defaults": 2000}
+SIDES = ("ours", "opennmt")
 
-def prepare(folder):
+
+def prepare(folder, pieces):
     """Both sides get the same pieces. OpenNMT-py gets them ready cut, which spares it time."""
     spec = DataSpec(corpus="multi30k", source="de", target="en")
     train, valid = (
         read_pairs([name], multi30k.fetch(("de", "en")), spec) for name in ("train", "val")
     )
-    vocabulary = learn_vocabulary("bpe", 4000, train.source + train.target)
+    vocabulary = learn_vocabulary("bpe", pieces, train.source + train.target)
 
     def cut(lines):
         return [
@@ -43,49 +51,86 @@ def prepare(folder):
         "vocabulary": [f"{piece}\t1" for piece in vocabulary.pieces[4:]],
     }
     folder.mkdir(parents=True, exist_ok=True)
-    (folder / "pieces.model").write_bytes(vocabulary.model)
     for name, lines in files.items():
         (folder / name).write_text("".join(f"{line}\n" for line in lines))
+    (folder / "pieces.model").write_bytes(vocabulary.model)
 
 
-def alternate(options, measure, **arguments):
-    pythons = {"ours": sys.executable, "opennmt": options.opennmt_python}
-    runs = {side: [] for side in pythons}
-    for _ in range(options.rounds):
-        for side, python in pythons.items():
-            script = Path(__file__).with_name(f"peer_{side}.py")
-            command = [python, script, measure, options.folder, json.dumps(arguments)]
-            environment = os.environ | {"OMP_NUM_THREADS": "1"}
-            done = subprocess.run(command, env=environment, capture_output=True, text=True)
-            if done.returncode:
-                sys.exit(done.stderr)
-            runs[side].append(json.loads(done.stdout.splitlines()[-1]))
-    print(measure, arguments)
-    for name in runs["ours"][0]:
-        ours, theirs = ([run[name] for run in runs[side]] for side in pythons)
-        ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
-        print(
-            f"  {name}: ours {median(ours):.1f}, OpenNMT-py {median(theirs):.1f}, "
-            f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
-            flush=True,
-        )
+def run(options, side, recipe, measure, **arguments):
+    python = sys.executable if side == "ours" else options.opennmt_python
+    script = Path(__file__).with_name(f"peer_{side}.py")
+    command = [python, script, measure, options.folder / recipe, json.dumps(arguments)]
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(done.stderr)
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def show(name, ours, theirs):
+    ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
+    print(
+        f"{name}: ours {median(ours):.1f}, OpenNMT-py {median(theirs):.1f}, "
+        f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
+        flush=True,
+    )
+
+
+def show_all(title, ours, theirs):
+    for name in ours[0]:
+        show(f"{title}, {name}", [run[name] for run in ours], [run[name] for run in theirs])
+
+
+def learning(options):
+    for recipe, side in product(PIECES, SIDES):
+        path = options.folder / recipe / f"{side}.json"
+        if not path.exists():
+            found = run(options, side, recipe, "learning", goal=30, most_tokens=4_000_000)
+            path.write_text(json.dumps(found))
+        print(recipe, side, path.read_text(), flush=True)
+
+
+def training(options):
+    runs = defaultdict(list)
+    for _, recipe, side in product(range(options.rounds), PIECES, SIDES):
+        runs[recipe, side].append(run(options, side, recipe, "training", warmup=10, steps=60))
+
+    def seconds_to_goal(recipe, side):
+        learned = json.loads((options.folder / recipe / f"{side}.json").read_text())
+        tokens = learned["tokens"] if learned["reached"] else math.nan
+        return [tokens / each["tokens_per_second"] for each in runs[recipe, side]]
+
+    for recipe in PIECES:
+        show_all(recipe, *(runs[recipe, side] for side in SIDES))
+    for ours, theirs in [("defaults", "reference"), ("defaults",) * 2, ("reference",) * 2]:
+        seconds = seconds_to_goal(ours, "ours"), seconds_to_goal(theirs, "opennmt")
+        show(f"our {ours} and its {theirs}, CPU seconds to 30 BLEU", *seconds)
+
+
+def decoding(options):
+    for beam in (1, 5):
+        runs = defaultdict(list)
+        for _, side in product(range(options.rounds), SIDES):
+            runs[side].append(run(options, side, "reference", "decoding", beam=beam))
+        show_all(f"a beam of {beam}", *runs.values())
 
 
 def main():
+    parts = {part.__name__: part for part in (training, decoding)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("opennmt_python")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="+", choices=["training", "quality", "decoding"])
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("parts", nargs="*", help=" or ".join(parts))
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    if not (options.folder / "pieces.model").exists():
-        prepare(options.folder)
-    if "training" in options.parts:
-        alternate(options, "throughput", warmup=10, steps=50)
-    for recipe in ("defaults", "reference") * ("quality" in options.parts):
-        alternate(options, "time_to_bleu", recipe=recipe, goal=30, most_seconds=1200)
-    for beam in (1, 5) * ("decoding" in options.parts):
-        alternate(options, "decoding", beam=beam)
+    if unknown := set(options.parts) - set(parts):
+        parser.error(f"no part {min(unknown)}: choose from {', '.join(parts)}")
+    for recipe, pieces in PIECES.items():
+        if not (options.folder / recipe / "pieces.model").exists():
+            prepare(options.folder / recipe, pieces)
+    chosen = [parts[name] for name in options.parts]
+    for part in (learning, *chosen):
+        part(options)
 
 
 if __name__ == "__main__":

@@ -25,17 +25,19 @@ OUR_RECIPE = (
     " -share_decoder_embeddings -param_init 0 -param_init_glorot -label_smoothing 0.1"
     " -learning_rate 0.005 -adam_beta2 0.98 -start_decay_steps 1400 -decay_steps 450"
 )
+RECIPES = {"reference": REFERENCE, "defaults": OUR_RECIPE}
 
 
 class Enough(Exception):
     pass
 
 
-def translate(folder, model, beam):
+def translate(folder, model, beam, batch_tokens=2048):
     parser = ArgumentParser()
     opts.translate_opts(parser)
-    flags = f"-beam_size {beam} -batch_size 2048 -batch_type tokens -max_length_ratio 2"
-    options = parser.parse_args(["-model", str(model), "-src", "unused", *flags.split()])
+    flags = f"-beam_size {beam} -batch_size {batch_tokens} -batch_type tokens -max_length_ratio 2"
+    paths = ["-model", str(model), "-src", "unused", "-output", str(folder / "opennmt.output")]
+    options = parser.parse_args(paths + flags.split())
     ArgumentParser.validate_translate_opts(options)
     ArgumentParser._get_all_transform_translate(options)
     engine = InferenceEnginePY(options)
@@ -49,7 +51,7 @@ def translate(folder, model, beam):
     return {"sentences_per_second": len(sources) / seconds, "bleu": bleu}
 
 
-def run_training(folder, flags, after_step):
+def run_training(folder, after_step):
     """Calls `after_step(trainer, step, tokens, cpu_seconds)`, whose own time is not counted."""
     corpus = {"path_src": str(folder / "train.source"), "path_tgt": str(folder / "train.target")}
     parser = ArgumentParser()
@@ -74,12 +76,12 @@ def run_training(folder, flags, after_step):
 
     Trainer._gradient_accumulation = timed_step
     try:
-        train(parser.parse_args(paths + f"{shared} {flags}".split()))
+        train(parser.parse_args(paths + f"{shared} {RECIPES[folder.name]}".split()))
     except Enough as result:
         return result.args[0]
 
 
-def throughput(folder, warmup, steps):
+def training(folder, warmup, steps):
     marks = {}
 
     def after_step(trainer, step, tokens, seconds):
@@ -92,28 +94,27 @@ def throughput(folder, warmup, steps):
                 }
             )
 
-    return run_training(folder, REFERENCE, after_step)
+    return run_training(folder, after_step)
 
 
-def time_to_bleu(folder, recipe, goal, most_seconds):
+def learning(folder, goal, most_tokens):
     def after_step(trainer, step, tokens, seconds):
         if step % 150 == 0:
             trainer.model_saver.save(step)
             model = (folder / f"opennmt_step_{step}.pt").replace(folder / "opennmt.pt")
             bleu = translate(folder, model, beam=1)["bleu"]
-            print(f"step {step}: {seconds:.0f} s, BLEU {bleu:.1f}", file=sys.stderr)
-            if bleu >= goal or seconds > most_seconds:
-                raise Enough({"seconds": seconds, "bleu": bleu})
+            if bleu >= goal or tokens > most_tokens:
+                raise Enough({"tokens": tokens, "bleu": bleu, "reached": bleu >= goal})
 
-    return run_training(folder, OUR_RECIPE if recipe == "defaults" else REFERENCE, after_step)
+    return run_training(folder, after_step)
 
 
-def decoding(folder, beam):
-    return translate(folder, folder / "opennmt.pt", beam)
+def decoding(folder, **search):
+    return translate(folder, folder / "opennmt.pt", **search)
 
 
 if __name__ == "__main__":
     os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"  # its checkpoints hold pickled options
     torch.set_num_threads(1)
-    measure = {"throughput": throughput, "time_to_bleu": time_to_bleu, "decoding": decoding}
+    measure = {"learning": learning, "training": training, "decoding": decoding}
     print(json.dumps(measure[sys.argv[1]](Path(sys.argv[2]), **json.loads(sys.argv[3]))))

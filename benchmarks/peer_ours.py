@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import Subwords, learn_vocabulary
+from study.data.vocabulary import Subwords
 from study.metrics.translation import bleu
 from study.nmt import tensors
 from study.nmt.trainer import Trainer
@@ -26,15 +26,21 @@ REFERENCE = {
     "label_smoothing": 0.0,
     "batch_tokens": 1050,
 }
+RECIPES = {"reference": REFERENCE, "defaults": {}}
 
 
 def lines(folder, name):
     return (folder / name).read_text().splitlines()
 
 
-def new_trainer(folder, settings, vocabulary):
+def pieces(folder):
+    return Subwords((folder / "pieces.model").read_bytes())
+
+
+def new_trainer(folder):
+    vocabulary = pieces(folder)
     pairs = TokenPairs.encode(vocabulary, lines(folder, "train.de"), lines(folder, "train.en"))
-    return Trainer(settings, len(vocabulary), pairs, 1, "cpu")
+    return Trainer(resolve(RECIPES[folder.name]), len(vocabulary), pairs, 1, "cpu")
 
 
 def train(trainer, last_step):
@@ -44,47 +50,41 @@ def train(trainer, last_step):
     return time.process_time() - started
 
 
-def decode(folder, model, vocabulary, beam):
+def decode(folder, model, beam):
+    vocabulary, sources = pieces(folder), lines(folder, "valid.de")
     started = time.process_time()
-    found = [*translate([model], vocabulary, lines(folder, "valid.de"), beam, False)]
+    found = [*translate([model], vocabulary, sources, beam, False)]
     rate = len(found) / (time.process_time() - started)
     score = bleu(found, lines(folder, "valid.reference"), "13a").score
     return {"sentences_per_second": rate, "bleu": score}
 
 
-def throughput(folder, warmup, steps):
-    vocabulary = Subwords((folder / "pieces.model").read_bytes())
-    trainer = new_trainer(folder, resolve(REFERENCE), vocabulary)
+def training(folder, warmup, steps):
+    trainer = new_trainer(folder)
     train(trainer, warmup)
     before, seconds = trainer.tokens, train(trainer, warmup + steps)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     return {"tokens_per_second": (trainer.tokens - before) / seconds, "peak_mb": peak}
 
 
-def time_to_bleu(folder, recipe, goal, most_seconds):
+def learning(folder, goal, most_tokens):
     """The schedule is fixed beforehand, so the goal is looked for at every eighth of it."""
-    settings = resolve({} if recipe == "defaults" else REFERENCE)
-    text = lines(folder, "train.de") + lines(folder, "train.en")
-    vocabulary = learn_vocabulary("bpe", settings.vocab_size, text)
-    trainer, seconds = new_trainer(folder, settings, vocabulary), 0.0
+    trainer = new_trainer(folder)
     for eighth in range(1, 9):
-        seconds += train(trainer, trainer.total_steps * eighth // 8)
-        score = decode(folder, trainer.model, vocabulary, 1)["bleu"]
-        print(f"step {trainer.step}: {seconds:.0f} s, BLEU {score:.1f}", file=sys.stderr)
-        if score >= goal or seconds > most_seconds:
+        train(trainer, trainer.total_steps * eighth // 8)
+        score = decode(folder, trainer.model, 1)["bleu"]
+        if score >= goal or trainer.tokens > most_tokens:
             break
-    if recipe == "reference":
-        (folder / "ours.safetensors").write_bytes(tensors.to_bytes(trainer.model.state_dict(), ""))
-    return {"seconds": seconds, "bleu": score}
+    (folder / "ours.safetensors").write_bytes(tensors.to_bytes(trainer.model.state_dict(), ""))
+    return {"tokens": trainer.tokens, "bleu": score, "reached": score >= goal}
 
 
 def decoding(folder, beam):
     weights, _ = tensors.from_bytes((folder / "ours.safetensors").read_bytes())
-    model = tensors.load_model(resolve(REFERENCE), weights, "cpu")
-    return decode(folder, model, Subwords((folder / "pieces.model").read_bytes()), beam)
+    return decode(folder, tensors.load_model(resolve(RECIPES[folder.name]), weights, "cpu"), beam)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    measure = {"throughput": throughput, "time_to_bleu": time_to_bleu, "decoding": decoding}
+    measure = {"learning": learning, "training": training, "decoding": decoding}
     print(json.dumps(measure[sys.argv[1]](Path(sys.argv[2]), **json.loads(sys.argv[3]))))
