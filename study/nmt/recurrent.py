@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from study.nmt.dropout import Dropout
-from study.nmt.reused import Reused
+from study.nmt.reused import Reused, compute_dtype
 
 # (h, c) for an LSTM and (h,) for a GRU, each of shape NH.
 CellState = tuple[Tensor, ...]
@@ -39,6 +39,8 @@ class Layer(nn.Module):
         inputs_NTE = nn.functional.pad(inputs_NTE, (0, 1), value=1.0)
         if real_NT1 is not None:
             inputs_NTE = inputs_NTE * real_NT1
+        # Left to autocast, this would come after torch has chosen a kernel that some CPUs lack.
+        inputs_NTE = inputs_NTE.to(compute_dtype(inputs_NTE))
         first = tuple(part[None].to(inputs_NTE.dtype).contiguous() for part in state or ())
         if self.is_lstm:
             outputs_NTH, (hidden, memory) = self.rnn(inputs_NTE, first or None)

@@ -1,3 +1,8 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 from architectures import (
@@ -94,3 +99,18 @@ def test_bf16_gives_about_the_loss_of_fp32(values, device):
         losses.append(trainer.take_mean_loss())
     assert losses[1] == pytest.approx(losses[0], rel=0.05)
     assert losses[1] != losses[0]
+
+
+def test_bf16_trains_on_a_cpu_without_kernels_for_it():
+    script = (
+        "from architectures import *; from study.nmt.trainer import Trainer;"
+        "Trainer(resolve({'precision': 'bf16'}), 11, random_pairs([(3, 5)]), 1, 'cpu').train_step()"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", script],
+        cwd=Path(__file__).parent,
+        env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
