@@ -1,6 +1,7 @@
 """The time of one attention step at source lengths of 50 and 500, in alternating runs."""
 
 import time
+from itertools import product
 from statistics import median
 
 import torch
@@ -26,8 +27,9 @@ def step_microseconds(attention, length, learning):
 
 def main():
     torch.set_num_threads(1)
-    for kind in ("local_m", "local_p", "global"):
-        attention = build_attention(resolve({"attention": kind, "hidden_size": SIZE}))
+    for kind, window in [*product(("local_m", "local_p"), (5, 10)), ("global", None)]:
+        given = {"attention": kind, "hidden_size": SIZE} | ({"window": window} if window else {})
+        attention = build_attention(resolve(given))
         for learning in (False, True):
             rounds = [
                 [step_microseconds(attention, length, learning) for length in (50, 500)]
@@ -35,7 +37,7 @@ def main():
             ]
             short, long = (median(column) for column in zip(*rounds, strict=True))
             phase = "with backward" if learning else "forward"
-            print(f"{kind}, {phase}: {short:.0f} and {long:.0f} µs, ratio {long / short:.2f}")
+            print(f"{kind}, D={window}, {phase}: {short:.0f} and {long:.0f} µs, {long / short:.2f}")
 
 
 if __name__ == "__main__":

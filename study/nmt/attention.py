@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from study.nmt.optimizers import GentleLinear
 from study.nmt.reused import Reused
 from study.nmt.scores import SCORES, Score
+from study.nmt.windows import Keys, Windows
 from study.spec.settings import Settings
 
 # Up to this many windows' length, masking a whole sentence is faster than cutting windows out.
@@ -19,14 +20,16 @@ class Source:
 
     def __init__(self, states_BSH: Tensor, keys_BSH: Tensor, lengths_B: Tensor) -> None:
         self.states = Reused(states_BSH.contiguous())
-        self.keys = Reused(keys_BSH.contiguous())
+        self.keys = self.states if keys_BSH is states_BSH else Reused(keys_BSH.contiguous())
         self.lengths_B = lengths_B
         self.positions_S = torch.arange(states_BSH.shape[1], device=states_BSH.device)
         self.padding_B1S = self.positions_S >= lengths_B[:, None, None]
 
     def select(self, sentences: Tensor) -> "Source":
-        parts = self.states.tensor, self.keys.tensor, self.lengths_B
-        return Source(*(part.index_select(0, sentences) for part in parts))
+        states_BSH = keys_BSH = self.states.tensor.index_select(0, sentences)
+        if self.keys is not self.states:
+            keys_BSH = self.keys.tensor.index_select(0, sentences)
+        return Source(states_BSH, keys_BSH, self.lengths_B.index_select(0, sentences))
 
 
 class Attended(NamedTuple):
@@ -58,7 +61,7 @@ class Attention(nn.Module):
         weights_BQS = self._softmax(query_BQH, source.keys, source.padding_B1S)
         return Attended(source.states.product(weights_BQS), weights_BQS)
 
-    def _softmax(self, query_BQH: Tensor, keys_BWH: Reused, hidden_BQW: Tensor) -> Tensor:
+    def _softmax(self, query_BQH: Tensor, keys_BWH: Keys, hidden_BQW: Tensor) -> Tensor:
         scores_BQW: Tensor = self.score(query_BQH, keys_BWH)
         return _full_precision(scores_BQW).masked_fill(hidden_BQW, -torch.inf).softmax(-1)
 
@@ -97,16 +100,17 @@ class LocalMonotonic(Attention):
         device, length = query_BQH.device, len(source.positions_S)
         wanted_BQW = middle_BQ1 + torch.arange(-self.window, self.window + 1, device=device)
         positions_BQW = wanted_BQW.clamp(min=0).minimum(source.lengths_B[:, None, None] - 1)
-        rows_BQW = positions_BQW + length * torch.arange(sentences, device=device)[:, None, None]
+        firsts_B11 = length * torch.arange(sentences, device=device)[:, None, None]
+        rows_NW = (firsts_B11 + positions_BQW).flatten(0, 1)
         # Each query has keys of its own, so each is scored as a sentence of its own.
         weights_BQW = self._softmax(
             query_BQH.reshape(-1, 1, size),
-            Reused(source.keys.rows(rows_BQW.flatten(0, 1))),
+            Windows(source.keys, rows_NW),
             (positions_BQW != wanted_BQW).flatten(0, 1)[:, None],
         ).view(sentences, queries, -1)
         weights_BQW = self.taper(weights_BQW, positions_BQW, centre_BQ1)
-        context_BQ1H = weights_BQW[:, :, None] @ source.states.rows(rows_BQW)
-        return Attended(context_BQ1H.squeeze(2), weights_BQW, positions_BQW)
+        context_N1H = Windows(source.states, rows_NW).product(weights_BQW.flatten(0, 1)[:, None])
+        return Attended(context_N1H.view(sentences, queries, -1), weights_BQW, positions_BQW)
 
 
 class LocalPredictive(LocalMonotonic):

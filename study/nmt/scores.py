@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from study.nmt.optimizers import GentleLinear
-from study.nmt.reused import Reused
+from study.nmt.windows import Keys
 
 LOCATION_SLOTS = 128
 
@@ -24,7 +24,7 @@ class Score(nn.Module):
     def keys(self, states_BSH: Tensor) -> Tensor:
         return states_BSH
 
-    def forward(self, query_BQH: Tensor, keys_BWH: Reused) -> Tensor:
+    def forward(self, query_BQH: Tensor, keys_BWH: Keys) -> Tensor:
         """Scores of shape BQW."""
         return keys_BWH.product(query_BQH, transposed=True)
 
@@ -46,7 +46,7 @@ class Cosine(Score):
     def keys(self, states_BSH: Tensor) -> Tensor:
         return self.beta * normalize(states_BSH, dim=-1, eps=1e-6)
 
-    def forward(self, query_BQH: Tensor, keys_BWH: Reused) -> Tensor:
+    def forward(self, query_BQH: Tensor, keys_BWH: Keys) -> Tensor:
         return super().forward(normalize(query_BQH, dim=-1, eps=1e-6), keys_BWH)
 
 
@@ -73,7 +73,7 @@ class Concat(Score):
     def keys(self, states_BSH: Tensor) -> Tensor:
         return self.u.forward(states_BSH)
 
-    def forward(self, query_BQH: Tensor, keys_BWH: Reused) -> Tensor:
+    def forward(self, query_BQH: Tensor, keys_BWH: Keys) -> Tensor:
         hidden_BQWH = torch.tanh(self.w(query_BQH)[:, :, None] + keys_BWH.tensor[:, None])
         return self.v.forward(hidden_BQWH).squeeze(-1)
 

@@ -6,7 +6,7 @@ from architectures import AWKWARD, batch_of, every_architecture, force, random_m
 from torch.nn.functional import cross_entropy
 
 from study.data.vocabulary import PAD
-from study.nmt import loss, products, reused
+from study.nmt import loss, products, reused, windows
 from study.nmt.attention import Hard
 from study.nmt.objective import Reinforce, teacher_force
 
@@ -21,12 +21,14 @@ def compare_with_plain_autograd(model, batch, monkeypatch, **tolerance):
     torch.manual_seed(0)
     fast_loss = teacher_force(model.train(), batch, 0.1).loss
     fast = gradients(model, fast_loss)
-    monkeypatch.setattr(
-        reused.Reused,
-        "product",
-        lambda r, x, transposed=False: x @ (r.tensor.mT if transposed else r.tensor),
-    )
-    monkeypatch.setattr(reused.Reused, "rows", lambda r, index: r.tensor.flatten(0, -2)[index])
+    for kind in (reused.Reused, windows.Windows):
+        monkeypatch.setattr(
+            kind,
+            "product",
+            lambda r, x, transposed=False: x @ (r.tensor.mT if transposed else r.tensor),
+        )
+    plain_rows = property(lambda w: w._whole.tensor.flatten(0, -2)[w._index_NW])
+    monkeypatch.setattr(windows.Windows, "tensor", plain_rows)
     torch.manual_seed(0)
     options = {"ignore_index": PAD, "label_smoothing": 0.1, "reduction": "sum"}
     plain_loss = cross_entropy(force(model, batch)[0].mT, batch.target_BT, **options)
