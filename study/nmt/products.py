@@ -1,7 +1,8 @@
 """Matrix products outside autograd, each by the library that is faster for it.
 
-PyTorch gives fp32 products on the CPU to MKL. The oneDNN that also ships with it is faster
-on large ones, and on small ones whose right side it may lay out once for many uses.
+PyTorch gives fp32 products on the CPU to MKL. With AVX-512, the oneDNN that also ships with it is
+faster on large ones, and on small ones whose right side it may lay out once for many uses. With
+AVX2 it is slower.
 """
 
 import torch
@@ -10,12 +11,13 @@ from torch import Tensor
 _LARGE = 1 << 26  # multiplications
 _WORTH_PACKING = 1 << 17  # entries
 _HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
+_HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def _suits_onednn(matrix: Tensor) -> bool:
     is_plain = type(matrix) in (Tensor, torch.nn.Parameter) and matrix.dim() == 2
     is_fp32 = matrix.is_cpu and matrix.dtype == torch.float32
-    return is_plain and is_fp32 and _HAS_ONEDNN
+    return is_plain and is_fp32 and _HAS_ONEDNN and _HAS_AVX512
 
 
 def _onednn(left: Tensor, transposed: Tensor, bias: Tensor | None) -> Tensor:

@@ -49,6 +49,7 @@ def test_every_weight_gets_the_gradient_of_plain_autograd(values, monkeypatch):
 def test_onednn_gives_the_gradients_of_plain_autograd(monkeypatch):
     calls, real = [], products._onednn
     monkeypatch.setattr(products, "_onednn", lambda *given: calls.append(1) or real(*given))
+    monkeypatch.setattr(products, "_HAS_AVX512", True)
     monkeypatch.setattr(products, "_LARGE", 1)
     monkeypatch.setattr(products, "_WORTH_PACKING", 1)
     model = random_model({"layers": 2}, spread=0.3).float()
