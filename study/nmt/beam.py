@@ -12,10 +12,10 @@ import torch
 from torch import Tensor
 
 from study.data.vocabulary import END, PAD, START
+from study.nmt.ensemble import Ensemble, Seats
 from study.nmt.model import Model
-from study.nmt.products import matmul
 
-_BLOCK = 50
+_BLOCKS = 128
 
 
 class Hypothesis(NamedTuple):
@@ -24,53 +24,19 @@ class Hypothesis(NamedTuple):
     score: float
 
 
-class _Ensemble:
-    """The decoding state of several models, whose probabilities are averaged."""
-
-    def __init__(self, models: Sequence[Model], source_BS: Tensor, banned: Sequence[int]) -> None:
-        self.models = models
-        starts = [model.start(source_BS) for model in models]
-        self.states = [state for state, _ in starts]
-        self.readers = [reader for _, reader in starts]
-        self.banned = torch.tensor(banned, device=source_BS.device)
-
-    def step(self, previous_N: Tensor, normalize: bool) -> Tensor:
-        scores = []
-        for number, (model, reader) in enumerate(zip(self.models, self.readers, strict=True)):
-            reader.trace.clear()
-            outputs_N1H, self.states[number] = model.decode(
-                previous_N[:, None], self.states[number], reader
-            )
-            logits_NV = matmul(outputs_N1H[:, 0], model.output_weight.T, model.output_bias)
-            if normalize or len(self.models) > 1:
-                torch.log_softmax(logits_NV, -1, out=logits_NV)
-            scores.append(logits_NV)
-        mean_NV = scores[0]
-        if len(scores) > 1:
-            mean_NV = torch.stack(scores).logsumexp(0) - math.log(len(scores))
-        return mean_NV.index_fill_(1, self.banned, -torch.inf)
-
-    def most_attended(self, words_B1S: Tensor) -> Tensor:
-        weights = [reader.take_weights() for reader in self.readers if reader.attention]
-        return (torch.stack(weights).sum(0) * words_B1S).argmax(-1)
-
-    def keep(self, rows_N: Tensor, sentences_B: Tensor | None) -> None:
-        self.states = [state.select(rows_N) for state in self.states]
-        if sentences_B is not None:
-            for reader in self.readers:
-                reader.keep(sentences_B)
-
-
 def _top(scores_NV: Tensor, count: int) -> tuple[Tensor, Tensor]:
-    """topk, from the blocks with the highest maxima: a plain maximum is many times as fast."""
+    """topk, from the blocks with the highest maxima: a plain maximum is many times as fast.
+
+    A block takes every so-manyth column, so that the maxima are found a whole vector at a time.
+    """
     rows, size = scores_NV.shape
-    blocks = size // _BLOCK
-    if blocks <= 2 * count:
+    if size <= 4 * _BLOCKS or 2 * count >= _BLOCKS:
         return scores_NV.topk(min(count, size))
-    maxima = scores_NV[:, : blocks * _BLOCK].unflatten(1, (blocks, _BLOCK)).amax(-1)
+    whole = size - size % _BLOCKS
+    maxima = scores_NV[:, :whole].unflatten(1, (-1, _BLOCKS)).amax(1)
     columns = torch.arange(size, device=scores_NV.device)
-    likely = (maxima.topk(count).indices[..., None] * _BLOCK + columns[:_BLOCK]).flatten(1)
-    likely = torch.cat([likely, columns[blocks * _BLOCK :].expand(rows, -1)], dim=1)
+    likely = (maxima.topk(count).indices[..., None] + columns[:whole:_BLOCKS]).flatten(1)
+    likely = torch.cat([likely, columns[whole:].expand(rows, -1)], dim=1)
     best, places = scores_NV.gather(1, likely).topk(count)
     return best, likely.gather(1, places)
 
@@ -86,28 +52,29 @@ def beam_search(
 ) -> list[Hypothesis]:
     """`limits_B` is the most tokens before the end mark. Greedy search gives no true scores."""
     device = source_BS.device
-    ensemble = _Ensemble(models, source_BS, banned)
+    ensemble = Ensemble(models, source_BS, banned)
     best = [Hypothesis([], [], -math.inf)] * len(source_BS)
     words_B1S = ((source_BS != PAD) & (source_BS != END))[:, None]
     sentences_B = torch.arange(len(source_BS), device=device)
     room_B = torch.full_like(sentences_B, beam_size)
-    scores_BK = torch.zeros(len(source_BS), 1, device=device)
-    tokens_BK = torch.full_like(scores_BK, START, dtype=torch.long)
+    seats = Seats(sentences_B, len(source_BS), 1)
+    scores_N = torch.zeros(len(source_BS), device=device)
+    tokens_N = torch.full_like(sentences_B, START)
     # Each hypothesis' tokens, and beside them the positions that they attended to.
-    paths_NT2 = tokens_BK.new_zeros(len(source_BS), 0, 2)
+    paths_NT2 = tokens_N.new_zeros(len(source_BS), 0, 2)
     first_limit = int(limits_B.min())
     for step in range(int(limits_B.max()) + 1):
-        sentences, width = scores_BK.shape
-        next_NV = ensemble.step(tokens_BK.flatten(), normalize=beam_size > 1)
+        next_NV = ensemble.step(tokens_N, seats, normalize=beam_size > 1)
         if step >= first_limit:
-            must_end_N = (limits_B <= step).repeat_interleave(width)
+            must_end_N = limits_B[seats.taken_N // seats.width] <= step
             next_NV[must_end_N, :END] = next_NV[must_end_N, END + 1 :] = -torch.inf
         gains_NK, offers_NK = _top(next_NV, beam_size)
-        totals = (scores_BK.view(-1, 1) + gains_NK).view(sentences, -1)
+        totals = seats.spread(scores_N[:, None] + gains_NK, -torch.inf).view(seats.sentences, -1)
         scores_BK, places_BK = totals.topk(min(beam_size, totals.shape[1]))
-        tokens_BK = offers_NK.view(sentences, -1).gather(1, places_BK)
-        first_rows_B1 = width * torch.arange(sentences, device=device)[:, None]
-        parents_BK = first_rows_B1 + places_BK // offers_NK.shape[1]
+        tokens_BK = seats.spread(offers_NK, PAD).view(seats.sentences, -1).gather(1, places_BK)
+        old_seats_BK = places_BK // offers_NK.shape[1]
+        rows_BK = seats.spread(torch.arange(len(tokens_N), device=device), 0).view(-1, seats.width)
+        parents_BK = rows_BK.gather(1, old_seats_BK)
         ranks_K = torch.arange(scores_BK.shape[1], device=device)
         admitted_BK = (ranks_K < room_B[:, None]) & (scores_BK > -torch.inf)
         ended_BK = admitted_BK & (tokens_BK == END)
@@ -116,23 +83,21 @@ def beam_search(
             if score > best[sentence].score:
                 tokens, attended = paths_NT2[parents_BK[row, rank]].T.tolist()
                 best[sentence] = Hypothesis(tokens, attended if track_attention else [], score)
-        room_B = room_B - ended_BK.sum(1)
         live_BK = admitted_BK & ~ended_BK
-        live_B = live_BK.sum(1)
-        if not (widest := int(live_B.max())):
+        live_N = live_BK.flatten().nonzero()[:, 0]
+        if not len(live_N):
             break
         looked_BK = tokens_BK
         if track_attention:
-            looked_BK = ensemble.most_attended(words_B1S[sentences_B]).take(parents_BK)
-        # Finished sentences leave the batch, and the beam shrinks to the widest that is left.
-        going_B = live_B.nonzero()[:, 0]
-        scores_BK, order_BK = scores_BK.masked_fill(~live_BK, -torch.inf)[going_B].topk(widest)
-        tokens_BK, looked_BK, parents_BK = (
-            values[going_B].gather(1, order_BK) for values in (tokens_BK, looked_BK, parents_BK)
+            looked_BK = ensemble.most_attended(words_B1S[sentences_B]).gather(1, old_seats_BK)
+        scores_N, tokens_N, looked_N, parents_N = (
+            values.take(live_N) for values in (scores_BK, tokens_BK, looked_BK, parents_BK)
         )
-        sentences_B, room_B, limits_B = sentences_B[going_B], room_B[going_B], limits_B[going_B]
-        parents_N = parents_BK.flatten()
-        latest_N12 = torch.stack([tokens_BK, looked_BK], dim=-1).view(-1, 1, 2)
+        latest_N12 = torch.stack([tokens_N, looked_N], dim=-1)[:, None]
         paths_NT2 = torch.cat([paths_NT2.index_select(0, parents_N), latest_N12], dim=1)
-        ensemble.keep(parents_N, going_B if len(going_B) < sentences else None)
+        # Finished sentences leave the batch.
+        going_B, room_B = live_BK.any(1).nonzero()[:, 0], room_B - ended_BK.sum(1)
+        ensemble.keep(parents_N, going_B if len(going_B) < seats.sentences else None)
+        sentences_B, room_B, limits_B = sentences_B[going_B], room_B[going_B], limits_B[going_B]
+        seats = Seats(live_BK[going_B].flatten().nonzero()[:, 0], len(going_B), len(ranks_K))
     return best

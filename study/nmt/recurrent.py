@@ -1,6 +1,7 @@
 """LSTM and GRU layers that run either fused over a sequence or one step at a time."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -88,12 +89,37 @@ class Stack(nn.Module):
         return inputs_NTE, last_states
 
 
-class Stepper:
-    """Walks a stack through known embeddings, all of which are projected beforehand."""
+class Twins(NamedTuple):
+    """Which of N rows are equal, as those of hypotheses with one parent are."""
 
-    def __init__(self, stack: Stack, embedded_NTE: Tensor, states: Sequence[CellState]) -> None:
+    distinct_U: Tensor
+    kind_N: Tensor
+
+    @staticmethod
+    def among(parents_N: Tensor) -> "Twins":
+        parents_U, kind_N = parents_N.unique(return_inverse=True)
+        rows_N = torch.arange(len(parents_N), device=parents_N.device)
+        return Twins(torch.empty_like(parents_U).scatter_(0, kind_N, rows_N), kind_N)
+
+
+def _project(weight: Reused, values_NH: Tensor, twins: Twins | None) -> Tensor:
+    if twins is None:
+        return weight.product(values_NH, transposed=True)
+    values_UH = values_NH.index_select(0, twins.distinct_U)
+    return weight.product(values_UH, transposed=True).index_select(0, twins.kind_N)
+
+
+class Stepper:
+    """Walks a stack through known embeddings, all of which are projected beforehand.
+
+    `twins` have equal states and equal first inputs, so one product serves them all.
+    """
+
+    def __init__(
+        self, stack: Stack, embedded_NTE: Tensor, states: Sequence[CellState], twins: Twins | None
+    ) -> None:
         self.states = list(states)
-        self._stack = stack
+        self._stack, self._twins = stack, twins
         width = embedded_NTE.shape[-1]
         first, *upper = (layer.input_weight for layer in stack.layers)
         known_NTG = nn.functional.linear(embedded_NTE, first[:, :width], first[:, -1].contiguous())
@@ -107,13 +133,14 @@ class Stepper:
         return self.states[-1][0]
 
     def step(self, input_NH: Tensor) -> Tensor:
+        twins, self._twins = self._twins, None
         for number, known in enumerate([next(self._known), *self._biases]):
             state = self.states[number]
             if number:
                 input_NH = self._stack.dropout(self.states[number - 1][0])
             self.states[number] = self._stack.layers[number].advance(
-                self._from_input[number].product(input_NH, transposed=True) + known,
-                self._from_state[number].product(state[0], transposed=True),
+                _project(self._from_input[number], input_NH, None if number else twins) + known,
+                _project(self._from_state[number], state[0], twins),
                 state,
             )
         return self.top_NH
