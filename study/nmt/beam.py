@@ -24,21 +24,34 @@ class Hypothesis(NamedTuple):
     score: float
 
 
-def _top(scores_NV: Tensor, count: int) -> tuple[Tensor, Tensor]:
+class _Offers(NamedTuple):
+    """Each sentence's best extensions, best first."""
+
+    scores_BK: Tensor
+    tokens_BK: Tensor
+    parents_BK: Tensor  # rows, of N
+
+
+def _best_offers(scores_N: Tensor, next_NV: Tensor, seats: Seats, count: int) -> _Offers:
     """topk, from the blocks with the highest maxima: a plain maximum is many times as fast.
 
-    A block takes every so-manyth column, so that the maxima are found a whole vector at a time.
+    A block has every 128th token of a row, so that maxima are found a whole vector at a time.
     """
-    rows, size = scores_NV.shape
-    if size <= 4 * _BLOCKS or 2 * count >= _BLOCKS:
-        return scores_NV.topk(min(count, size))
-    whole = size - size % _BLOCKS
-    maxima = scores_NV[:, :whole].unflatten(1, (-1, _BLOCKS)).amax(1)
-    columns = torch.arange(size, device=scores_NV.device)
-    likely = (maxima.topk(count).indices[..., None] + columns[:whole:_BLOCKS]).flatten(1)
-    likely = torch.cat([likely, columns[whole:].expand(rows, -1)], dim=1)
-    best, places = scores_NV.gather(1, likely).topk(count)
-    return best, likely.gather(1, places)
+    (rows, size), device = next_NV.shape, next_NV.device
+    blocks = min(_BLOCKS, size)
+    whole = size - size % blocks
+    maxima = next_NV[:, :whole].unflatten(1, (-1, blocks)).amax(1)
+    maxima[:, : size - whole].clamp_(min=next_NV[:, whole:])
+    bounds = seats.spread(scores_N[:, None] + maxima, -torch.inf).view(seats.sentences, -1)
+    bounds_BK, blocks_BK = bounds.topk(min(count, bounds.shape[1]))
+    seated = seats.spread(torch.arange(rows, device=device), 0).view(seats.sentences, -1)
+    rows_BK1 = seated.gather(1, blocks_BK // blocks)[..., None]
+    tokens_BKM = (blocks_BK % blocks)[..., None] + torch.arange(0, size, blocks, device=device)
+    totals_BKM = scores_N[rows_BK1] + next_NV.take(size * rows_BK1 + tokens_BKM.clamp(max=size - 1))
+    totals_BKM.masked_fill_((tokens_BKM >= size) | bounds_BK[..., None].isneginf(), -torch.inf)
+    scores_BK, places_BK = totals_BKM.flatten(1).topk(min(count, totals_BKM[0].numel()))
+    parents_BK = rows_BK1[..., 0].gather(1, places_BK // tokens_BKM.shape[-1])
+    return _Offers(scores_BK, tokens_BKM.flatten(1).gather(1, places_BK), parents_BK)
 
 
 @torch.inference_mode()
@@ -65,16 +78,12 @@ def beam_search(
     first_limit = int(limits_B.min())
     for step in range(int(limits_B.max()) + 1):
         next_NV = ensemble.step(tokens_N, seats, normalize=beam_size > 1)
+        if beam_size == 1:  # a sum of raw logits would only blur the next ones
+            scores_N.zero_()
         if step >= first_limit:
             must_end_N = limits_B[seats.taken_N // seats.width] <= step
             next_NV[must_end_N, :END] = next_NV[must_end_N, END + 1 :] = -torch.inf
-        gains_NK, offers_NK = _top(next_NV, beam_size)
-        totals = seats.spread(scores_N[:, None] + gains_NK, -torch.inf).view(seats.sentences, -1)
-        scores_BK, places_BK = totals.topk(min(beam_size, totals.shape[1]))
-        tokens_BK = seats.spread(offers_NK, PAD).view(seats.sentences, -1).gather(1, places_BK)
-        old_seats_BK = places_BK // offers_NK.shape[1]
-        rows_BK = seats.spread(torch.arange(len(tokens_N), device=device), 0).view(-1, seats.width)
-        parents_BK = rows_BK.gather(1, old_seats_BK)
+        scores_BK, tokens_BK, parents_BK = _best_offers(scores_N, next_NV, seats, beam_size)
         ranks_K = torch.arange(scores_BK.shape[1], device=device)
         admitted_BK = (ranks_K < room_B[:, None]) & (scores_BK > -torch.inf)
         ended_BK = admitted_BK & (tokens_BK == END)
@@ -89,7 +98,7 @@ def beam_search(
             break
         looked_BK = tokens_BK
         if track_attention:
-            looked_BK = ensemble.most_attended(words_B1S[sentences_B]).gather(1, old_seats_BK)
+            looked_BK = ensemble.most_attended(words_B1S[sentences_B], seats)[parents_BK]
         scores_N, tokens_N, looked_N, parents_N = (
             values.take(live_N) for values in (scores_BK, tokens_BK, looked_BK, parents_BK)
         )
@@ -97,7 +106,7 @@ def beam_search(
         paths_NT2 = torch.cat([paths_NT2.index_select(0, parents_N), latest_N12], dim=1)
         # Finished sentences leave the batch.
         going_B, room_B = live_BK.any(1).nonzero()[:, 0], room_B - ended_BK.sum(1)
-        ensemble.keep(parents_N, going_B if len(going_B) < seats.sentences else None)
+        ensemble.keep(parents_N, tokens_N, going_B if len(going_B) < seats.sentences else None)
         sentences_B, room_B, limits_B = sentences_B[going_B], room_B[going_B], limits_B[going_B]
         seats = Seats(live_BK[going_B].flatten().nonzero()[:, 0], len(going_B), len(ranks_K))
     return best

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from study.nmt.encoder import Encoded, direction_sizes
-from study.nmt.recurrent import CellState, Stack, Stepper, Twins
+from study.nmt.recurrent import CellState, Repeats, Stack, Stepper
 from study.nmt.reused import Reused
 from study.spec.settings import Settings
 
@@ -18,12 +18,12 @@ Read = Callable[[Tensor], Tensor]
 class State(NamedTuple):
     layers: list[CellState]
     feed_NH: Tensor | None = None
-    twins: Twins | None = None
+    repeats: Repeats = Repeats()
 
-    def select(self, rows: Tensor, twins: Twins | None = None) -> "State":
+    def select(self, rows: Tensor) -> "State":
         layers = [tuple(part.index_select(0, rows) for part in layer) for layer in self.layers]
         feed_NH = None if self.feed_NH is None else self.feed_NH.index_select(0, rows)
-        return State(layers, feed_NH, twins)
+        return State(layers, feed_NH)
 
 
 def _stack(settings: Settings, is_fed: bool) -> Stack:
@@ -61,7 +61,7 @@ class LuongDecoder(nn.Module):
             if self.w_c is not None:
                 outputs_NTH = self.w_c(torch.cat([read(outputs_NTH), outputs_NTH], -1)).tanh()
             return outputs_NTH, State(layers)
-        stepper = Stepper(self.stack, embedded_NTE, state.layers, state.twins)
+        stepper = Stepper(self.stack, embedded_NTE, state.layers, state.repeats)
         w_c = Reused(self.w_c.weight)
         attentional_NH, outputs = state.feed_NH, []
         for _ in range(embedded_NTE.shape[1]):
@@ -92,7 +92,7 @@ class BahdanauDecoder(nn.Module):
         return State([(s, torch.zeros_like(s)) if layers[0].is_lstm else (s,) for s in firsts])
 
     def forward(self, embedded_NTE: Tensor, state: State, read: Read) -> tuple[Tensor, State]:
-        stepper = Stepper(self.stack, embedded_NTE, state.layers, state.twins)
+        stepper = Stepper(self.stack, embedded_NTE, state.layers, state.repeats)
         contexts, hiddens = [], []
         for _ in range(embedded_NTE.shape[1]):
             contexts.append(read(stepper.top_NH))

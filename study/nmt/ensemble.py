@@ -10,7 +10,8 @@ from torch import Tensor
 
 from study.nmt.model import Model, Reader
 from study.nmt.products import matmul
-from study.nmt.recurrent import Twins
+from study.nmt.recurrent import Repeats
+from study.nmt.twins import Twins
 
 _WORTH_TRANSPOSING = 32  # sentences
 
@@ -68,17 +69,14 @@ class Ensemble:
             mean_NV = torch.stack(scores).logsumexp(0) - math.log(len(scores))
         return mean_NV.index_fill_(1, self.banned, -torch.inf)
 
-    def most_attended(self, words_B1S: Tensor) -> Tensor:
-        """A source position for every seat of the last step."""
+    def most_attended(self, words_B1S: Tensor, seats: Seats) -> Tensor:
+        """A source position for each hypothesis of the last step."""
         weights = [reader.take_weights() for reader in self.readers if reader.attention]
-        return (torch.stack(weights).sum(0) * words_B1S).argmax(-1)
+        return (torch.stack(weights).sum(0) * words_B1S).argmax(-1).take(seats.taken_N)
 
-    def keep(self, parents_N: Tensor, sentences_B: Tensor | None) -> None:
-        twins = Twins.among(parents_N)
-        some_are_equal = len(twins.distinct_U) < len(parents_N)
-        self.states = [
-            state.select(parents_N, twins if some_are_equal else None) for state in self.states
-        ]
+    def keep(self, parents_N: Tensor, tokens_N: Tensor, sentences_B: Tensor | None) -> None:
+        repeats = Repeats(Twins(parents_N), Twins(tokens_N))
+        self.states = [state.select(parents_N)._replace(repeats=repeats) for state in self.states]
         if sentences_B is not None:
             for reader in self.readers:
                 reader.keep(sentences_B)

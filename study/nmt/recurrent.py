@@ -1,13 +1,16 @@
 """LSTM and GRU layers that run either fused over a sequence or one step at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import linear, pad
 
 from study.nmt.dropout import Dropout
 from study.nmt.reused import Reused, compute_dtype
+from study.nmt.twins import NO_TWINS, Twins
 
 # (h, c) for an LSTM and (h,) for a GRU, each of shape NH.
 CellState = tuple[Tensor, ...]
@@ -37,7 +40,7 @@ class Layer(nn.Module):
     def forward(
         self, inputs_NTE: Tensor, state: CellState | None = None, real_NT1: Tensor | None = None
     ) -> tuple[Tensor, CellState]:
-        inputs_NTE = nn.functional.pad(inputs_NTE, (0, 1), value=1.0)
+        inputs_NTE = pad(inputs_NTE, (0, 1), value=1.0)
         if real_NT1 is not None:
             inputs_NTE = inputs_NTE * real_NT1
         # Left to autocast, this would come after torch has chosen a kernel that some CPUs lack.
@@ -89,58 +92,48 @@ class Stack(nn.Module):
         return inputs_NTE, last_states
 
 
-class Twins(NamedTuple):
-    """Which of N rows are equal, as those of hypotheses with one parent are."""
+class Repeats(NamedTuple):
+    """What rows have in common at the next step."""
 
-    distinct_U: Tensor
-    kind_N: Tensor
-
-    @staticmethod
-    def among(parents_N: Tensor) -> "Twins":
-        parents_U, kind_N = parents_N.unique(return_inverse=True)
-        rows_N = torch.arange(len(parents_N), device=parents_N.device)
-        return Twins(torch.empty_like(parents_U).scatter_(0, kind_N, rows_N), kind_N)
-
-
-def _project(weight: Reused, values_NH: Tensor, twins: Twins | None) -> Tensor:
-    if twins is None:
-        return weight.product(values_NH, transposed=True)
-    values_UH = values_NH.index_select(0, twins.distinct_U)
-    return weight.product(values_UH, transposed=True).index_select(0, twins.kind_N)
+    states: Twins = NO_TWINS  # and so whatever is fed to the first layer
+    tokens: Twins = NO_TWINS
 
 
 class Stepper:
-    """Walks a stack through known embeddings, all of which are projected beforehand.
-
-    `twins` have equal states and equal first inputs, so one product serves them all.
-    """
+    """Walks a stack through known embeddings, all of which are projected beforehand."""
 
     def __init__(
-        self, stack: Stack, embedded_NTE: Tensor, states: Sequence[CellState], twins: Twins | None
+        self, stack: Stack, embedded_NTE: Tensor, states: Sequence[CellState], repeats: Repeats
     ) -> None:
         self.states = list(states)
-        self._stack, self._twins = stack, twins
+        self._stack, self._twins = stack, repeats.states
         width = embedded_NTE.shape[-1]
         first, *upper = (layer.input_weight for layer in stack.layers)
-        known_NTG = nn.functional.linear(embedded_NTE, first[:, :width], first[:, -1].contiguous())
-        self._known = iter(known_NTG.unbind(1))
+        project = partial(linear, weight=first[:, :width], bias=first[:, -1].contiguous())
+        self._known = iter(repeats.tokens.map(project, embedded_NTE).unbind(1))
         self._biases = [weight[:, -1].contiguous() for weight in upper]
-        self._from_input = [Reused(first[:, width:-1]), *(Reused(w[:, :-1]) for w in upper)]
-        self._from_state = [Reused(layer.state_weight) for layer in stack.layers]
+        self._from_input = [_projection(first[:, width:-1])]
+        self._from_input += [_projection(weight[:, :-1]) for weight in upper]
+        self._from_state = [_projection(layer.state_weight) for layer in stack.layers]
 
     @property
     def top_NH(self) -> Tensor:
         return self.states[-1][0]
 
     def step(self, input_NH: Tensor) -> Tensor:
-        twins, self._twins = self._twins, None
+        state_twins = input_twins = self._twins
+        self._twins = NO_TWINS
         for number, known in enumerate([next(self._known), *self._biases]):
             state = self.states[number]
             if number:
-                input_NH = self._stack.dropout(self.states[number - 1][0])
+                input_NH, input_twins = self._stack.dropout(self.states[number - 1][0]), NO_TWINS
             self.states[number] = self._stack.layers[number].advance(
-                _project(self._from_input[number], input_NH, None if number else twins) + known,
-                _project(self._from_state[number], state[0], twins),
+                input_twins.map(self._from_input[number], input_NH) + known,
+                state_twins.map(self._from_state[number], state[0]),
                 state,
             )
         return self.top_NH
+
+
+def _projection(weight: Tensor) -> Callable[[Tensor], Tensor]:
+    return partial(Reused(weight).product, transposed=True)

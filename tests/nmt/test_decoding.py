@@ -14,7 +14,8 @@ from architectures import (
 
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import END, PAD, START, UNKNOWN, learn_vocabulary
-from study.nmt.beam import _top, beam_search
+from study.nmt.beam import _best_offers, beam_search
+from study.nmt.ensemble import Seats
 from study.nmt.translation import translate
 
 BANNED = (PAD, START, UNKNOWN)
@@ -79,9 +80,15 @@ def test_an_ensemble_averages_probabilities():
 
 @pytest.mark.parametrize("size", [3, 600, 1234])
 def test_the_fast_top_k_is_top_k(size):
-    scores = torch.randn(40, size, generator=torch.Generator().manual_seed(0))
-    scores[0, -1] = 9
-    torch.testing.assert_close(tuple(_top(scores, 5)), tuple(scores.topk(min(5, size))))
+    torch.manual_seed(0)
+    seats = Seats(torch.tensor([0, 1, 2, 3, 5, 7, 8]), sentences=3, width=3)
+    scores, gains = torch.randn(7), torch.randn(7, size)
+    gains[0, -1] = gains[3, 0] = 9
+    best, tokens, parents = _best_offers(scores, gains, seats, 5)
+    totals = scores[:, None] + gains
+    expected = [part.flatten().topk(5).values for part in totals.split([3, 2, 2])]
+    assert best.equal(torch.stack(expected))
+    assert best.equal(totals[parents, tokens])
 
 
 def test_unknown_words_are_replaced_by_the_word_attended_to():
