@@ -108,11 +108,16 @@ def training(options):
 
 
 def decoding(options):
-    for beam in (1, 5):
-        runs = defaultdict(list)
-        for _, side in product(range(options.rounds), SIDES):
-            runs[side].append(run(options, side, "reference", "decoding", beam=beam))
-        show_all(f"a beam of {beam}", *runs.values())
+    """OpenNMT-py is tried at several sizes of batch, since its speed depends on that."""
+    for beam, sizes in {1: (2048, 4096, 8192), 5: (1024, 2048)}.items():
+        ours, theirs = [], defaultdict(list)
+        for _ in range(options.rounds):
+            ours.append(run(options, "ours", "reference", "decoding", beam=beam))
+            for size in sizes:
+                search = {"beam": beam, "batch_tokens": size}
+                theirs[size].append(run(options, "opennmt", "reference", "decoding", **search))
+        for size, runs in theirs.items():
+            show_all(f"a beam of {beam}, its batches of {size} tokens", ours, runs)
 
 
 def main():

@@ -7,6 +7,7 @@ from study.analysis.selectors import select
 from study.analysis.tables import comparison_row
 from study.commands import Outcome
 from study.errors import InputError
+from study.render.answer import show_interval
 from study.spec.measures import PERPLEXITY_REFUSAL, check_rankable, show_measure
 from study.store.store import Store
 
@@ -27,10 +28,10 @@ def compare(name: str, first: str, second: str, metric: str, location: str) -> O
     ]
     lines.append(f"Difference: {show_measure(metric, result.difference, signed=True)}")
     if result.low is not None:
-        low, high = (show_measure(metric, end, signed=True) for end in (result.low, result.high))
         corrected = counted(result.comparisons, "comparison")
         lines.append(
-            f"95% interval: {low} to {high}, p = {result.p_value:.2g}, corrected for {corrected}"
+            f"95% interval: {show_interval(metric, result)}, p = {result.p_value:.2g}, "
+            f"corrected for {corrected}"
         )
     lines.append(f"Verdict on {a.label}: {result.verdict}. {result.note}".strip())
     return Outcome(comparison_row(found), "\n".join(lines))
