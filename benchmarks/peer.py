@@ -85,7 +85,7 @@ def learning(options):
     for recipe, side in product(PIECES, SIDES):
         path = options.folder / recipe / f"{side}.json"
         if not path.exists():
-            found = run(options, side, recipe, "learning", goal=30, most_tokens=4_000_000)
+            found = run(options, side, recipe, "learning", goal=30, most_tokens=2_500_000)
             path.write_text(json.dumps(found))
         print(recipe, side, path.read_text(), flush=True)
 

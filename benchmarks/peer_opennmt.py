@@ -20,10 +20,11 @@ REFERENCE = (
     " -learning_rate 0.002"
 )
 # As much of our recipe as it can express: it has no linear decay to zero, and no scaled embeddings.
+# Its halvings start later than our decay: from step 1,400, they left it at 28.6 BLEU for good.
 OUR_RECIPE = (
     "-word_vec_size 128 -hidden_size 128 -global_attention dot -dropout 0.1 -batch_size 600"
     " -share_decoder_embeddings -param_init 0 -param_init_glorot -label_smoothing 0.1"
-    " -learning_rate 0.005 -adam_beta2 0.98 -start_decay_steps 1400 -decay_steps 450"
+    " -learning_rate 0.005 -adam_beta2 0.98 -start_decay_steps 2400 -decay_steps 600"
 )
 RECIPES = {"reference": REFERENCE, "defaults": OUR_RECIPE}
 
