@@ -12,7 +12,7 @@ def _examples() -> dict[str, Path]:
     homes = [
         home for parent in (package, package.parent) if (home := parent / "search_spaces").is_dir()
     ]
-    return {path.stem: path for path in sorted(homes[0].glob("*.yaml"))}
+    return dict(sorted((path.stem, path) for path in homes[0].glob("*.yaml")))
 
 
 def init(example: str | None) -> Outcome:

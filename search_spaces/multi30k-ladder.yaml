@@ -1,0 +1,15 @@
+# Reference study: the ladder of Luong et al. 2015 on Multi30k, downloaded on first use.
+data: {corpus: multi30k, source: de, target: en}
+design: ladder
+base:
+  attention: none
+  encoder: forward
+  dropout: 0
+  epochs: 4
+  input_feeding: false                  # applies from the step that adds attention
+steps:
+  - {name: reversed source, encoder: reversed}
+  - {name: dropout, dropout: 0.2}
+  - {name: global attention, attention: global, score: location}
+  - {name: input feeding, input_feeding: true}
+  - {name: local-p, attention: local_p, score: general, window: 10}

@@ -1,0 +1,9 @@
+# Reference study: whether a reversed source helps from Chinese to English.
+data:
+  source: zh
+  target: en
+  train: tatoeba/cmn.txt.gz             # cmn.txt from manythings.org/anki, gzipped
+design: ladder
+base: {attention: none, encoder: forward, dropout: 0, epochs: 4}
+steps:
+  - {name: reversed source, encoder: reversed}
