@@ -45,7 +45,7 @@ def _attempt(plan: Plan, task: Task, store: Store) -> TrialRecord:
     from study.trial.attempt import Attempt
 
     resources = plan.spec.resources
-    device = "cpu" if resources.gpus == 0 else devices.default_device()
+    device = devices.device_for(resources.gpus)
     if resources.gpus and device == "cpu":
         log.warning("The file asks for a GPU, and torch sees none. Training on the CPU.")
     data = plan.dataset.for_trial(task.settings)

@@ -12,6 +12,7 @@ from study.data.tokens import TokenPairs
 from study.data.vocabulary import PAD, START
 
 Rows = NDArray[np.int64]
+SCORING_TOKENS = 2048
 
 
 class Batch(NamedTuple):
@@ -44,10 +45,8 @@ def by_length(lengths: NDArray[np.int64], tokens: int) -> list[Rows]:
     return np.split(order, _boundaries(lengths[order], tokens)[1:-1]) if len(order) else []
 
 
-def scoring_batches(
-    pairs: TokenPairs, device: torch.device, tokens: int = 2048
-) -> Iterator[tuple[Rows, Batch]]:
-    for rows in by_length(np.maximum(pairs.source.lengths, pairs.target.lengths), tokens):
+def scoring_batches(pairs: TokenPairs, device: torch.device) -> Iterator[tuple[Rows, Batch]]:
+    for rows in by_length(np.maximum(pairs.source.lengths, pairs.target.lengths), SCORING_TOKENS):
         yield rows, make_batch(pairs, rows, device)
 
 

@@ -104,9 +104,11 @@ def beam_search(
         )
         latest_N12 = torch.stack([tokens_N, looked_N], dim=-1)[:, None]
         paths_NT2 = torch.cat([paths_NT2.index_select(0, parents_N), latest_N12], dim=1)
-        # Finished sentences leave the batch.
+        # Finished sentences leave the batch, and the beam shrinks to the widest that is left.
         going_B, room_B = live_BK.any(1).nonzero()[:, 0], room_B - ended_BK.sum(1)
         ensemble.keep(parents_N, tokens_N, going_B if len(going_B) < seats.sentences else None)
         sentences_B, room_B, limits_B = sentences_B[going_B], room_B[going_B], limits_B[going_B]
-        seats = Seats(live_BK[going_B].flatten().nonzero()[:, 0], len(going_B), len(ranks_K))
+        live_B1 = live_BK[going_B].sum(1, keepdim=True)
+        taken_BK = ranks_K[: int(live_B1.max())] < live_B1
+        seats = Seats(taken_BK.flatten().nonzero()[:, 0], *taken_BK.shape)
     return best

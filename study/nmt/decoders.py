@@ -7,8 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from study.nmt.encoder import Encoded, direction_sizes
-from study.nmt.recurrent import CellState, Repeats, Stack, Stepper
+from study.nmt.recurrent import CellState, Stack, Stepper
 from study.nmt.reused import Reused
+from study.nmt.twins import Repeats
 from study.spec.settings import Settings
 
 # From queries to contexts, both of shape NH for one step or NTH for several.

@@ -13,8 +13,9 @@ import torch
 from study.errors import InputError
 
 
-def default_device() -> str:
-    return "cuda" if torch.cuda.is_available() else "cpu"
+def device_for(gpus: float | None) -> str:
+    """`gpus` is what a trial asks for, with None for whatever there is."""
+    return "cuda" if gpus != 0 and torch.cuda.is_available() else "cpu"
 
 
 def gpu_count() -> int:

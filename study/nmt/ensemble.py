@@ -10,8 +10,7 @@ from torch import Tensor
 
 from study.nmt.model import Model, Reader
 from study.nmt.products import matmul
-from study.nmt.recurrent import Repeats
-from study.nmt.twins import Twins
+from study.nmt.twins import Repeats, Twins
 
 _WORTH_TRANSPOSING = 32  # sentences
 

@@ -9,8 +9,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from study.nmt.products import matmul
-from study.nmt.reused import compute_dtype
+from study.nmt.products import compute_dtype, matmul
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 21, "other": 1 << 27}
 _FEWEST_ROWS = 128

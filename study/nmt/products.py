@@ -14,6 +14,14 @@ _HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")
 _HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
+def compute_dtype(tensor: Tensor) -> torch.dtype:
+    """The type in which products run. A backward pass of our own is outside autocast."""
+    device = tensor.device.type
+    if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
+        return torch.get_autocast_dtype(device)
+    return tensor.dtype
+
+
 def _suits_onednn(matrix: Tensor) -> bool:
     is_plain = type(matrix) in (Tensor, torch.nn.Parameter) and matrix.dim() == 2
     is_fp32 = matrix.is_cpu and matrix.dtype == torch.float32

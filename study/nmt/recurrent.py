@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import linear, pad
 
 from study.nmt.dropout import Dropout
-from study.nmt.reused import Reused, compute_dtype
-from study.nmt.twins import NO_TWINS, Twins
+from study.nmt.products import compute_dtype
+from study.nmt.reused import Reused
+from study.nmt.twins import NO_TWINS, Repeats
 
 # (h, c) for an LSTM and (h,) for a GRU, each of shape NH.
 CellState = tuple[Tensor, ...]
@@ -43,8 +43,8 @@ class Layer(nn.Module):
         inputs_NTE = pad(inputs_NTE, (0, 1), value=1.0)
         if real_NT1 is not None:
             inputs_NTE = inputs_NTE * real_NT1
-        # Left to autocast, this would come after torch has chosen a kernel that some CPUs lack.
-        inputs_NTE = inputs_NTE.to(compute_dtype(inputs_NTE))
+        if self.is_lstm:  # autocast would cast after torch has chosen a kernel that some CPUs lack
+            inputs_NTE = inputs_NTE.to(compute_dtype(inputs_NTE))
         first = tuple(part[None].to(inputs_NTE.dtype).contiguous() for part in state or ())
         if self.is_lstm:
             outputs_NTH, (hidden, memory) = self.rnn(inputs_NTE, first or None)
@@ -90,13 +90,6 @@ class Stack(nn.Module):
             inputs_NTE, last = layer(self.dropout(inputs_NTE) if number else inputs_NTE, state)
             last_states.append(last)
         return inputs_NTE, last_states
-
-
-class Repeats(NamedTuple):
-    """What rows have in common at the next step."""
-
-    states: Twins = NO_TWINS  # and so whatever is fed to the first layer
-    tokens: Twins = NO_TWINS
 
 
 class Stepper:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from study.nmt.products import Repeated, matmul
+from study.nmt.products import Repeated, compute_dtype, matmul
 
 _Sides = tuple[Repeated, Repeated]  # a tensor and its transpose
 
@@ -57,14 +57,6 @@ class Reused:
             left, self.deferred, self._sides, transposed, self.gradient
         )
         return product
-
-
-def compute_dtype(tensor: Tensor) -> torch.dtype:
-    """The type in which products run. A backward pass of our own is outside autocast."""
-    device = tensor.device.type
-    if torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device):
-        return torch.get_autocast_dtype(device)
-    return tensor.dtype
 
 
 class _Product(Function):

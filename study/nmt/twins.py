@@ -4,6 +4,7 @@ In a search, hypotheses with one parent have the same state, and many have the s
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,3 +29,10 @@ class Twins:
 
 
 NO_TWINS = Twins()
+
+
+class Repeats(NamedTuple):
+    """What rows have in common at the next step."""
+
+    states: Twins = NO_TWINS  # and so whatever is fed to the first layer
+    tokens: Twins = NO_TWINS

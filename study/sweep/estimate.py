@@ -53,7 +53,7 @@ def _remaining(plan: Plan) -> list[Settings]:
 
 def estimate(plan: Plan) -> Estimate:
     resources, remaining = plan.spec.resources, _remaining(plan)
-    device = "cpu" if resources.gpus == 0 else devices.default_device()
+    device = devices.device_for(resources.gpus)
     slots = max(1, int(devices.usable_cpus() / resources.cpus))
     if device != "cpu":  # trials that share a card are taken to share its speed
         slots = min(slots, devices.gpu_count())

@@ -83,7 +83,7 @@ class Worker(tune.Trainable):
             ) from None
         device, note = "cpu", ""
         if ray.get_gpu_ids():
-            device = devices.default_device()
+            device = devices.device_for(job.gpus)
             if device == "cuda":
                 devices.limit_gpu_share(job.gpus)
             else:

@@ -54,6 +54,13 @@ def test_a_beam_of_one_is_greedy_and_batching_changes_nothing(values):
         assert (alone.tokens, alone.score) == (found.tokens, pytest.approx(found.score))
 
 
+def test_a_large_batch_gives_what_its_sentences_give_alone():
+    model, pairs = random_model({}, 300), random_pairs(AWKWARD * 8)
+    together = search([model], pairs, 3, 6)
+    alone = [search([model], pairs, 3, 6, [row])[0] for row in range(len(together))]
+    assert [found.tokens for found in together] == [found.tokens for found in alone]
+
+
 @torch.no_grad()
 def exhaustive(models, source, limit):
     options = [[*words, END] for n in range(limit + 1) for words in product((4, 5, 6), repeat=n)]
