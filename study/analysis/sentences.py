@@ -9,6 +9,7 @@ from study.data.languages import word_count
 from study.metrics import aggregate
 
 _LENGTH_BINS = 5
+_EXAMPLES_EACH = 3
 
 
 class Example(NamedTuple):
@@ -35,9 +36,7 @@ def bleu_by_length(results: Results, config: Config) -> dict[str, float]:
     }
 
 
-def differing_most(
-    results: Results, first: Config, second: Config, count: int = 3
-) -> list[Example]:
+def differing_most(results: Results, first: Config, second: Config) -> list[Example]:
     """Validation sentences, those where each config is furthest ahead in its first seed."""
     valid, trials = results.dataset.pairs("valid"), results.store.trials
     outputs = [trials.outputs(config.judged[0]) for config in (first, second)]
@@ -49,7 +48,7 @@ def differing_most(
         Example(
             valid.source[row], valid.target[row], texts[0][row], texts[1][row], float(gaps[row])
         )
-        for row in dict.fromkeys(order[:count] + order[-count:])
+        for row in dict.fromkeys(order[:_EXAMPLES_EACH] + order[-_EXAMPLES_EACH:])
         if gaps[row]
     ]
 

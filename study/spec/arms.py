@@ -38,6 +38,10 @@ def ladder_arms(spec: StudySpec) -> list[ArmValues]:
     return arms
 
 
+def named_arms(spec: StudySpec) -> list[ArmValues]:
+    return ladder_arms(spec) if spec.steps else ablation_arms(spec)
+
+
 def tuning_points(spec: StudySpec) -> list[Values]:
     """The same points for every arm. A larger budget only adds to them."""
     has_range = any(isinstance(axis, Range) for axis in spec.tune.values())

@@ -4,7 +4,7 @@ import logging
 import math
 from itertools import pairwise
 
-from study.spec.arms import ablation_arms, ladder_arms
+from study.spec.arms import ablation_arms, ladder_arms, named_arms
 from study.spec.located import Located
 from study.spec.measures import PERPLEXITY_REFUSAL
 from study.spec.schema import StudySpec
@@ -121,7 +121,7 @@ def _check_size(spec: StudySpec, source: Located) -> None:
         size = min(size, budget or MOST_CONFIGS)
     else:
         if spec.design != "grid":
-            size = len(ladder_arms(spec) if spec.steps else ablation_arms(spec))
+            size = len(named_arms(spec))
         if budget and size > budget:
             raise source.error(
                 ["budget", "configs"],

@@ -123,7 +123,7 @@ class Dataset:
         try:
             return _unpack(self.files.get(self.text_path(name)))
         except DamagedFile as error:
-            raise DamagedFile(f"{error}. Run the study again, which mends it.") from None
+            raise error.with_advice() from None
 
     def _align(self) -> bytes:
         log.info("Making silver links for the validation set with eflomal.")

@@ -28,6 +28,9 @@ class StoreError(StudyError):
 class DamagedFile(StoreError):
     """A file is missing, or is not what was written."""
 
+    def with_advice(self) -> "DamagedFile":
+        return DamagedFile(f"{self}. Run the study again, which mends it.")
+
 
 class Entry(NamedTuple):
     folder: str

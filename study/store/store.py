@@ -58,7 +58,7 @@ class Store:
         except DamagedFile as error:
             if self.files.entries(f"studies/{name}", _STUDY) != entries:  # its driver moved on
                 return self.study(name)
-            raise DamagedFile(f"{error}. Run the study again, which mends it.") from None
+            raise error.with_advice() from None
 
     def last_readable_study(self, name: str) -> StudyRecord | None:
         for entry in reversed(self.files.entries(f"studies/{name}", _STUDY)):

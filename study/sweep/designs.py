@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from study.errors import InputError
-from study.spec.arms import ArmValues, ablation_arms, ladder_arms, tuning_points
+from study.spec.arms import ArmValues, named_arms, tuning_points
 from study.spec.identity import config_id, digest_of
 from study.spec.measures import MEASURES
 from study.spec.settings import resolve
@@ -81,7 +81,7 @@ class FixedDesign(Design):
     def _arm_values(self, previous: StudyRecord | None) -> Iterator[ArmValues]:
         spec = self.plan.spec
         if spec.design in ("ablation", "ladder"):
-            return iter(ladder_arms(spec) if spec.steps else ablation_arms(spec))
+            return iter(named_arms(spec))
         space = Space(spec.base, spec.space)
         points = space.points()
         if spec.design == "random":

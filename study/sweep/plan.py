@@ -1,6 +1,7 @@
 """The trials of a study, and the results that are in so far."""
 
 import logging
+from collections.abc import Iterator
 from functools import cache
 
 from study.data.vocabulary import least_size
@@ -61,6 +62,13 @@ class Plan:
             if record and record.status != "failed" and self.study.accepts(record):
                 self.results[task.trial_id] = record
         return task
+
+    def carry_over(self, previous: StudyRecord | None, role: Role) -> Iterator[Planned]:
+        """An earlier run's trials in this role that have a result, and whose config is still in."""
+        for trial_id, planned in previous.trials.items() if previous else ():
+            is_kept = planned.config_id in self.study.configs and trial_id in self.stored
+            if is_kept and planned.role == role:
+                yield planned
 
     def hours_left(self) -> float:
         if not self.spec.budget.trial_hours:

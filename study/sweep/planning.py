@@ -40,8 +40,6 @@ def plan_study(file: StudyFile, corpus: Corpus, store: Store, mend: bool) -> Des
             design = SearchDesign(plan, previous)
         else:
             design = FixedDesign(plan, previous)
-    for trial_id, planned in previous.trials.items() if previous else ():
-        is_kept = planned.config_id in plan.study.configs and trial_id in plan.stored
-        if planned.role == "confirm" and is_kept:
-            plan.add_trial(planned.config_id, planned.seed, "confirm")
+    for planned in plan.carry_over(previous, "confirm"):
+        plan.add_trial(planned.config_id, planned.seed, "confirm")
     return design

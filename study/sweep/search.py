@@ -33,10 +33,9 @@ class SearchDesign(Design):
         for record in plan.stored.values():
             if (point := self._place_of(record)) is not None:
                 self._try(point, borrowed=True)
-        for trial_id, planned in previous.trials.items() if previous else ():
-            # Seeds that an earlier run gave to its contenders stay in the study.
-            is_kept = planned.config_id in plan.study.configs and trial_id in plan.stored
-            if is_kept and planned.role == "verdict" and planned.seed in self.spec.seeds[1:]:
+        # Seeds that an earlier run gave to its contenders stay in the study.
+        for planned in plan.carry_over(previous, "verdict"):
+            if planned.seed in self.spec.seeds[1:]:
                 plan.add_trial(planned.config_id, planned.seed, "verdict")
         # A resumed search must not replay the draws of its first run.
         seed = (self.spec.seeds[0] + 7919 * len(self._arms)) % 2**32
