@@ -2,7 +2,7 @@
 data:
   source: zh
   target: en
-  train: tatoeba/cmn.txt.gz             # cmn.txt from manythings.org/anki, gzipped
+  train: tatoeba/cmn.txt.gz             # Tatoeba's pairs as one TSV: English, Chinese, credits
 design: ladder
 base: {attention: none, encoder: forward, dropout: 0, epochs: 4}
 steps:
