@@ -1,4 +1,4 @@
-# The four axes on real data: Multi30k, German to English, downloaded on first use.
+# Reference study: the four axes on Multi30k, German to English, downloaded on first use.
 data: {corpus: multi30k, source: de, target: en}
 design: ablation
 base: {attention: local_m, window: 5}   # local, so that the window can vary
