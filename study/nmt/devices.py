@@ -12,6 +12,35 @@ import torch
 
 from study.errors import InputError
 
+_BUILDS = "https://pytorch.org/get-started/locally/"
+# The fix for each reason that CUDA gives for not starting.
+_FIXES = {
+    "driver.*(too old|insufficient)": (
+        "Update the driver, or install a torch built for the CUDA version that nvidia-smi shows, "
+        f"or an older one: {_BUILDS}"
+    ),
+    "no kernel image": f"Install a torch whose CUDA build supports this card: {_BUILDS}",
+    "no NVIDIA driver": "Install the NVIDIA driver, or start the container with its GPUs.",
+    "No CUDA GPUs|invalid device ordinal": "Check nvidia-smi and CUDA_VISIBLE_DEVICES.",
+    "out of memory|ALLOC_FAILED|busy or unavailable": (
+        "Another process may hold the card. Check nvidia-smi."
+    ),
+}
+_CUDA_ERROR = re.compile(
+    r"CUDA (\w+ )?error|CUDA driver|cuDNN (error|version)|CU(BLAS|DNN)_STATUS_|\bECC\b"
+    r"|NVIDIA driver|No CUDA GPUs|cudaGetDeviceCount|NVML_SUCCESS|not compiled with CUDA"
+)
+# CUDA refused one call, as it would on any card, and still works.
+_REFUSED_CALL = re.compile(
+    "STATUS_(BAD_PARAM|INVALID_VALUE|NOT_SUPPORTED)|invalid (configuration )?argument"
+    "|stream is capturing|during capture"
+)
+_NO_MEMORY = re.compile("can't allocate memory|out of memory|ALLOC_FAILED")
+# torch's allocator says "CUDA out of memory". These come from making a context or a handle.
+_NO_MEMORY_TO_START = re.compile(
+    r"CUDA (\w+ )?error: out of memory|cudaGetDeviceCount|cu(blas|blasLt|dnn)Create"
+)
+
 
 def device_for(gpus: float | None) -> str:
     """`gpus` is what a trial asks for, with None for whatever there is."""
@@ -33,6 +62,27 @@ def check_device(device: str) -> None:
         raise InputError(f"torch sees no {device}. Install a CUDA build, or use the CPU.")
 
 
+def probe_gpu(device: str = "cuda") -> str | None:
+    """Why torch cannot use the GPU, with the fix, or None if a small computation works on it."""
+    if not torch.backends.cuda.is_built():
+        return f"torch {torch.__version__} was built without CUDA. Install a CUDA build: {_BUILDS}"
+    try:
+        is_right = torch.allclose(_small_computation(device), _small_computation("cpu"), atol=0.01)
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0][:300].rstrip(". ")
+        fixes = (fix for sign, fix in _FIXES.items() if re.search(sign, reason))
+        fix = next(fixes, "Check the card and its driver with nvidia-smi.")
+        return f"torch {torch.__version__} cannot use the GPU: {reason}. {fix}"
+    return None if is_right else "The GPU gave a wrong result. Check it with nvidia-smi -q."
+
+
+@torch.no_grad()
+def _small_computation(device: str) -> torch.Tensor:
+    """On a GPU, this needs torch's own kernels, cuBLAS and cuDNN."""
+    values = torch.linspace(-1, 1, 64, device=device).view(8, 8)
+    return torch.conv1d((values @ values).tanh()[None], values[..., None]).cpu()
+
+
 def describe(device: str) -> str:
     if device != "cpu":
         return f"cuda: {torch.cuda.get_device_name(device)}"
@@ -51,16 +101,28 @@ def limit_gpu_share(share: float) -> None:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(
-        re.search("can't allocate memory|out of memory|ALLOC_FAILED", str(error))
-    )
+    """Whether the config needs more memory than there is."""
+    if isinstance(error, torch.OutOfMemoryError | MemoryError):
+        return True
+    return bool(_NO_MEMORY.search(str(error))) and not _NO_MEMORY_TO_START.search(str(error))
+
+
+def is_device_fault(error: BaseException) -> bool:
+    """Whether the card or its driver failed, so that the trial may succeed in another process.
+
+    A device-side assert counts: whatever caused it, this process can never use CUDA again.
+    """
+    if is_out_of_memory(error) or _REFUSED_CALL.search(str(error)):
+        return False
+    return bool(_CUDA_ERROR.search(str(error)))
 
 
 def release_memory(thoroughly: bool) -> None:
     if thoroughly:  # an exception's traceback holds tensors in cycles
         gc.collect()
     if torch.cuda.is_initialized():
-        torch.cuda.empty_cache()
+        with suppress(RuntimeError):  # after a fault, every call to CUDA fails
+            torch.cuda.empty_cache()
 
 
 @contextmanager
