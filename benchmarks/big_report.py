@@ -8,7 +8,7 @@ from simulation import World
 
 from study.data import toy
 from study.data.corpus import read_corpus
-from study.spec.study_file import read_study_file
+from study.designs import read_study
 from study.store.store import Store
 from study.sweep.planning import plan_study
 
@@ -30,8 +30,8 @@ def main():
             s: pairs.select(range(n, 3000, 3)) for n, s in enumerate(("train", "valid", "test"))
         }
         (folder / "big.yaml").write_text(write_corpus(folder, thirds) + SPACE)
-        file, store = read_study_file(folder / "big.yaml"), Store(folder / "runs", create=True)
-        plan = plan_study(file, read_corpus(file), store, mend=False).plan
+        file, store = read_study(folder / "big.yaml"), Store(folder / "runs", create=True)
+        plan = plan_study(file, read_corpus(file), store, repair=False).plan
         plan.dataset.save()
         store.save_study(plan.study)
         for task in plan.tasks.values():

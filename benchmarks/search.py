@@ -16,7 +16,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 import numpy as np
 import optuna
 
-from study.sweep.suggester import Suggester
+from study.designs.suggester import Suggester
 
 EVALUATIONS = 20
 

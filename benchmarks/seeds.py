@@ -16,8 +16,8 @@ from study.store.store import Store
 
 
 def main(store, name):
-    results = Results(Store(store), name)
-    records = results.contenders[0].judged[:6]
+    results = Results.load(Store(store), name)
+    records = results.contenders[0].trials[:6]
     outputs = [results.store.trials.outputs(record) for record in records]
     print("test BLEU:", ", ".join(f"{record.metrics['test_bleu']:.2f}" for record in records))
     chances = []

@@ -56,6 +56,11 @@ class World:
             logits += luck.normal(0, _LUCK, self.sentences)
             statistics = outputs.statistics[f"{split}_bleu"] = _statistics(luck, lengths, logits)
             metrics[f"{split}_bleu"] = float(aggregate.bleu(statistics.sum(0)))
+        if "aer" in metrics:
+            right = luck.binomial(10, 1 - metrics["aer"], self.sentences)
+            links = np.full(self.sentences, 10)
+            statistics = outputs.statistics["aer"] = np.column_stack([right, right, links, links])
+            metrics |= {"aer": float(aggregate.aer(statistics.sum(0))), "aer_diagonal": 0.5}
         metrics = {"latency_ms": 10.0, "parameters": 1e6} | metrics
         return TrialRecord(task=task, status="completed", metrics=metrics), outputs
 

@@ -12,7 +12,7 @@ from simulation import World
 from study.analysis.comparisons import Comparisons
 from study.analysis.results import Results
 from study.data.corpus import read_corpus
-from study.spec.study_file import read_study_file
+from study.designs import read_study
 from study.store.store import Store
 from study.sweep.planning import plan_study
 
@@ -45,8 +45,8 @@ def simulate(design, studies, gain=0.0, noisier=1.0):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "simulated.yaml")
         path.write_text(f"data: {{corpus: toy, limit: 100}}\n{DESIGNS[design]}")
-        file = read_study_file(path)
-        plan = plan_study(file, read_corpus(file), Store(folder, create=True), mend=False).plan
+        file = read_study(path)
+        plan = plan_study(file, read_corpus(file), Store(folder, create=True), repair=False).plan
     last = list(plan.study.configs)[-1]
     for number in range(studies):
         world = World(number)
@@ -54,7 +54,7 @@ def simulate(design, studies, gain=0.0, noisier=1.0):
             key: world.trial(task, *((gain, 0.5 * noisier) if task.config_id == last else ()))
             for key, task in plan.tasks.items()
         }
-        comparisons = Comparisons(Results(_InMemory(plan.study, simulated), "simulated"))
+        comparisons = Comparisons(Results.load(_InMemory(plan.study, simulated), "simulated"))
         yield [found.result.verdict for found in comparisons.planned + comparisons.effects]
 
 

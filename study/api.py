@@ -41,11 +41,10 @@ def load_table(
     import pyarrow
 
     from study.analysis.columns import SCHEMAS
-    from study.analysis.comparisons import Comparisons
-    from study.analysis.results import Results
+    from study.analysis.findings import Findings
     from study.analysis.tables import table_parts
     from study.store.store import Store
 
     if table not in SCHEMAS:
         raise InputError(f"unknown table '{table}'. {suggest(table, SCHEMAS)}")
-    return pyarrow.concat_tables(table_parts(table, Comparisons(Results(Store(store), name))))
+    return pyarrow.concat_tables(table_parts(table, Findings.load(Store(store), name)))

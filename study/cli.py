@@ -239,7 +239,7 @@ def aer(
     overrides = [
         (reading[f"{side}_index"], reading[f"swap_{side}"]) for side in ("gold", "hypothesis")
     ]
-    found = score_files(gold, hypothesis, pairs, *overrides)
+    scores = score_files(gold, hypothesis, pairs, *overrides)
     return Outcome(
-        found, "AER {aer:.1%}, precision {precision:.1%}, recall {recall:.1%}".format(**found)
+        scores, "AER {aer:.1%}, precision {precision:.1%}, recall {recall:.1%}".format(**scores)
     )

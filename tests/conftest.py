@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 from click.testing import CliRunner
-from helpers import TINY, write_tiny_corpus
+from helpers import TINY, finish_simulated, write_tiny_corpus
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -59,6 +59,16 @@ def tiny(tmp_path):
         return path
 
     return write
+
+
+@pytest.fixture
+def simulated_confirmation(monkeypatch):
+    """`pick --confirm` simulates its trials."""
+
+    def drive(schedule, claim, address):
+        finish_simulated(schedule)
+
+    monkeypatch.setattr("study.sweep.confirmation.drive", drive)
 
 
 @pytest.fixture

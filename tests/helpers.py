@@ -4,13 +4,15 @@ import subprocess
 import sys
 import time
 from functools import cache
+from pathlib import Path
 
 from simulation import World
 
 from study.analysis.results import Results
 from study.data import toy
 from study.data.corpus import read_corpus
-from study.spec.study_file import read_study_file
+from study.designs import read_study
+from study.store.records import TrialRecord
 from study.store.store import Store
 from study.sweep.planning import plan_study
 from study.sweep.schedule import Schedule
@@ -43,9 +45,9 @@ def write_tiny_corpus(folder):
 
 
 def schedule_for(path, overrides=()):
-    file = read_study_file(path, overrides)
+    file = read_study(path, overrides)
     store = Store(path.parent / "runs", create=True)
-    schedule = Schedule(plan_study(file, read_corpus(file), store, mend=True), store)
+    schedule = Schedule(plan_study(file, read_corpus(file), store, repair=True), store)
     schedule.plan.dataset.save()
     store.save_study(schedule.plan.study)
     return schedule
@@ -70,28 +72,42 @@ def train_all(path, overrides=()):
     def train(task):
         data = schedule.plan.dataset.for_trial(task.settings)
         attempt = Attempt(task, data, schedule.store.trials, "cpu", 300)
-        while not (record := attempt.advance().record):
-            pass
-        return record
+        while not (progress := attempt.advance()).record:
+            if not schedule.on_progress(task, progress.share_done, progress.training):
+                return None
+        return progress.record
 
     finish(schedule, train)
     return schedule
 
 
 def simulate(path, outcome=lambda task: {}, overrides=(), most=None, sentences=HELD_OUT):
-    """`outcome` gives the arguments of each simulated trial."""
-    schedule = schedule_for(path, overrides)
+    return finish_simulated(schedule_for(path, overrides), outcome, most, sentences)
+
+
+def finish_simulated(schedule, outcome=lambda task: {}, most=None, sentences=HELD_OUT):
+    """`outcome` gives the arguments of each simulated trial, or None for one that diverges."""
 
     def pretend(task):
-        record, outputs = World(0, sentences).full_trial(task, **outcome(task))
+        record, outputs = TrialRecord(task=task, status="diverged", error="NaN"), None
+        if (arguments := outcome(task)) is not None:
+            record, outputs = World(0, sentences).full_trial(task, **arguments)
         schedule.store.trials.commit(record, outputs)
         return record
 
     return finish(schedule, pretend, most)
 
 
+def markdown_report(cli, name="tiny"):
+    return Path(cli("report", name, "--json").json["report"]).with_suffix(".md").read_text()
+
+
+def one_line(text):
+    return " ".join(text.split())
+
+
 def results_of(path):
-    return Results(Store(path.parent / "runs"), path.stem)
+    return Results.load(Store(path.parent / "runs"), path.stem)
 
 
 def run_study(folder, *arguments, **options):

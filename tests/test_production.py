@@ -2,9 +2,10 @@ import shutil
 import subprocess
 import sys
 from itertools import count, islice
+from pathlib import Path
 
 import pytest
-from helpers import STUDY, TINY, results_of, run_study, train_all, write_tiny_corpus
+from helpers import STUDY, TINY, results_of, run_study, schedule_for, train_all, write_tiny_corpus
 
 import study
 from study.commands.export import export
@@ -101,6 +102,34 @@ def test_export_overwrites_nothing_and_damage_is_noticed(cli, home, tmp_path):
     shutil.copytree(home / "base", tmp_path / "model")
     (tmp_path / "model/model.safetensors").write_bytes(b"cut")
     assert "model.safetensors is damaged" in cli("translate", "model").err
+
+
+@pytest.mark.parametrize("name", ["README.md", "study.yaml", "settings.json", "model.safetensors"])
+def test_exporting_again_keeps_an_edit(cli, home, tmp_path, name):
+    command = "export", "tiny", "model", "--store", home / "runs"
+    assert cli(*command).status == cli(*command).status == 0
+    path = tmp_path / "model" / name
+    edited = path.read_bytes().replace(b'"beam_size": 2', b'"beam_size": 3') + b"\n"
+    path.write_bytes(edited)
+    reply = cli(*command)
+    assert (reply.status, name in reply.err, path.read_bytes()) == (2, True, edited)
+
+
+def test_an_untouched_export_gets_a_newer_model_card(cli, tiny, tmp_path):
+    cli("train", path := tiny("seeds: [1]"))
+    cli("export", "tiny", "model")
+    schedule_for(path, ["seeds=[1, 2]"])
+    assert cli("export", "tiny", "model").status == 0
+    assert "unfinished" in (tmp_path / "model/README.md").read_text()
+
+
+def test_an_export_of_the_first_release_is_exported_over_without_loss(cli, tmp_path):
+    shutil.copytree(Path(__file__).parent / "fixtures/format-1", tmp_path, dirs_exist_ok=True)
+    assert cli("export", "fixture", "model").status == 0
+    (tmp_path / "model/README.md").write_text("mine")
+    cli("export", "fixture", "model")
+    assert (tmp_path / "model/README.md").read_text() == "mine"
+    assert next(study.Translator("model").translate(["bada"]))
 
 
 @pytest.mark.parametrize(

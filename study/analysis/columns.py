@@ -16,7 +16,7 @@ _LINKS: _Column = ("links_kind", str, "gold or silver, where there is an AER.")
 _SETTINGS = [(name, setting.kind, setting.meaning) for name, setting in SETTINGS.items()]
 _VERDICT: list[_Column] = [
     ("metric", str, "What is compared."),
-    ("difference", float, "The first side minus the second."),
+    ("difference", float, "The first side minus the second. Null if a side always diverged."),
     ("low", float, "The corrected 95% interval's lower end. Null where seed noise is unknown."),
     ("high", float, "Its upper end."),
     ("p_value", float, "Corrected in the same way."),
@@ -58,6 +58,12 @@ _COLUMNS: dict[str, list[_Column]] = {
             for part, meaning in (("mean", "Over seeds."), ("std", "Between seeds."))
         ),
         _LINKS,
+        (
+            "picked",
+            bool,
+            "Whether it is the pick, under the requirements of the last `study pick`.",
+        ),
+        ("diverged", int, "Its seeds that diverged, and are left out of the means."),
     ],
     "comparisons": [
         _STUDY,
@@ -83,7 +89,12 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("epoch", float, "Passes over the training set so far."),
         ("loss", float, "Training cross-entropy since the last checkpoint, without smoothing."),
         ("valid_perplexity", float, "On the whole validation set."),
-        ("valid_greedy_bleu", float, "By greedy search, on up to 256 validation sentences."),
+        (
+            "valid_greedy_bleu",
+            float,
+            "By greedy search, on up to 256 validation sentences. Null for weights that were "
+            "trained under another bleu_tokenizer.",
+        ),
     ],
     "sentences": [
         _STUDY,

@@ -1,131 +1,173 @@
 """Choosing a config for production, on validation alone."""
 
-import operator
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
-from typing import Self
+from typing import NamedTuple
 
 from study.analysis.comparisons import Comparison, Comparisons
+from study.analysis.requirements import Requirement, misses
 from study.analysis.results import Config, Results, ranked
 from study.analysis.statistics import SeedNoise
-from study.errors import InputError, StudyError
-from study.spec.measures import MEASURES, check_may_choose, show_measure
-from study.store.records import PickRequest, TrialRecord
+from study.errors import StudyError
+from study.spec.measures import MEASURES, deciding_metric, higher_is_better
+from study.store.records import TrialRecord
 
 _FINALISTS = 4
 _DEFAULT_MARGINS = {"valid_bleu": 0.5, "valid_chrf": 0.5}
 _CLEARLY = 0.1  # the share by which a cost must differ to count
-_OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
 
-@dataclass(frozen=True)
-class Requirement:
-    metric: str
-    sign: str
-    limit: float
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        number = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-        if not (match := re.fullmatch(rf"\s*(\w+)\s*([<>]=?)\s*({number})\s*", text)):
-            raise InputError(f"cannot read the requirement '{text}'. Write it as 'latency_ms<=20'.")
-        check_may_choose(match[1])
-        return cls(match[1], match[2], float(match[3]))
-
-    def shortfall(self, config: Config) -> float:
-        """0 if it is met, and else by what share of the limit it is missed."""
-        if (mean := config.mean(self.metric)) is None:
-            return float("inf")
-        if _OPERATORS[self.sign](mean, self.limit):
-            return 0.0
-        return max(1e-12, abs(mean - self.limit) / (abs(self.limit) or 1))
+class NothingToPick(StudyError):
+    """No config has a score, or none meets the requirements."""
 
 
-@dataclass(frozen=True)
-class Pick:
+class Exclusion(NamedTuple):
     config: Config
-    against_it: list[Comparison]
-    finalists: list[Config]
-    margin: float | None
-    cheaper: Config | None
-    unconfirmed: list[Config]  # ties that had no place among the finalists
-    overlooked: list[Config]  # tried on one seed only, where they scored higher
-
-    @property
-    def tied(self) -> list[Config]:
-        return _ties(self.against_it) + self.unconfirmed
-
-
-def _ties(comparisons: list[Comparison]) -> list[Config]:
-    return [found.a for found in comparisons if found.result.verdict == "inconclusive"]
+    reason: str
 
 
 def best_trial(config: Config, objective: str) -> TrialRecord:
-    sign = MEASURES[objective].better
-    return min(config.judged, key=lambda r: (-sign * r.metrics.get(objective, 0.0), r.task.seed))
+    metric = deciding_metric(objective, (record.metrics for record in config.trials))
+    return max(
+        config.trials, key=lambda r: (higher_is_better(metric, r.metrics.get(metric)), -r.task.seed)
+    )
 
 
-def pick(results: Results, request: PickRequest) -> Pick:
-    """If all the finalists have been confirmed on fresh seeds, those decide."""
-    comparisons, objective = Comparisons(results), results.objective
-    qualified = _qualified(results, [*map(Requirement.parse, request.requirements)])
-    standing = set(results.contenders)
-    configs = _steady([config for config in qualified if config in standing] or qualified)
-    # A search's contenders were chosen without these requirements, and may not suit them best.
-    ahead = [*takewhile(lambda config: config is not configs[0], ranked(qualified, objective))]
-    is_open = request.requirements and results.spec.design == "search"
-    overlooked = [config for config in ahead if is_open and config not in standing]
-    margin = _DEFAULT_MARGINS.get(objective) if request.margin is None else request.margin
-    against = comparisons.with_the_first(configs, results.noise(objective))
-    finalists = [configs[0], *overlooked[:2], *_ties(against)][:_FINALISTS]
-    unconfirmed = []
-    confirmed = [results.on_seeds(config.config_id, "confirm") for config in finalists]
-    settled = {len(config.judged) + config.diverged for config in confirmed}
-    if len(settled) == 1 and any(config.judged for config in confirmed):
-        unconfirmed, overlooked = [c for c in _ties(against) if c not in finalists], []
-        configs = ranked(_steady([config for config in confirmed if config.judged]), objective)
-        groups = (config.scores(objective) for config in (*results.configs.values(), *confirmed))
-        against = comparisons.with_the_first(configs, SeedNoise.pooled(groups))
-    cheaper = [
-        found.a
-        for found in against
-        if margin is not None and _within(found, margin) and _is_cheaper(found.a, configs[0])
-    ]
-    cheapest = ranked(cheaper, "latency_ms")[0] if cheaper else None
-    return Pick(configs[0], against, finalists, margin, cheapest, unconfirmed, overlooked)
+class Pick:
+    """The best eligible config. If all the finalists have been confirmed, their fresh seeds decide.
+
+    Ties need every trial's sentence statistics, so they are worked out only when asked for.
+    """
+
+    def __init__(
+        self, comparisons: Comparisons, requirements: Sequence[Requirement], margin: float | None
+    ) -> None:
+        self._comparisons, self._requirements = comparisons, requirements
+        results = self._results = comparisons.results
+        self.margin = _DEFAULT_MARGINS.get(results.objective) if margin is None else margin
+        self._qualified, standing = _qualified(results, requirements), set(results.contenders)
+        contending = [config for config in self._qualified if config in standing]
+        self._eligible = _without_diverged(contending or self._qualified)
+        self._ranking = self._eligible
+        if self._confirmed:
+            completed = [config for config in self._confirmed if config.trials]
+            self._ranking = ranked(_without_diverged(completed), results.objective)
+        self.config = self._ranking[0]
+        self.trial = best_trial(self.config, results.objective)
+
+    @cached_property
+    def comparisons(self) -> list[Comparison]:
+        """Of each config that it was chosen over, with it."""
+        if not self._confirmed:
+            return self._in_the_sweep
+        configs = *self._results.configs.values(), *self._confirmed
+        noise = SeedNoise.pooled(config.scores(self._results.objective) for config in configs)
+        return self._comparisons.with_the_first(self._ranking, noise)
+
+    @cached_property
+    def finalists(self) -> list[Config]:
+        """Those that `--confirm` trains on fresh seeds."""
+        leaders = [self._eligible[0], *self._ahead_on_one_seed[:2], *_ties(self._in_the_sweep)]
+        return leaders[:_FINALISTS]
+
+    @property
+    def tied(self) -> list[Config]:
+        unconfirmed = [c for c in _ties(self._in_the_sweep) if c not in self.finalists]
+        return _ties(self.comparisons) + (unconfirmed if self._confirmed else [])
+
+    @property
+    def overlooked(self) -> list[Config]:
+        return [] if self._confirmed else self._ahead_on_one_seed
+
+    @property
+    def cheaper(self) -> Config | None:
+        close = [
+            comparison.a
+            for comparison in self.comparisons
+            if self.margin is not None and _is_within(comparison, self.margin)
+        ]
+        cheaper = ranked((c for c in close if _is_cheaper(c, self.config)), "latency_ms")
+        return cheaper[0] if cheaper else None
+
+    @cached_property
+    def excluded(self) -> list[Exclusion]:
+        """Contenders that it was never compared with, best first."""
+        eligible, ranking = set(self._eligible), set(self._ranking)
+        return [
+            Exclusion(config, misses(config, self._requirements) or "a seed diverged")
+            for config in self._results.contenders
+            if config not in eligible
+        ] + [Exclusion(c, "a fresh seed diverged") for c in self._confirmed if c not in ranking]
+
+    @property
+    def excluded_ahead(self) -> list[Exclusion]:
+        """Those of them that score higher than it."""
+        objective = self._results.objective
+        return [
+            exclusion
+            for exclusion in self.excluded
+            if ranked([self.config, exclusion.config], objective)[0] is exclusion.config
+        ]
+
+    @property
+    def overturned(self) -> Config | None:
+        """The sweep's best eligible config, if fresh seeds chose another."""
+        return self._eligible[0] if self._eligible[0].config_id != self.config.config_id else None
+
+    @cached_property
+    def _in_the_sweep(self) -> list[Comparison]:
+        noise = self._results.noise(self._results.objective)
+        return self._comparisons.with_the_first(self._eligible, noise)
+
+    @cached_property
+    def _ahead_on_one_seed(self) -> list[Config]:
+        """A search chose its contenders without the requirements, so others may suit better."""
+        results = self._results
+        if not (self._requirements and results.design.is_adaptive):
+            return []
+        ranking, standing = ranked(self._qualified, results.objective), set(results.contenders)
+        ahead = takewhile(lambda config: config is not self._eligible[0], ranking)
+        return [config for config in ahead if config not in standing]
+
+    @cached_property
+    def _confirmed(self) -> list[Config]:
+        """The finalists on their fresh seeds, if they all have equally many."""
+        results = self._results
+        if not any(planned.role == "confirm" for planned in results.study.trials.values()):
+            return []
+        confirmed = [results.on_seeds(config.config_id, "confirm") for config in self.finalists]
+        counts = {len(config.trials) + config.diverged for config in confirmed}
+        return confirmed if len(counts) == 1 and any(c.trials for c in confirmed) else []
 
 
-def _steady(configs: list[Config]) -> list[Config]:
-    """The mean of the seeds that survived flatters a config that sometimes diverges."""
+def _ties(comparisons: list[Comparison]) -> list[Config]:
+    return [each.a for each in comparisons if each.result.verdict == "inconclusive"]
+
+
+def _without_diverged(configs: list[Config]) -> list[Config]:
+    """The mean of the seeds that survived is biased upward for a config that sometimes diverges."""
     return [config for config in configs if not config.diverged] or configs
 
 
 def _qualified(results: Results, requirements: Sequence[Requirement]) -> list[Config]:
-    if not results.leaderboard:
-        raise StudyError(
-            f"{results.name} has no completed trial to pick. Run it, or see its report."
+    scored = [config for config in results.leaderboard if config.scores(results.objective)]
+    if not scored:
+        raise NothingToPick(
+            f"{results.name} has no completed trial with {results.objective} to pick. "
+            "Run it, or see its report."
         )
-
-    def shortfall(config: Config) -> float:
-        return sum(requirement.shortfall(config) for requirement in requirements)
-
-    if met := [c for c in results.leaderboard if not shortfall(c) and c.scores(results.objective)]:
-        return met
-    nearest = min(results.leaderboard, key=shortfall)
-    misses = [
-        f"{r.metric} is {show_measure(r.metric, nearest.mean(r.metric))}, not {r.sign} {r.limit:g}"
-        for r in requirements
-        if r.shortfall(nearest)
-    ]
-    raise StudyError(
-        f"No config meets the requirements. The nearest miss is {nearest.config_id} "
-        f"({nearest.label}): {'; '.join(misses)}. Relax a limit, or widen the study."
+    if qualified := [config for config in scored if not misses(config, requirements)]:
+        return qualified
+    nearest = min(scored, key=lambda config: sum(r.shortfall(config) for r in requirements))
+    raise NothingToPick(
+        f"No config meets the requirements of the last `study pick`. The nearest miss is "
+        f"{nearest.config_id} ({nearest.label}): {misses(nearest, requirements)}. "
+        "Pick again with other limits, or widen the study."
     )
 
 
-def _within(comparison: Comparison, margin: float) -> bool:
+def _is_within(comparison: Comparison, margin: float) -> bool:
     """Inconclusive is not equal: the whole interval must rule out a loss beyond the margin."""
     low, high = comparison.result.low, comparison.result.high
     if low is None or high is None:
@@ -134,7 +176,6 @@ def _within(comparison: Comparison, margin: float) -> bool:
 
 
 def _is_cheaper(config: Config, best: Config) -> bool:
-    ratios = [
-        (config.mean(cost) or 0) / (best.mean(cost) or 1) for cost in ("latency_ms", "parameters")
-    ]
-    return min(ratios) <= 1 - _CLEARLY and max(ratios) < 1 + _CLEARLY
+    costs = [(config.mean(cost), best.mean(cost)) for cost in ("latency_ms", "parameters")]
+    ratios = [own / other for own, other in costs if own is not None and other]
+    return bool(ratios) and min(ratios) <= 1 - _CLEARLY and max(ratios) < 1 + _CLEARLY

@@ -1,14 +1,19 @@
 """Naming a config on the command line."""
 
-from study.analysis.results import Config, Results
+from study.analysis.comparisons import Comparisons
+from study.analysis.results import Config
+from study.designs.base import Side
 from study.errors import InputError
-from study.spec.settings import parse_value, resolve
+from study.spec.settings import parse_value
 
 
-def select(results: Results, text: str) -> Config:
+def select(comparisons: Comparisons, text: str) -> Config:
     """By its id, its arm's name, or settings such as `attention=local_p,window=5`."""
-    by_arm = {arm.name: arm.chosen for arm in results.study.arms if arm.chosen}
-    if config := results.configs.get(by_arm.get(text, text)):
+    results = comparisons.results
+    for arm in results.study.arms:
+        if arm.name == text and (arm.chosen or results.configs[arm.configs[0]] in results.unranked):
+            return comparisons.config_of(Side(arm.representative, arm))
+    if config := results.configs.get(text):
         return config
     everything = list(results.configs.values())
     if "=" not in text:
@@ -27,12 +32,7 @@ def select(results: Results, text: str) -> Config:
     if results.spec.tune:  # an arm is represented by its best
         chosen = {arm.chosen for arm in results.study.arms}
         matches = [config for config in matches if config.config_id in chosen] or matches
-    if results.spec.design == "ablation":  # what is not named is as in the base
-        meant = resolve(results.spec.base | wanted).applicable()
-        axes = set(results.spec.varied) - {"vocab_size"}
-        matches = [
-            c for c in matches if all(c.values.get(a) == meant.get(a) for a in axes)
-        ] or matches
+    matches = [c for c in matches if results.design.is_comparable(c.values, wanted)] or matches
     if len(matches) > 1:
         raise InputError(
             f"{text} matches {len(matches)} configs. Say more, or give an id:{_listed(matches)}"

@@ -39,11 +39,11 @@ def bleu_by_length(results: Results, config: Config) -> dict[str, float]:
 def differing_most(results: Results, first: Config, second: Config) -> list[Example]:
     """Validation sentences, those where each config is furthest ahead in its first seed."""
     valid, trials = results.dataset.pairs("valid"), results.store.trials
-    outputs = [trials.outputs(config.judged[0]) for config in (first, second)]
-    scores = [aggregate.chrf(found.statistics["valid_chrf"]) for found in outputs]
+    outputs = [trials.outputs(config.trials[0]) for config in (first, second)]
+    scores = [aggregate.chrf(each.statistics["valid_chrf"]) for each in outputs]
     gaps = scores[0] - scores[1]
     order = np.argsort(-gaps, kind="stable").tolist()
-    texts = [found.hypotheses["valid"] for found in outputs]
+    texts = [each.hypotheses["valid"] for each in outputs]
     return [
         Example(
             valid.source[row], valid.target[row], texts[0][row], texts[1][row], float(gaps[row])
@@ -54,5 +54,5 @@ def differing_most(results: Results, first: Config, second: Config) -> list[Exam
 
 
 def _statistics(results: Results, config: Config, metric: str) -> aggregate.Array:
-    outputs = (results.store.trials.outputs(record, texts=False) for record in config.judged)
-    return np.stack([found.statistics[metric] for found in outputs])
+    outputs = (results.store.trials.outputs(record, texts=False) for record in config.trials)
+    return np.stack([each.statistics[metric] for each in outputs])

@@ -57,7 +57,7 @@ class SeedNoise:
 
 @dataclass(frozen=True)
 class Verdict:
-    difference: float
+    difference: float | None  # None where a side has no score
     low: float | None
     high: float | None
     p_value: float | None  # corrected, like the interval, for `comparisons`

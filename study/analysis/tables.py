@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 
 from study.analysis.columns import SCHEMAS
-from study.analysis.comparisons import VERDICT_METRIC, Comparison, Comparisons
+from study.analysis.comparisons import VERDICT_METRIC, Comparison
+from study.analysis.findings import Findings
 from study.analysis.results import Results
 from study.spec.measures import MEASURES
 from study.spec.settings import show_value
@@ -39,7 +40,7 @@ def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
 
 
 def comparison_row(comparison: Comparison) -> Row:
-    a, b, metric, result = comparison
+    a, b, metric, result, _ = comparison
     names = {
         "config_a": a.config_id,
         "config_b": b.config_id,
@@ -49,24 +50,27 @@ def comparison_row(comparison: Comparison) -> Row:
     return names | {"metric": metric} | asdict(result)
 
 
-def _config_rows(results: Results) -> Iterator[Row]:
-    ranks = {config: rank for rank, config in enumerate(results.contenders, start=1)}
+def _config_rows(findings: Findings) -> Iterator[Row]:
+    results, picked = findings.results, findings.pick and findings.pick.config.config_id
+    ranks = {config: rank for rank, config in enumerate(findings.ranking, start=1)}
     for config in results.configs.values():
         yield {
             **config.values,
             **{f"{name}_mean": config.mean(name) for name in MEASURES},
-            **{f"{name}_std": config.spread(name) for name in MEASURES},
+            **{f"{name}_std": config.std(name) for name in MEASURES},
             "config_id": config.config_id,
             "label": config.label,
             "rank": ranks.get(config),
-            "seeds": len(config.judged),
-            "role": config.role if config.judged else None,
+            "picked": config.config_id == picked,
+            "diverged": config.diverged,
+            "seeds": len(config.trials),
+            "role": config.role if config.trials else None,
             "links_kind": results.study.corpus.links_kind if config.scores("aer") else None,
         }
 
 
-def _effect_rows(comparisons: Comparisons) -> Iterator[Row]:
-    for matched, result in comparisons.effects:
+def _effect_rows(findings: Findings) -> Iterator[Row]:
+    for matched, result in findings.effects:
         levels = {"value": show_value(matched.level), "reference": show_value(matched.reference)}
         counts = {"axis": matched.axis, "pairs": matched.pairs, "metric": VERDICT_METRIC}
         yield levels | counts | asdict(result)
@@ -92,16 +96,16 @@ def from_rows(table: str, study: str, rows: Iterator[Row]) -> pa.Table:
     return pa.Table.from_pylist([row | {"study": study} for row in rows], SCHEMAS[table])
 
 
-def table_parts(table: str, comparisons: Comparisons) -> Iterator[pa.Table]:
-    results = comparisons.results
+def table_parts(table: str, findings: Findings) -> Iterator[pa.Table]:
+    results = findings.results
     records = results.records.values()
     if table == "sentences":
         return _sentence_parts(results)
     makers: dict[str, Callable[[], Iterator[Row]]] = {
         "trials": lambda: (trial_row(results.study, record) for record in records),
-        "configs": lambda: _config_rows(results),
-        "comparisons": lambda: map(comparison_row, comparisons.planned),
-        "effects": lambda: _effect_rows(comparisons),
+        "configs": lambda: _config_rows(findings),
+        "comparisons": lambda: map(comparison_row, findings.verdicts),
+        "effects": lambda: _effect_rows(findings),
         "curves": lambda: (
             point.model_dump() | {"trial_id": record.task.trial_id}
             for record in records

@@ -1,16 +1,19 @@
 """`study pick`"""
 
+import logging
 import textwrap
 from pathlib import Path
 
-from study.analysis import picking
-from study.analysis.cautions import cautions
+from study.analysis.findings import Findings
 from study.analysis.results import Results
 from study.commands import Outcome
-from study.render.answer import explain_pick
+from study.errors import StudyError
+from study.render.summary import explain_divergence, explain_pick
 from study.spec.settings import resolve
 from study.store.records import PickRequest
 from study.store.store import Store
+
+log = logging.getLogger(__name__)
 
 
 def pick(
@@ -22,43 +25,51 @@ def pick(
     address: str | None,
 ) -> Outcome:
     store = Store(location)
-    results = Results(store, name)
-    chosen = picking.pick(results, request)
-    if confirm:
-        from study.render.folder import write_report
+    findings = Findings(Results.load(store, name), request)
+    is_new = request != store.last_readable_pick(name)
+    # Kept even if nothing meets it, so that `export` cannot go by an earlier request.
+    store.save_pick(name, request)
+    interrupted, problem = False, None
+    if confirm and findings.pick:
         from study.sweep.confirmation import confirm_finalists
 
-        finalists = [config.config_id for config in chosen.finalists]
+        finalists = [config.config_id for config in findings.pick.finalists]
         interrupted, problem = confirm_finalists(store, name, finalists, confirm, address)
-        results = Results(store, name)
-        write_report([results], reports)
-        if interrupted or problem:
-            return Outcome(
-                {}, "", problem or "Stopped. Run the same command to go on.", interrupted
-            )
-        chosen = picking.pick(results, request)
-    store.save_pick(name, request)
-    config, trial = chosen.config, picking.best_trial(chosen.config, results.objective)
-    lines = [f"Among configs with {' and '.join(request.requirements)}:"] * bool(
-        request.requirements
-    )
-    lines += explain_pick(results, chosen)
-    if not chosen.cheaper and chosen.tied and chosen.margin is not None:
-        lines.append(
-            f"No cheaper config is shown to be within {chosen.margin:g} {results.objective}."
-        )
+        findings = Findings(Results.load(store, name), request)
+    if confirm or (is_new and (reports / name).is_dir()):
+        _update_report(findings, reports)
+    if interrupted or problem:
+        return Outcome({}, "", problem or "Stopped. Run the same command to go on.", interrupted)
+    chosen = findings.require_pick()
+    config, trial, cheaper = chosen.config, chosen.trial, chosen.cheaper
+    lines = explain_pick(findings)
+    if not cheaper and chosen.tied and chosen.margin is not None:
+        objective = findings.results.objective
+        lines.append(f"No cheaper config is shown to be within {chosen.margin:g} {objective}.")
     if config.role != "confirm" and chosen.tied:
         lines.append("A top score is partly luck: `--confirm 3` decides on fresh seeds.")
+    if findings.diverged:
+        lines.append(explain_divergence(findings))
     lines.append(f"`study export` writes trial {trial.task.trial_id}, its best seed on validation.")
-    lines += [f"Note: {caution}" for caution in cautions(results, config)]
+    lines += [f"Note: {warning}" for warning in findings.warnings]
     data = {
         "config_id": config.config_id,
         "trial_id": trial.task.trial_id,
         "settings": resolve(config.values).as_dict(),
         "tied_with": [tied.config_id for tied in chosen.tied],
-        "cheaper": chosen.cheaper.config_id if chosen.cheaper else None,
+        "cheaper": cheaper.config_id if cheaper else None,
         "margin": chosen.margin,
-        "seeds": [record.task.seed for record in config.judged],
+        "seeds": [record.task.seed for record in config.trials],
         "metrics": {metric: config.mean(metric) for metric in trial.metrics},
     }
     return Outcome(data, "\n".join(textwrap.fill(line, 100) for line in lines))
+
+
+def _update_report(findings: Findings, reports: Path) -> None:
+    from study.analysis.joint import JointFindings
+    from study.render.folder import write_report
+
+    try:
+        write_report(JointFindings([findings]), reports)
+    except StudyError as error:
+        log.warning("%s Until then it shows an earlier pick.", error)

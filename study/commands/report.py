@@ -2,17 +2,16 @@
 
 import logging
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from study.analysis.picking import pick
-from study.analysis.results import Results
+from study.analysis.findings import Findings
+from study.analysis.joint import JointFindings
 from study.commands import Outcome
-from study.render.answer import explain_pick
 from study.render.folder import write_report
-from study.render.rankings import leaderboard_table
+from study.render.rankings import leaderboard_notes, leaderboard_table
+from study.render.summary import explain_divergence, explain_pick
 from study.render.terminal import show_table
-from study.store.records import PickRequest
 from study.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -20,13 +19,20 @@ log = logging.getLogger(__name__)
 
 def report(names: Sequence[str], location: str, reports: Path) -> Outcome:
     store = Store(location)
-    studies = [Results(store, name) for name in dict.fromkeys(names)]
-    path, refusals = write_report(studies, reports)
-    for refusal in refusals:
-        log.warning("%s", refusal)
-    parts = []
-    for results in (results for results in studies if results.contenders):
-        title = results.name + ", on a synthetic corpus" * results.study.corpus.synthetic
-        answer = " ".join(explain_pick(results, pick(results, PickRequest())))
-        parts += [title, show_table(leaderboard_table(results)), textwrap.fill(answer, 100)]
+    joint = JointFindings([Findings.load(store, name) for name in dict.fromkeys(names)])
+    path = write_report(joint, reports)
+    for warning in (*joint.refusals, *(text for each in joint.studies for text in each.left_out)):
+        log.warning("%s", warning)
+    parts = [part for findings in joint.studies for part in _describe(findings)]
     return Outcome({"report": str(path.absolute())}, "\n\n".join([*parts, f"Report: {path}"]))
+
+
+def _describe(findings: Findings) -> Iterator[str]:
+    results, paragraphs = findings.results, []
+    if results.leaderboard:
+        yield results.name + (", on a synthetic corpus" if results.study.corpus.synthetic else "")
+        yield show_table(leaderboard_table(findings))
+        paragraphs = [*leaderboard_notes(findings), " ".join(explain_pick(findings))]
+    if findings.diverged:
+        paragraphs.append(explain_divergence(findings))
+    yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from study.commands import Outcome
 from study.data.corpus import read_corpus
+from study.designs import read_study
 from study.errors import StudyError
-from study.spec.study_file import read_study_file
 from study.store.claims import Claim
 from study.store.store import Store
 from study.sweep.driver import drive
@@ -17,11 +17,11 @@ from study.sweep.schedule import Schedule
 def run(
     path: Path, overrides: Sequence[str], location: str, reports: Path, address: str | None
 ) -> Outcome:
-    file = read_study_file(path, overrides)
+    file = read_study(path, overrides)
     corpus, name = read_corpus(file), file.spec.name
     store = Store(location, create=True)
     with Claim(store.files, name) as claim:
-        schedule = Schedule(plan_study(file, corpus, store, mend=True), store)
+        schedule = Schedule(plan_study(file, corpus, store, repair=True), store)
         schedule.plan.dataset.save()
         interrupted = drive(schedule, claim, address)
     from study.commands.report import report

@@ -3,17 +3,18 @@
 from collections import Counter
 from typing import get_args
 
-from study.analysis.labels import show_duration
-from study.analysis.results import Results
+from study.analysis.findings import Findings
 from study.commands import Outcome
 from study.spec.measures import show_measure
 from study.store.claims import live_holder
 from study.store.records import Status, seconds_spent
 from study.store.store import Store
+from study.wording import show_duration
 
 
 def status(name: str, location: str) -> Outcome:
-    results = Results(Store(location), name)
+    findings = Findings.load(Store(location), name)
+    results = findings.results
     study, holder = results.study, live_holder(results.store.files, name)
     statuses = Counter(record.status for record in results.records.values())
     running = {
@@ -37,9 +38,11 @@ def status(name: str, location: str) -> Outcome:
             for trial, share in ((study.trials[key], share) for key, share in running.items())
         ),
     ]
-    best = results.contenders[0] if results.contenders else None
+    best = findings.pick.config if findings.pick else None
     if best:
         score = show_measure(results.objective, best.mean(results.objective))
         lines.append(f"Best so far: {best.label}, with {results.objective} {score}.")
+    elif findings.ranking:
+        lines.append(str(findings.why_no_pick))
     data = {"name": name, "state": state, "planned": planned, **counts, "trial_seconds": seconds}
     return Outcome(data | {"best": best.config_id if best else None}, "\n".join(lines))

@@ -8,25 +8,27 @@ from pathlib import Path
 from study.analysis.tables import trial_row
 from study.commands import Outcome
 from study.data.corpus import read_corpus
+from study.designs import read_study
+from study.designs.plan import Plan
 from study.spec.measures import show_measure
-from study.spec.study_file import read_study_file
 from study.store.records import Arm, Task, TrialRecord
 from study.store.store import Store
-from study.sweep.plan import Plan
 from study.sweep.planning import empty_plan
 
 log = logging.getLogger(__name__)
 
 
 def train(path: Path, overrides: Sequence[str], location: str) -> Outcome:
-    file = read_study_file(path, overrides)
+    file = read_study(path, overrides)
     corpus, spec = read_corpus(file), file.spec
     store = Store(location, create=True)
-    plan = empty_plan(file, corpus, store, mend=True)
+    plan = empty_plan(file, corpus, store, repair=True)
     with file.source.at("base", "vocab_size"):
-        config_id = plan.add_config(plan.settle(spec.base))
+        config_id = plan.add_config(plan.resolve(spec.base))
     task = plan.add_trial(config_id, spec.seeds[0], "verdict")
     plan.dataset.save()
+    for inherited in plan.inherited:
+        store.trials.commit(inherited)
     record = plan.results.get(task.trial_id) or _attempt(plan, task, store)
     previous = store.last_readable_study(spec.name)
     if previous is None or previous.is_one_training:  # a study that `run` planned is left alone
@@ -56,8 +58,9 @@ def _attempt(plan: Plan, task: Task, store: Store) -> TrialRecord:
             progress = attempt.advance()
             for point in progress.training.curve[shown:]:
                 log.info(
-                    "Epoch %.2f: loss %.3f, validation perplexity %.2f, greedy BLEU %.1f",
-                    *(point.epoch, point.loss, point.valid_perplexity, point.valid_greedy_bleu),
+                    "Epoch %.2f: loss %.3f, validation perplexity %.2f, greedy BLEU %s",
+                    *(point.epoch, point.loss, point.valid_perplexity),
+                    show_measure("valid_bleu", point.valid_greedy_bleu),
                 )
             shown = len(progress.training.curve)
             if progress.record:

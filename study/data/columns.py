@@ -106,7 +106,7 @@ def _find_header(
             continue
         headings = [_heading(cell) for cell in row.cells]
         for sides in wanted:
-            found = [
+            matches = [
                 [
                     n
                     for n, name in enumerate(headings)
@@ -114,8 +114,8 @@ def _find_header(
                 ]
                 for side in sides
             ]
-            if all(len(side) == 1 for side in found):
-                return number, [side[0] for side in found]
+            if all(len(side) == 1 for side in matches):
+                return number, [side[0] for side in matches]
     return None, None
 
 

@@ -47,6 +47,12 @@ class CorpusInfo(BaseModel):
         return digest_of(self.vocabulary_digest, valid)
 
     @cached_property
+    def validation_digest(self) -> str:
+        """Of all that shapes the scores by which configs are chosen."""
+        texts = {name: text for name, text in self.texts.items() if not name.startswith("test.")}
+        return digest_of(texts, self.links_kind, self.bleu_tokenizer)
+
+    @cached_property
     def digest(self) -> str:
         return digest_of(self.texts, self.links_kind, self.bleu_tokenizer)
 
@@ -121,7 +127,7 @@ def read_corpus(file: StudyFile) -> Corpus:
 def data_warnings(info: CorpusInfo) -> list[str]:
     warnings = [
         f"{count} of {info.pairs[split]} {'validation' if split == 'valid' else split} sentences "
-        "also occur in training, which flatters their scores."
+        "also occur in training, which inflates their scores."
         for split, count in info.seen_in_training.items()
         if count
     ]

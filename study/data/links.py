@@ -65,7 +65,7 @@ class LinkFile:
                 f"{self.path} has links for {max(self.sentences, min(self.lines or 0, count))} "
                 f"sentences, where {count} are expected. Give both for the same sentences."
             )
-        found: list[tuple[set[Link], set[Link]]] = [(set(), set()) for _ in range(count)]
+        by_sentence: list[tuple[set[Link], set[Link]]] = [(set(), set()) for _ in range(count)]
         for written in self._without_null_links(reading):
             link = reading.link(written.left, written.right)
             if min(link) < 0:
@@ -73,10 +73,10 @@ class LinkFile:
                     f"{self.path}:{written.line}: there is an index 0, so the file cannot be "
                     "1-based. Give its first index as 0."
                 )
-            found[written.sentence][1].add(link)
+            by_sentence[written.sentence][1].add(link)
             if written.sure:
-                found[written.sentence][0].add(link)
-        return [Links(frozenset(sure), frozenset(possible)) for sure, possible in found]
+                by_sentence[written.sentence][0].add(link)
+        return [Links(frozenset(sure), frozenset(possible)) for sure, possible in by_sentence]
 
     def first_indexes(self) -> list[int]:
         """Those that the numbers allow, the likelier first."""

@@ -89,12 +89,12 @@ def _count_without_blank_end(lines: list[str]) -> int:
 
 def _with_language(prefix: Path, language: str) -> Path:
     plain = Path(f"{prefix}.{language}")
-    found = [path for end in ("", *COMPRESSED) if (path := Path(f"{plain}{end}")).is_file()]
-    if not found:
+    paths = [path for end in ("", *COMPRESSED) if (path := Path(f"{plain}{end}")).is_file()]
+    if not paths:
         raise InputError(
             f"found neither the file {prefix} nor {plain}, plain or compressed. "
             "Paths are relative to the study file."
         )
-    if len(found) > 1:
-        log.warning("Reading %s, and not %s beside it.", found[0], found[1].name)
-    return found[0]
+    if len(paths) > 1:
+        log.warning("Reading %s, and not %s beside it.", paths[0], paths[1].name)
+    return paths[0]

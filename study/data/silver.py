@@ -32,8 +32,8 @@ def silver_links(train: Pairs, wanted: Pairs) -> list[Links]:
             Aligner().align(*sides, *map(str, paths))
         except (subprocess.SubprocessError, OSError) as error:
             raise StudyError(f"eflomal failed: {error}. Remove `alignments` to go on.") from None
-        found = []
+        directions = []
         for path in paths:
             path.write_text("".join(path.read_text().splitlines(keepends=True)[: len(wanted)]))
-            found.append(read_links(path).read_as(Reading(0, False), len(wanted)))
-    return [Links(a.sure & b.sure, a.sure | b.sure) for a, b in zip(*found, strict=True)]
+            directions.append(read_links(path).read_as(Reading(0, False), len(wanted)))
+    return [Links(a.sure & b.sure, a.sure | b.sure) for a, b in zip(*directions, strict=True)]

@@ -19,9 +19,11 @@ def bleu(sums: Array) -> Array:
 
 def chrf(sums: Array) -> Array:
     """Of hypothesis, reference and match counts for each n-gram order."""
-    found, wanted, matches = sums[..., 0::3], sums[..., 1::3], sums[..., 2::3]
-    orders = np.maximum(((found > 0) & (wanted > 0)).sum(-1), 1)
-    precision, recall = ((matches / np.maximum(n, 1)).sum(-1) / orders for n in (found, wanted))
+    hypothesis, reference, matches = sums[..., 0::3], sums[..., 1::3], sums[..., 2::3]
+    orders = np.maximum(((hypothesis > 0) & (reference > 0)).sum(-1), 1)
+    precision, recall = (
+        (matches / np.maximum(n, 1)).sum(-1) / orders for n in (hypothesis, reference)
+    )
     return np.asarray(500 * precision * recall / np.maximum(4 * precision + recall, 1e-300))
 
 

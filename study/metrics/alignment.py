@@ -20,10 +20,10 @@ class LinkScores(NamedTuple):
     statistics: list[list[int]]
 
 
-def score_links(found: Sequence[Set[Link]], references: Sequence[Links]) -> LinkScores:
+def score_links(hypotheses: Sequence[Set[Link]], references: Sequence[Links]) -> LinkScores:
     statistics = [
         [len(links & gold.sure), len(links & gold.possible), len(links), len(gold.sure)]
-        for links, gold in zip(found, references, strict=True)
+        for links, gold in zip(hypotheses, references, strict=True)
     ]
     sums = np.sum(statistics, axis=0, dtype=float)
     precision, recall = float(sums[1] / max(sums[2], 1)), float(sums[0] / max(sums[3], 1))

@@ -26,8 +26,8 @@ def score_files(
         count = hypothesis.sentences  # the gold file's last sentences have no links
 
     def score(gold_reading: Reading, hypothesis_reading: Reading) -> LinkScores:
-        found = [links.possible for links in hypothesis.read_as(hypothesis_reading, count)]
-        return score_links(found, gold.read_as(gold_reading, count))
+        hypotheses = [links.possible for links in hypothesis.read_as(hypothesis_reading, count)]
+        return score_links(hypotheses, gold.read_as(gold_reading, count))
 
     used = gold.work_out(pairs, *gold_overrides), hypothesis.work_out(pairs, *hypothesis_overrides)
     log.info("Read %s as %s links, %s.", gold_path, gold.format, used[0])

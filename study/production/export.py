@@ -1,18 +1,16 @@
 """Writing one trial's model as a folder that stands alone."""
 
-import hashlib
 import io
 import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
 
-from study.analysis.cautions import cautions
+from study.analysis.findings import Findings
 from study.analysis.results import Config, Results
-from study.errors import InputError, StudyError
-from study.production.manifest import MANIFEST, WEIGHTS, Manifest
+from study.production.folder import write_folder
+from study.production.manifest import WEIGHTS, Manifest
 from study.render.document import Bullets, Cell, Document, Heading, Paragraph, Table
 from study.render.text_formats import markdown
 from study.spec.measures import show_measure
@@ -20,37 +18,22 @@ from study.spec.settings import show_value
 from study.store.records import TrialRecord
 
 
-def export(results: Results, config: Config, record: TrialRecord, folder: Path) -> None:
-    settings, corpus = record.task.settings, results.study.corpus
-    _check_free(folder, record)
+def export(findings: Findings, config: Config, record: TrialRecord, folder: Path) -> None:
+    results, settings = findings.results, record.task.settings
     vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
-    files = {WEIGHTS: results.store.trials.weights(record), vocabulary.file_name: vocabulary.model}
+    files = {
+        WEIGHTS: results.store.trials.weights(record),
+        vocabulary.file_name: vocabulary.model,
+        "study.yaml": _retraining_file(results, record, folder).encode(),
+        "README.md": markdown(_model_card(findings, config, record)).encode(),
+    }
     manifest = Manifest(
-        source=corpus.source,
-        target=corpus.target,
+        source=results.study.corpus.source,
+        target=results.study.corpus.target,
         trial_id=record.task.trial_id,
         settings=record.task.values,
-        sha256={name: hashlib.sha256(content).hexdigest() for name, content in files.items()},
     )
-    files["study.yaml"] = _retraining_file(results, record, folder).encode()
-    files["README.md"] = markdown(_model_card(results, config, record)).encode()
-    files[MANIFEST] = manifest.model_dump_json(indent=2).encode()
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
-            for name, content in files.items():
-                Path(draft, name).write_bytes(content)
-            for name in files:
-                Path(draft, name).replace(folder / name)
-    except OSError as error:
-        raise StudyError(f"Cannot write {folder}: {error.strerror}. Give another folder.") from None
-
-
-def _check_free(folder: Path, record: TrialRecord) -> None:
-    manifest = folder / MANIFEST
-    is_same = manifest.is_file() and record.task.trial_id.encode() in manifest.read_bytes()
-    if folder.exists() and not is_same and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} is not empty, and nothing is overwritten. Give a new folder.")
+    write_folder(folder, files, manifest)
 
 
 def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str:
@@ -91,7 +74,8 @@ def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str
     return f"# `study train study.yaml` trains this model again.\n# {note}\n{text.getvalue()}"
 
 
-def _model_card(results: Results, config: Config, record: TrialRecord) -> Document:
+def _model_card(findings: Findings, config: Config, record: TrialRecord) -> Document:
+    results = findings.results
     corpus, task = results.study.corpus, record.task
     scores = [
         [Cell(name), *(Cell(show_measure(name, n), n) for n in (value, config.mean(name)))]
@@ -119,9 +103,9 @@ def _model_card(results: Results, config: Config, record: TrialRecord) -> Docume
             ),
             Heading("Scores"),
             Paragraph("This seed was the best on validation. Of a new training, expect the mean."),
-            Table(["Metric", "These weights", f"Mean of {len(config.judged)}"], scores),
+            Table(["Metric", "These weights", f"Mean of {len(config.trials)}"], scores),
             Bullets(facts),
             Heading("Limits"),
-            Bullets(limits + cautions(results, config)),
+            Bullets(limits + findings.warnings_on(config)),
         ],
     )

@@ -14,4 +14,4 @@ class Manifest(BaseModel):
     target: str
     trial_id: str
     settings: dict[str, Any]
-    sha256: dict[str, str]  # of the weights and the tokenizer
+    sha256: dict[str, str] = {}  # of the other files

@@ -1,16 +1,15 @@
 """What a report holds, and in what order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
-from study.analysis.comparisons import Comparison, Comparisons
-from study.analysis.labels import counted, show_duration
-from study.analysis.pareto import pareto_front
-from study.analysis.results import Results
+from study.analysis import views
+from study.analysis.findings import Findings
+from study.analysis.joint import JointFindings
+from study.analysis.results import Config, Results
 from study.analysis.sentences import differing_most
 from study.render import rankings
-from study.render.answer import answer, some_of
 from study.render.document import (
     AttentionMaps,
     Block,
@@ -21,48 +20,47 @@ from study.render.document import (
     Heading,
     Table,
 )
-from study.render.figures import featured, figures
-from study.spec.measures import MEASURES
+from study.render.figures import figures
+from study.render.numbers import count_cell, measure_cell
+from study.render.summary import summary
 from study.spec.settings import show_value
 from study.store.records import seconds_spent
+from study.wording import counted, show_duration, some_of
 
 
-def study_report(comparisons: Comparisons) -> Document:
-    results = comparisons.results
-    blocks = [*answer(comparisons)]
-    if results.contenders:
-        blocks += [
-            *_front(results),
-            *rankings.leaderboard(results),
-            *rankings.verdicts(comparisons),
-        ]
-        blocks += [Heading("Figures"), *figures(comparisons), *rankings.alignment(results)]
-        blocks += [*_maps(results), *_examples(comparisons)]
-    return Document(results.name, [*blocks, *_unfinished(results), *_provenance(results)])
+def study_report(findings: Findings) -> Document:
+    results, blocks = findings.results, [*summary(findings)]
+    if results.leaderboard:
+        blocks += [*rankings.pareto_front(results), *rankings.leaderboard(findings)]
+    blocks += rankings.verdicts(findings)
+    if findings.ranking:
+        featured = views.featured(results, findings.pick.config if findings.pick else None)
+        blocks += [Heading("Figures"), *figures(findings, featured), *rankings.alignment(results)]
+        blocks += [*_maps(results, featured), *_examples(results)]
+    return Document(results.name, [*blocks, *_unfinished(results), *_setup(results)])
 
 
-def joint_report(
-    studies: Sequence[Comparisons], winners: Sequence[Comparison], refusals: list[str]
-) -> Document:
-    all_results = [comparisons.results for comparisons in studies]
+def joint_report(joint: JointFindings) -> Document:
     rows = [
         [
-            Cell(results.name),
-            Cell(results.contenders[0].label),
-            *(rankings.measure_cell(results.contenders[0], m) for m in ("valid_bleu", "test_bleu")),
-            Cell(results.study.corpus.digest),
+            Cell(findings.results.name),
+            Cell(findings.pick.config.label),
+            *(measure_cell(findings.pick.config, m) for m in ("valid_bleu", "test_bleu")),
+            Cell(findings.results.study.corpus.digest),
         ]
-        for results in all_results
-        if results.contenders
+        for findings in joint.studies
+        if findings.pick
     ]
     blocks: list[Block] = [Heading("The studies side by side")]
-    blocks += [Bullets(refusals, is_warning=True)] if refusals else []
+    if joint.refusals:
+        blocks.append(Bullets(joint.refusals, is_warning=True))
     blocks.append(
         Table(["Study", "Best config", "valid_bleu", "test_bleu", "Data"], rows, "studies")
     )
-    blocks += [rankings.comparison_table(winners, "winners")] if winners else []
-    for comparisons in studies:
-        own = study_report(comparisons)
+    if joint.between_picks:
+        blocks.append(rankings.comparison_table(joint.between_picks, "winners"))
+    for findings in joint.studies:
+        own = study_report(findings)
         blocks.append(Heading(own.title))
         for block in own.blocks:
             if isinstance(block, Heading):
@@ -71,38 +69,19 @@ def joint_report(
                 blocks.append(replace(block, name=f"{own.title}-{block.name}"))
             else:
                 blocks.append(block)
-    return Document(" + ".join(results.name for results in all_results), blocks)
+    return Document(" + ".join(findings.results.name for findings in joint.studies), blocks)
 
 
-def _front(results: Results) -> Iterator[Block]:
-    objectives = results.spec.objective
-    scores = {
-        config.label: [MEASURES[name].better * (config.mean(name) or 0) for name in objectives]
-        for config in results.leaderboard
-        if all(config.scores(name) for name in objectives)
-    }
-    if len(objectives) > 1 and scores:
-        front = pareto_front(scores)
-        yield Heading(f"The Pareto front of {' and '.join(objectives)}")
-        rows = [
-            [Cell(config.label), *(rankings.measure_cell(config, name) for name in objectives)]
-            for config in results.leaderboard
-            if config.label in front
-        ]
-        yield Table(["Config", *objectives], rows, "front")
-
-
-def _maps(results: Results) -> Iterator[Block]:
-    configs = [config for config in featured(results) if config.values["attention"] != "none"][:3]
+def _maps(results: Results, featured: list[Config]) -> Iterator[Block]:
+    configs = [config for config in featured if config.values["attention"] != "none"][:3]
     drawn = [
-        results.store.trials.outputs(config.judged[0], numbers=False).maps for config in configs
+        results.store.trials.outputs(config.trials[0], numbers=False).maps for config in configs
     ]
     for maps in zip(*drawn, strict=False):
-        yield AttentionMaps([(c.label, found) for c, found in zip(configs, maps, strict=True)])
+        yield AttentionMaps([(c.label, own) for c, own in zip(configs, maps, strict=True)])
 
 
-def _examples(comparisons: Comparisons) -> Iterator[Block]:
-    results = comparisons.results
+def _examples(results: Results) -> Iterator[Block]:
     if len(results.contenders) < 2:
         return
     first, second = results.contenders[:2]
@@ -124,13 +103,13 @@ def _unfinished(results: Results) -> Iterator[Block]:
     if by_cause:
         yield Heading("Trials that did not complete")
         rows = [
-            [Cell(status), rankings.count_cell(len(names)), Cell(cause), Cell(some_of(names))]
+            [Cell(status), count_cell(len(names)), Cell(cause), Cell(some_of(names))]
             for (status, cause), names in sorted(by_cause.items())
         ]
         yield Table(["Status", "Trials", "Cause", "Which"], rows)
 
 
-def _provenance(results: Results) -> Iterator[Block]:
+def _setup(results: Results) -> Iterator[Block]:
     corpus, records = results.study.corpus, results.records.values()
     statuses = Counter(record.status for record in records)
     configs = [*results.study.configs.values()]
@@ -144,7 +123,7 @@ def _provenance(results: Results) -> Iterator[Block]:
         "the synthetic toy corpus" if corpus.synthetic else f"{corpus.source} to {corpus.target}"
     )
     facts = {
-        "Design": f"{results.spec.design}, {counted(len(configs), 'config')}",
+        "Design": f"{results.design.name}, {counted(len(configs), 'config')}",
         "Seeds": ", ".join(map(str, results.spec.seeds)),
         "Trials": ", ".join(f"{count:,} {status}" for status, count in statuses.items()),
         "Compute": f"{show_duration(seconds_spent(records))} of trial time",
@@ -160,5 +139,5 @@ def _provenance(results: Results) -> Iterator[Block]:
         "Versions": "; ".join(results.details("versions")),
         "Shared settings": ", ".join(f"{name}={show_value(value)}" for name, value in shared),
     }
-    yield Heading("How this was made")
+    yield Heading("Setup")
     yield Bullets([f"{name}: {text}" for name, text in facts.items() if text])

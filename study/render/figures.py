@@ -1,53 +1,55 @@
 """The report's figures. Each is left out where the study has nothing to put in it."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from study.analysis.comparisons import Comparisons
-from study.analysis.pareto import pareto_front
+from study.analysis import views
+from study.analysis.findings import Findings
 from study.analysis.results import Config, Results
 from study.analysis.sentences import bleu_by_length
 from study.render.document import Figure
 from study.render.plotting import COLOURS, finish, house_style, panels, short
 from study.spec.settings import SCORES, SETTINGS
 
-_MOST_FEATURED = 6
 _MOST_INTERVALS = 25
 _ATTENTIONS = SETTINGS["attention"].choices
 _VERDICT_COLOURS = {"better": COLOURS[2], "worse": COLOURS[1], "inconclusive": COLOURS[7]}
 
 
-def featured(results: Results) -> list[Config]:
-    """The best of each attention type, and then the next best, up to what a figure can hold."""
-    best_of_each = {config.values["attention"]: config for config in reversed(results.contenders)}
-    chosen = [*dict.fromkeys([*best_of_each.values(), *results.contenders])][:_MOST_FEATURED]
-    return [config for config in results.contenders if config in chosen]
-
-
-def figures(comparisons: Comparisons) -> list[Figure]:
-    results = comparisons.results
-    drawers = _heat_map, _windows, _curves, _lengths, _bleu_against_aer, _costs
+def figures(findings: Findings, featured: list[Config]) -> list[Figure]:
+    results = findings.results
     with house_style():
-        return [*_intervals(comparisons), *(figure for draw in drawers for figure in draw(results))]
+        return [
+            *_intervals(findings),
+            *_heat_map(results),
+            *_windows(results),
+            *_curves(featured),
+            *_lengths(results, featured),
+            *_bleu_against_aer(results),
+            *_costs(results),
+        ]
 
 
-def _intervals(comparisons: Comparisons) -> Iterator[Figure]:
-    shown = [found for found in comparisons.planned if found.result.low is not None][
-        :_MOST_INTERVALS
-    ]
+def _bias_note(configs: list[Config], mark: str) -> str:
+    if any(config.is_biased for config in configs):
+        return f" {mark}: one seed, biased upward since it was used for selection."
+    return ""
+
+
+def _intervals(findings: Findings) -> Iterator[Figure]:
+    shown = [each for each in findings.verdicts if each.result.low is not None][:_MOST_INTERVALS]
     if not shown:
         return
     canvas, (axes,) = panels(height=0.9 + 0.34 * len(shown))
-    for row, (_, _, _, result) in enumerate(shown):
+    for row, result in enumerate(each.result for each in shown):
         colour = _VERDICT_COLOURS[result.verdict]
         axes.plot([result.low, result.high], [row, row], color=colour, linewidth=2)
         axes.plot(result.difference, row, "o", color=colour)
     axes.axvline(0, color="black", linewidth=0.8)
-    axes.set_yticks(range(len(shown)), [short(found.a.label) for found in shown])
-    against = "the step before" if comparisons.results.spec.design == "ladder" else shown[0].b.label
+    axes.set_yticks(range(len(shown)), [short(each.a.label) for each in shown])
+    against = findings.results.design.describe_reference(shown[0].b.label)
     axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Difference in test BLEU")
     yield finish(
         canvas, "verdicts", f"Against {against}, with 95% intervals. Grey is inconclusive."
@@ -55,13 +57,8 @@ def _intervals(comparisons: Comparisons) -> Iterator[Figure]:
 
 
 def _heat_map(results: Results) -> Iterator[Figure]:
-    best: dict[tuple[str, str], float] = {}
-    for config in results.leaderboard:
-        # An ablation's other arms would give the base's cell more tries than the rest had.
-        is_comparable = config.label.startswith(("base", "attention=", "score="))
-        if "score" in config.values and (is_comparable or results.spec.design != "ablation"):
-            cell = config.values["attention"], config.values["score"]
-            best.setdefault(cell, config.mean("valid_bleu") or 0.0)
+    configs = views.best_by_attention_and_score(results)
+    best = {cell: config.mean("valid_bleu") for cell, config in configs.items()}
     if len(best) < 2:
         return
     rows = [name for name in _ATTENTIONS if any(name == cell[0] for cell in best)]
@@ -70,53 +67,51 @@ def _heat_map(results: Results) -> Iterator[Figure]:
     canvas, (axes,) = panels(height=0.9 + 0.5 * len(rows))
     mesh = axes.pcolormesh(grid, cmap="Blues", edgecolors="white", linewidth=2)
     for (row, column), value in np.ndenumerate(grid):
-        text = "no score" if np.isnan(value) else f"{value:.1f}"
+        config = configs.get((rows[row], columns[column]))
+        text = f"{value:.1f}{'*' if config.is_biased else ''}" if config else "no score"
         colour = "white" if not np.isnan(value) and mesh.norm(value) > 0.6 else "black"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour)
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
     axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
     axes.grid(False)
     axes.invert_yaxis()
-    yield finish(canvas, "attention-by-score", "Validation BLEU of the best config in each cell.")
+    caption = "Validation BLEU of the best config in each cell."
+    yield finish(canvas, "attention-by-score", caption + _bias_note([*configs.values()], "*"))
 
 
 def _windows(results: Results) -> Iterator[Figure]:
-    others = [name for name in results.spec.varied if name != "window"]
-    lines: dict[tuple[Any, ...], dict[int, Config]] = defaultdict(dict)
-    for config in results.leaderboard:
-        if "window" in config.values:
-            key = tuple(config.values.get(name) for name in others)
-            lines[key].setdefault(config.values["window"], config)
-    drawn = [(key, line) for key, line in lines.items() if len(line) > 1][:_MOST_FEATURED]
-    if not drawn:
+    if not (drawn := list(views.by_window(results).items())):
         return
-    metrics = ["valid_bleu", *["aer"] * any(c.scores("aer") for c in results.leaderboard)]
+    configs = [config for _, line in drawn for config in line.values()]
+    metrics = ["valid_bleu", "aer"] if all(c.scores("aer") for c in configs) else ["valid_bleu"]
     canvas, all_axes = panels(len(metrics))
     for axes, metric in zip(all_axes, metrics, strict=True):
         for key, line in drawn:
             windows = sorted(line)
             means = [line[window].mean(metric) for window in windows]
-            spreads = [line[window].spread(metric) or 0 for window in windows]
+            stds = [line[window].std(metric) or 0 for window in windows]
             label = short(",".join(str(value) for value in key if value is not None) or "all")
-            axes.errorbar(windows, means, spreads, marker="o", capsize=3, label=label)
+            bars = axes.errorbar(windows, means, stds, marker="o", capsize=3, label=label)
+            biased = [window for window in windows if line[window].is_biased]
+            style = {"color": bars[0].get_color(), "markerfacecolor": "white", "zorder": 3}
+            axes.plot(biased, [line[window].mean(metric) for window in biased], "o", **style)
         axes.set(xlabel="Window D", ylabel=_axis_name(results, metric))
         axes.set_xticks(sorted({window for _, line in drawn for window in line}))
     caption = "Configs that differ in D alone, ± one standard deviation between seeds."
-    yield finish(canvas, "window", caption, legend=True)
+    yield finish(canvas, "window", caption + _bias_note(configs, "Hollow"), legend=True)
 
 
-def _curves(results: Results) -> Iterator[Figure]:
+def _curves(featured: list[Config]) -> Iterator[Figure]:
     canvas, all_axes = panels(2)
     names = {
         "valid_greedy_bleu": "Greedy validation BLEU",
         "valid_perplexity": "Validation perplexity",
     }
     for axes, (metric, name) in zip(all_axes, names.items(), strict=True):
-        for config in featured(results):
-            curves = [record.training.curve for record in config.judged]
-            means = np.mean(
-                [[getattr(point, metric) for point in curve] for curve in curves], axis=0
-            )
+        for config in featured:
+            curves = [record.training.curve for record in config.trials]
+            values = [[getattr(point, metric) for point in curve] for curve in curves]
+            means = np.array(values, dtype=float).mean(0)  # a gap where a value is None
             axes.plot([point.epoch for point in curves[0]], means, ".-", label=short(config.label))
         axes.set(xlabel="Epoch", ylabel=name)
     all_axes[1].set_yscale("log")
@@ -125,9 +120,9 @@ def _curves(results: Results) -> Iterator[Figure]:
     yield finish(canvas, "curves", "Learning curves, averaged over seeds.", legend=True)
 
 
-def _lengths(results: Results) -> Iterator[Figure]:
+def _lengths(results: Results, featured: list[Config]) -> Iterator[Figure]:
     canvas, (axes,) = panels()
-    for config in featured(results):
+    for config in featured:
         scores = bleu_by_length(results, config)
         axes.plot(list(scores), list(scores.values()), "o-", label=short(config.label))
     axes.set(xlabel="Source length in words", ylabel="Test BLEU")
@@ -142,7 +137,9 @@ def _scatter(axes: Any, results: Results, configs: list[Config], metric: str) ->
     for attention, colour in zip(_ATTENTIONS, COLOURS, strict=False):
         if own := [config for config in configs if config.values["attention"] == attention]:
             points = [[config.mean(name) for config in own] for name in (metric, "valid_bleu")]
-            axes.scatter(*points, color=colour, s=24, alpha=0.85, label=attention, zorder=3)
+            fills = ["white" if config.is_biased else colour for config in own]
+            axes.scatter(*points, facecolors=fills, edgecolors=colour, s=24, zorder=3)
+            axes.scatter([], [], color=colour, s=24, label=attention)
     axes.set(xlabel=_axis_name(results, metric), ylabel="valid_bleu")
 
 
@@ -153,9 +150,8 @@ def _bleu_against_aer(results: Results) -> Iterator[Figure]:
         axes.axvline(
             configs[0].mean("aer_diagonal"), color="grey", linestyle="--", label="diagonal"
         )
-        yield finish(
-            canvas, "bleu-and-aer", "BLEU against AER. Up and left is better.", legend=True
-        )
+        caption = "BLEU against AER. Up and left is better." + _bias_note(configs, "Hollow")
+        yield finish(canvas, "bleu-and-aer", caption, legend=True)
 
 
 def _costs(results: Results) -> Iterator[Figure]:
@@ -164,10 +160,12 @@ def _costs(results: Results) -> Iterator[Figure]:
     canvas, all_axes = panels(2)
     for axes, cost in zip(all_axes, ("latency_ms", "parameters"), strict=True):
         _scatter(axes, results, configs, cost)
-        points = {c.config_id: (-(c.mean(cost) or 0), c.mean("valid_bleu") or 0) for c in configs}
-        front = np.array(sorted(points[config_id] for config_id in pareto_front(points)))[::-1]
+        front = views.front(results, (cost, "valid_bleu"))
+        line = [config for config in front if not config.is_biased] or front
+        points = np.array(sorted((c.mean(cost), c.mean("valid_bleu")) for c in line))
         style = {"color": "grey", "marker": "o", "markersize": 10, "fillstyle": "none"}
-        axes.step(-front[:, 0], front[:, 1], where="post", label="Pareto front", **style)
+        axes.step(*points.T, where="post", label="Pareto front", **style)
     all_axes[1].xaxis.set_major_formatter(lambda x, _: f"{x / 1e6:g}M")
     all_axes[1].locator_params(axis="x", nbins=5)
-    yield finish(canvas, "costs", "Quality against latency and size.", legend=True)
+    caption = "Quality against latency and size." + _bias_note(configs, "Hollow")
+    yield finish(canvas, "costs", caption, legend=True)

@@ -1,15 +1,12 @@
 """Writing a report's folder."""
 
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from study.analysis.columns import SCHEMAS
-from study.analysis.comparisons import Comparison, Comparisons
-from study.analysis.joint import between_winners
-from study.analysis.results import Results
+from study.analysis.joint import JointFindings
 from study.analysis.tables import comparison_row, from_rows, table_parts
 from study.errors import StudyError
 from study.render.contents import joint_report, study_report
@@ -20,17 +17,15 @@ from study.render.text_formats import comma_separated, latex, markdown
 _MANIFEST = ".written"
 
 
-def write_report(all_results: Sequence[Results], reports: Path) -> tuple[Path, list[str]]:
-    """The path of report.html, and why any of the studies could not be compared."""
-    folder = reports / "+".join(results.name for results in all_results)
-    studies = [Comparisons(results) for results in all_results]
-    winners, refusals = between_winners(all_results)
-    document = joint_report(studies, winners, refusals) if studies[1:] else study_report(studies[0])
+def write_report(joint: JointFindings, reports: Path) -> Path:
+    """The path of report.html."""
+    folder = reports / joint.name
+    document = joint_report(joint) if joint.studies[1:] else study_report(joint.studies[0])
     try:
         folder.mkdir(parents=True, exist_ok=True)
         # Built aside, so that a failure leaves the last report whole.
         with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
-            _write_tables(Path(draft), studies, winners, folder.name)
+            _write_tables(Path(draft), joint)
             _write_document(Path(draft), document)
             _publish(Path(draft), folder)
     except OSError as error:
@@ -38,18 +33,17 @@ def write_report(all_results: Sequence[Results], reports: Path) -> tuple[Path, l
             f"Cannot write the report in {folder}: {error.strerror or error}. The results are safe "
             "in the store. Run `study report` with another --reports, or free some space."
         ) from None
-    return folder / "report.html", refusals
+    return folder / "report.html"
 
 
-def _write_tables(
-    folder: Path, studies: Sequence[Comparisons], winners: Sequence[Comparison], name: str
-) -> None:
+def _write_tables(folder: Path, joint: JointFindings) -> None:
     for table, schema in SCHEMAS.items():
         with pq.ParquetWriter(folder / f"{table}.parquet", schema, compression="zstd") as writer:
-            if table == "comparisons" and winners:
-                writer.write_table(from_rows(table, name, map(comparison_row, winners)))
-            for comparisons in studies:
-                for part in table_parts(table, comparisons):
+            if table == "comparisons" and joint.between_picks:
+                rows = map(comparison_row, joint.between_picks)
+                writer.write_table(from_rows(table, joint.name, rows))
+            for findings in joint.studies:
+                for part in table_parts(table, findings):
                     writer.write_table(part)
 
 

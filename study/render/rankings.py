@@ -1,15 +1,23 @@
 """The report's tables of scores and verdicts."""
 
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from study.analysis.comparisons import VERDICT_METRIC, Comparison, Comparisons
+from study.analysis import views
+from study.analysis.findings import Findings
 from study.analysis.importance import importance
-from study.analysis.results import Config, Results
-from study.analysis.statistics import Verdict
+from study.analysis.results import Results
 from study.render.document import Block, Cell, Heading, Paragraph, Table
+from study.render.numbers import count_cell, measure_cell
+from study.render.summary import BIASED
 from study.spec.measures import READ_OUTS, show_measure
 from study.spec.settings import show_value
 
+if TYPE_CHECKING:
+    from study.analysis.comparisons import Comparison
+    from study.analysis.statistics import Verdict
+
+VERDICT_METRIC = "test_bleu"
 _VERDICT_COLUMNS = ["Difference", "Low", "High", "p", "Verdict", "Note"]
 _HOW_TO_READ = (
     "Differences are in test BLEU. The 95% intervals, from Low to High, cover both seeds and "
@@ -17,24 +25,8 @@ _HOW_TO_READ = (
 )
 
 
-def count_cell(number: int) -> Cell:
-    return Cell(f"{number:,}", number)
-
-
-def measure_cell(config: Config, metric: str, scale: tuple[float, float] | None = None) -> Cell:
-    mean, spread = config.mean(metric), config.spread(metric)
-    if mean is None or scale is None:
-        return Cell(show_measure(metric, mean), mean)
-    text = show_measure(metric, mean) + (
-        f" ± {show_measure(metric, spread)}" * (spread is not None)
-    )
-    low, middle, high = (
-        (mean + side * (spread or 0) - scale[0]) / (scale[1] - scale[0] or 1) for side in (-1, 0, 1)
-    )
-    return Cell(text, mean, spread, (low, middle, high))
-
-
-def leaderboard_table(results: Results) -> Table:
+def leaderboard_table(findings: Findings) -> Table:
+    results = findings.results
     configs = results.leaderboard
     main = list(dict.fromkeys([results.objective, VERDICT_METRIC]))
     wanted = [*results.spec.objective, "aer", "latency_ms", "parameters"]
@@ -43,16 +35,14 @@ def leaderboard_table(results: Results) -> Table:
     ]
     scales = {}
     for metric in main:
-        bars = [
-            (mean, c.spread(metric) or 0) for c in configs if (mean := c.mean(metric)) is not None
-        ]
+        bars = [(mean, c.std(metric) or 0) for c in configs if (mean := c.mean(metric)) is not None]
         ends = [mean + side * spread for mean, spread in bars for side in (-1, 1)]
         scales[metric] = min(ends, default=0), max(ends, default=1)
     rows = [
         [
             count_cell(rank) if rank <= len(results.contenders) else Cell("–"),
             Cell(config.label),
-            count_cell(len(config.judged)),
+            count_cell(len(config.trials)),
             *(measure_cell(config, metric, scales.get(metric)) for metric in main + others),
             Cell(config.config_id),
         ]
@@ -64,37 +54,58 @@ def leaderboard_table(results: Results) -> Table:
     return Table(["Rank", "Config", "Seeds", *named, "Id"], rows, "leaderboard")
 
 
-def leaderboard(results: Results) -> Iterator[Block]:
+def leaderboard_notes(findings: Findings) -> list[str]:
+    unranked = findings.results.leaderboard[len(findings.ranking) :]
+    if any(config.is_biased for config in unranked):
+        return ["Configs without a rank were tried on one seed, to choose those with a rank."]
+    return []
+
+
+def leaderboard(findings: Findings) -> Iterator[Block]:
     yield Heading("Leaderboard")
     text = "Means over seeds, ± one standard deviation between seeds."
-    if len(results.leaderboard) > len(results.contenders):
-        text += " Configs without a rank were tried on one seed, to choose those with one."
-    yield Paragraph(text)
-    yield leaderboard_table(results)
+    yield Paragraph(" ".join([text, *leaderboard_notes(findings)]))
+    yield leaderboard_table(findings)
 
 
-def _verdict_cells(result: Verdict) -> list[Cell]:
+def pareto_front(results: Results) -> Iterator[Block]:
+    objectives = results.spec.objective
+    if len(objectives) > 1 and (configs := views.front(results, objectives)):
+        yield Heading(f"The Pareto front of {' and '.join(objectives)}")
+        rows = [
+            [
+                Cell(config.label),
+                *(measure_cell(config, name) for name in objectives),
+                count_cell(len(config.trials)),
+                Cell(BIASED if config.is_biased else ""),
+            ]
+            for config in configs
+        ]
+        yield Table(["Config", *objectives, "Seeds", "Bias"], rows, "front")
+
+
+def _verdict_cells(result: "Verdict") -> list[Cell]:
     numbers = result.difference, result.low, result.high
     chance = result.p_value
     return [
         *(Cell(show_measure(VERDICT_METRIC, number, signed=True), number) for number in numbers),
         Cell("–" if chance is None else "<0.001" if chance < 0.001 else f"{chance:.3f}", chance),
-        Cell(result.verdict),
+        Cell("diverged" if result.difference is None else result.verdict),
         Cell(result.note),
     ]
 
 
-def comparison_table(comparisons: Sequence[Comparison], name: str) -> Table:
+def comparison_table(comparisons: Sequence["Comparison"], name: str) -> Table:
     rows = [
         [Cell(a.label), measure_cell(a, metric), Cell(b.label), *_verdict_cells(result)]
-        for a, b, metric, result in comparisons
+        for a, b, metric, result, _ in comparisons
     ]
     return Table(["Config", VERDICT_METRIC, "Against", *_VERDICT_COLUMNS], rows, name)
 
 
-def verdicts(comparisons: Comparisons) -> Iterator[Block]:
-    results = comparisons.results
-    if comparisons.effects:
+def verdicts(findings: Findings) -> Iterator[Block]:
+    results = findings.results
+    if findings.effects:
         yield Heading("The effect of each axis")
         yield Paragraph(
             f"Averaged over pairs of configs that differ in that axis alone. {_HOW_TO_READ}"
@@ -105,15 +116,14 @@ def verdicts(comparisons: Comparisons) -> Iterator[Block]:
                 count_cell(m.pairs),
                 *_verdict_cells(result),
             ]
-            for m, result in comparisons.effects
+            for m, result in findings.effects
         ]
         yield Table(["Axis", "Value", "Against", "Pairs", *_VERDICT_COLUMNS], rows, "effects")
-    if comparisons.planned:
-        titles = {"ablation": "The ablation", "ladder": "The ladder"}
-        yield Heading(titles.get(results.spec.design, "Each config against the best on validation"))
+    if findings.verdicts:
+        yield Heading(results.design.comparisons_title)
         yield Paragraph(_HOW_TO_READ)
-        yield comparison_table(comparisons.planned, "comparisons")
-    if results.spec.design == "search" and (shares := importance(results)):
+        yield comparison_table(findings.verdicts, "comparisons")
+    if results.design.is_adaptive and (shares := importance(results)):
         yield Heading("What went with good scores in this search")
         yield Paragraph(
             "The share of the variance in ranks that lies between an axis' values, among the "

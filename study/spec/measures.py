@@ -1,5 +1,7 @@
 """Every number that a trial reports, declared once."""
 
+import math
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from study.errors import InputError, suggest
@@ -57,6 +59,16 @@ def check_may_choose(name: str) -> None:
             f"{name} cannot be used to choose, or it would no longer be a fair test. "
             f"Use {name.replace('test_', 'valid_')}."
         )
+
+
+def higher_is_better(name: str, value: float | None) -> float:
+    """A key to rank by. A metric that is missing ranks below every value."""
+    return -math.inf if value is None else MEASURES[name].better * value
+
+
+def deciding_metric(objective: str, candidates: Iterable[Mapping[str, float]]) -> str:
+    """Validation BLEU decides where no candidate has the objective, as AER without attention."""
+    return objective if any(objective in metrics for metrics in candidates) else "valid_bleu"
 
 
 def show_measure(name: str, value: float | None, signed: bool = False) -> str:

@@ -30,6 +30,8 @@ class Setting:
     needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # False for a setting of the evaluation, which needs no new training.
     shapes_weights: bool = True
+    # For a setting added after the first release: the value that trials had before it existed.
+    old_value: Value | None = None
 
     @property
     def numeric(self) -> bool:
@@ -162,6 +164,16 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
         name: value if SETTINGS[name].applies(values) else None for name, value in values.items()
     }
     return Settings(**cleared)
+
+
+def with_old_values(stored: dict[str, Any]) -> dict[str, Any]:
+    """A stored config's values, with those of the settings that were added since."""
+    added = {
+        name: setting.old_value
+        for name, setting in SETTINGS.items()
+        if setting.old_value is not None and name not in stored
+    }
+    return resolve(stored | added).applicable() if added else stored
 
 
 def setting_named(name: object) -> Setting:

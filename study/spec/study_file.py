@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import ValidationError
 
 from study.errors import InputError, suggest
-from study.spec.checks import check_design
-from study.spec.located import Key, Located
+from study.spec.measures import PERPLEXITY_REFUSAL
 from study.spec.schema import SECTIONS, StudySpec
 from study.spec.settings import SETTINGS, Value, parse_value, setting_named
 from study.spec.space import Range
+from study.spec.yaml_source import Key, YamlSource
 
 log = logging.getLogger(__name__)
 
@@ -21,12 +21,12 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class StudyFile:
     spec: StudySpec
-    source: Located
+    source: YamlSource
     folder: Path
 
 
 def read_study_file(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
-    source = Located.read(path)
+    source = YamlSource.read(path)
     if not isinstance(source.tree, dict):
         raise source.error(
             (), "a study file is a list of keys. The least is `data: {corpus: toy}`."
@@ -51,17 +51,28 @@ def read_study_file(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
         spec = StudySpec.model_validate(tree)
     except ValidationError as error:
         raise _explain(source, error, ()) from None
-    check_design(spec, source)
+    _check_objective(spec, source)
     return StudyFile(spec, source, path.parent)
 
 
-def _mapping(source: Located, keys: tuple[Key, ...], value: Any) -> dict[str, Any]:
+def _check_objective(spec: StudySpec, source: YamlSource) -> None:
+    varies_vocabulary = {"tokenizer", "vocab_size"} & {*spec.varied, *spec.tune}
+    if "valid_perplexity" in spec.objective and varies_vocabulary:
+        raise source.error(["objective"], PERPLEXITY_REFUSAL)
+    for name in spec.objective:
+        if name.startswith("aer") and not (spec.data.alignments or spec.data.corpus == "toy"):
+            raise source.error(
+                ["objective"], f"{name} needs reference links. Add `alignments` under data."
+            )
+
+
+def _mapping(source: YamlSource, keys: tuple[Key, ...], value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise source.error(keys, f"{keys[0]} takes settings by name, such as `attention: global`.")
     return value
 
 
-def _read_values(source: Located, keys: tuple[Key, ...], section: Any) -> dict[str, Value]:
+def _read_values(source: YamlSource, keys: tuple[Key, ...], section: Any) -> dict[str, Value]:
     values = {}
     for name, raw in _mapping(source, keys, section).items():
         with source.at(*keys, name):
@@ -72,7 +83,9 @@ def _read_values(source: Located, keys: tuple[Key, ...], section: Any) -> dict[s
     return values
 
 
-def _read_axis(source: Located, keys: tuple[Key, ...], name: str, axis: Any) -> list[Value] | Range:
+def _read_axis(
+    source: YamlSource, keys: tuple[Key, ...], name: str, axis: Any
+) -> list[Value] | Range:
     with source.at(*keys):
         setting = setting_named(name)
         if axis is None or axis == []:
@@ -93,7 +106,7 @@ def _read_axis(source: Located, keys: tuple[Key, ...], name: str, axis: Any) -> 
     return list(dict.fromkeys(values))
 
 
-def _read_steps(source: Located, steps: Any) -> list[dict[str, Any]]:
+def _read_steps(source: YamlSource, steps: Any) -> list[dict[str, Any]]:
     example = "such as `- {name: reversed source, encoder: reversed}`."
     if not isinstance(steps, list):
         raise source.error(("steps",), f"steps is a list, {example}")
@@ -108,9 +121,9 @@ def _read_steps(source: Located, steps: Any) -> list[dict[str, Any]]:
     return read
 
 
-def _explain(source: Located, error: ValidationError, above: tuple[Key, ...]) -> InputError:
+def _explain(source: YamlSource, error: ValidationError, above: tuple[Key, ...]) -> InputError:
     # A misspelt key often makes another one missing, and is the one to name.
-    problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+    problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
     keys = (*above, *problem["loc"])
     name = next((key for key in reversed(keys) if isinstance(key, str)), "")
     if problem["type"] == "extra_forbidden":

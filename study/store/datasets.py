@@ -79,11 +79,11 @@ class Dataset:
                 return learn_vocabulary(tokenizer, size, train.source + train.target).model
 
             kind = vocabulary_class(tokenizer)
-            found = kind(
+            learned = kind(
                 self._kept(self._vocabulary_folder(tokenizer, size), kind.file_name, learn)
             )
             # Asking for the lowered size outright must give the same vocabulary.
-            exact = found if len(found) == size else self.vocabulary(tokenizer, len(found))
+            exact = learned if len(learned) == size else self.vocabulary(tokenizer, len(learned))
             self._vocabularies[tokenizer, size] = exact
         return self._vocabularies[tokenizer, size]
 

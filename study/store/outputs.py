@@ -39,7 +39,9 @@ class Outputs:
 
     @classmethod
     def from_bytes(cls, content: bytes, texts: bool = True, numbers: bool = True) -> Self:
-        columns = ["name", "width", *["texts"] * texts, *["numbers"] * numbers]
+        columns = (
+            ["name", "width"] + (["texts"] if texts else []) + (["numbers"] if numbers else [])
+        )
         table = pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False)
         outputs = cls()
         for row, name in enumerate(table["name"].to_pylist()):

@@ -1,18 +1,19 @@
 """What the store remembers of trials and studies."""
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict
 
 from study.data.corpus import CorpusInfo
-from study.spec.checks import stops_early
+from study.spec.identity import digest_of
 from study.spec.schema import StudySpec
-from study.spec.settings import Settings, resolve
+from study.spec.settings import Settings, resolve, with_old_values
 
 Status = Literal["completed", "diverged", "pruned", "failed"]
-# A selection trial wins its config a place, which flatters it, so verdicts rest on other seeds.
+# A selection trial wins its config a place and is biased upward, so verdicts rest on other seeds.
 Role = Literal["verdict", "selection", "confirm"]
+StoredValues = Annotated[dict[str, Any], AfterValidator(with_old_values)]
 
 
 class CurvePoint(BaseModel):
@@ -21,7 +22,7 @@ class CurvePoint(BaseModel):
     epoch: float
     loss: float
     valid_perplexity: float
-    valid_greedy_bleu: float
+    valid_greedy_bleu: float | None  # None where it was scored with another tokenizer
 
 
 class Training(BaseModel):
@@ -33,6 +34,15 @@ class Training(BaseModel):
     step_seconds: float = 0.0
     seconds: float = 0.0  # with validation and checkpoints
     device: str | None = None
+    bleu_tokenizer: str | None = None  # that of the curve; the first release did not record it
+
+    def scored_with(self, tokenizer: str, assumed: str) -> Self:
+        """A copy without any BLEU of another tokenizer. `assumed` stands in for a missing one."""
+        training = self.model_copy(update={"bleu_tokenizer": tokenizer}, deep=True)
+        if (self.bleu_tokenizer or assumed) != tokenizer:
+            for point in training.curve:
+                point.valid_greedy_bleu = None
+        return training
 
 
 class Task(BaseModel):
@@ -42,7 +52,7 @@ class Task(BaseModel):
     config_id: str
     weights_id: str
     seed: int
-    values: dict[str, Any]
+    values: StoredValues
     data_digest: str
 
     @property
@@ -88,23 +98,28 @@ class Arm(BaseModel):
     point: dict[str, Any] = {}  # where it lies in a sampled space
     borrowed: bool = False  # found in the store, so free of the budget
 
+    @property
+    def representative(self) -> str:
+        return self.chosen or self.configs[0]
+
 
 class StudyRecord(BaseModel):
     spec: StudySpec
     text: str
     corpus: CorpusInfo
-    configs: dict[str, dict[str, Any]] = {}
+    configs: dict[str, StoredValues] = {}
     arms: list[Arm] = []
     trials: dict[str, Planned] = {}
     trials_to_come: int = 0  # those that depend on results not yet in
     is_one_training: bool = False  # written by `study train`, so that its model can be exported
 
-    def accepts(self, record: TrialRecord) -> bool:
-        """A trial that a search stopped says nothing to a design that needs all of it."""
-        return record.status != "pruned" or self.may_prune(record.task.trial_id)
-
-    def may_prune(self, trial_id: str) -> bool:
-        return stops_early(self.spec) and self.trials[trial_id].role == "selection"
+    @property
+    def revision(self) -> str:
+        """The same for two runs of a study that ask the same of the same data."""
+        asked = self.spec.model_dump(
+            mode="json", exclude={"data", "resources", "checkpoint_seconds"}, exclude_defaults=True
+        )
+        return digest_of(asked, self.corpus.digest)
 
 
 class PickRequest(BaseModel):

@@ -6,7 +6,7 @@ import os
 
 from study.errors import InputError, StudyError, suggest
 from study.spec.schema import NAME_RULE, is_valid_name
-from study.store.files import DamagedFile, Files
+from study.store.files import DamagedFile, Entry, Files
 from study.store.location import complete
 from study.store.records import PickRequest, StudyRecord, TrialRecord
 from study.store.trials import Trials
@@ -28,6 +28,8 @@ class Store:
     def __init__(self, location: str | os.PathLike[str], create: bool = False) -> None:
         self.files = Files(complete(location))
         self.trials = Trials(self.files)
+        self._saved_revisions: dict[str, str] = {}
+        self._damaged: set[str] = set()
         marker = self.files.read(_MARKER)
         try:
             check_format(int(json.loads(marker or "")["format_version"]), self.files.show(""))
@@ -42,9 +44,27 @@ class Store:
                 self.files.write(_MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
 
     def save_study(self, study: StudyRecord) -> None:
+        """The last plan of every other revision is kept, so that no detour loses anything."""
+        name, revision = study.spec.name, study.revision
+        if self._saved_revisions.get(name) != revision:
+            previous = self.last_readable_study(name)
+            if previous and previous.revision != revision and not previous.is_one_training:
+                content = previous.model_dump_json().encode()
+                self.files.replace(f"history/{name}", f"{previous.revision}.json", content)
         # The one before stays, so that damage to the last cannot make a search forget its past.
-        content = study.model_dump_json().encode()
-        self.files.replace(f"studies/{study.spec.name}", _STUDY, content, keep=2)
+        self.files.replace(f"studies/{name}", _STUDY, study.model_dump_json().encode(), keep=2)
+        self._saved_revisions[name] = revision
+
+    def history(self, study: StudyRecord) -> list[StudyRecord]:
+        """Its stored plans on the same training data: its own revision's, then newest first."""
+        name = study.spec.name
+        kept = map(self._readable, reversed(self.files.entries(f"history/{name}")))
+        plans = [
+            plan
+            for plan in (self.last_readable_study(name), *kept)
+            if plan and plan.corpus.training_digest == study.corpus.training_digest
+        ]
+        return sorted(plans, key=lambda plan: plan.revision != study.revision)
 
     def study(self, name: str) -> StudyRecord:
         if not is_valid_name(name):
@@ -61,19 +81,13 @@ class Store:
             raise error.with_advice() from None
 
     def last_readable_study(self, name: str) -> StudyRecord | None:
-        for entry in reversed(self.files.entries(f"studies/{name}", _STUDY)):
-            try:
-                return StudyRecord.model_validate_json(self.files.get(entry.path))
-            except DamagedFile as error:
-                log.warning("%s. The study is planned again.", error)
-        return None
+        entries = reversed(self.files.entries(f"studies/{name}", _STUDY))
+        return next(filter(None, map(self._readable, entries)), None)
 
     def records_of(self, study: StudyRecord) -> dict[str, TrialRecord]:
         """In the order of the plan."""
-        found = self.trials.load(study.trials)
-        return {
-            key: found[key] for key in study.trials if key in found and study.accepts(found[key])
-        }
+        records = self.trials.load(study.trials)
+        return {key: records[key] for key in study.trials if key in records}
 
     def save_pick(self, name: str, request: PickRequest) -> None:
         self.files.replace(f"studies/{name}", _PICK, request.model_dump_json().encode())
@@ -85,3 +99,19 @@ class Store:
             return PickRequest.model_validate_json(self.files.get(entries[-1].path))
         except DamagedFile as error:
             raise DamagedFile(f"{error}. Run `study pick` again.") from None
+
+    def last_readable_pick(self, name: str) -> PickRequest | None:
+        try:
+            return self.last_pick(name)
+        except DamagedFile:
+            return None
+
+    def _readable(self, entry: Entry) -> StudyRecord | None:
+        if entry.path in self._damaged:
+            return None
+        try:
+            return StudyRecord.model_validate_json(self.files.get(entry.path))
+        except DamagedFile as error:
+            log.warning("%s. The study is planned without it.", error)
+            self._damaged.add(entry.path)
+            return None

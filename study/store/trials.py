@@ -1,6 +1,7 @@
 """Trials' records, outputs, weights and checkpoints."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -28,21 +29,26 @@ class Trials:
             self.drop_checkpoints(record.task.weights_id)
 
     def find(self, trial_id: str) -> TrialRecord | None:
-        return self._standing_record(self.files.entries(f"trials/{trial_id}"), set(), mend=False)
+        return self._standing_record(self.files.entries(f"trials/{trial_id}"), set(), repair=False)
 
-    def load(self, wanted: Collection[str] | None, mend: bool = False) -> dict[str, TrialRecord]:
-        """The record that stands for each trial. `mend` clears damage, so that it is run again."""
+    def load(self, wanted: Collection[str] | None, repair: bool = False) -> dict[str, TrialRecord]:
+        """The record that stands for each trial. `repair` clears damage, to be run again."""
         by_trial = defaultdict(list)
         for entry in self.files.entries("trials", recursive=True):
             if wanted is None or entry.folder.removeprefix("trials/") in wanted:
                 by_trial[entry.folder].append(entry)
-        weights = self.files.entries("weights", recursive=True) if mend else []
+        weights = self.files.entries("weights", recursive=True) if repair else []
         cut_short = {entry.path for entry in weights if not entry.is_whole}
         with ThreadPoolExecutor(1 if self.files.is_local else 16) as pool:
-            found = pool.map(
-                lambda own: self._standing_record(own, cut_short, mend), by_trial.values()
+            standing = pool.map(
+                lambda own: self._standing_record(own, cut_short, repair), by_trial.values()
             )
-        return {record.task.trial_id: record for record in found if record}
+        records = {record.task.trial_id: record for record in standing if record}
+        if any(r.reused_weights and not r.training.bleu_tokenizer for r in records.values()):
+            _check_reused_curves(
+                records.values(), (records if wanted is None else self.load(None)).values()
+            )
+        return records
 
     def outputs(self, record: TrialRecord, texts: bool = True, numbers: bool = True) -> Outputs:
         return Outputs.from_bytes(self._part_of(record, record.outputs), texts, numbers)
@@ -60,8 +66,8 @@ class Trials:
         self.files.replace(f"checkpoints/{weights_id}", _TENSORS, content)
 
     def find_checkpoint(self, weights_id: str) -> bytes | None:
-        found = self._first_readable(reversed(self.files.entries(f"checkpoints/{weights_id}")))
-        return found[1] if found else None
+        newest = self._first_readable(reversed(self.files.entries(f"checkpoints/{weights_id}")))
+        return newest[1] if newest else None
 
     def drop_checkpoints(self, weights_id: str) -> None:
         self.files.delete_folder(f"checkpoints/{weights_id}")
@@ -90,7 +96,7 @@ class Trials:
         return None
 
     def _standing_record(
-        self, entries: list[Entry], cut_short: set[str], mend: bool
+        self, entries: list[Entry], cut_short: set[str], repair: bool
     ) -> TrialRecord | None:
         whole = {entry.path for entry in entries if entry.is_whole}
         records = []
@@ -102,10 +108,22 @@ class Trials:
                         raise DamagedFile(f"{self.files.show(path or '')} is damaged")
                 records.append(record)
             except DamagedFile as error:
-                then = "Its trial is run again." if mend else "The next `study run` mends it."
+                then = "Its trial is run again." if repair else "The next `study run` mends it."
                 log.warning("%s. %s", error, then)
-                if mend:
+                if repair:
                     self.files.delete(entry.path)
         # The first to complete stands for good. Of several failures, the last is the one to read.
         records = records if any(r.status != "failed" for r in records) else records[::-1]
         return min(records, key=lambda record: get_args(Status).index(record.status), default=None)
+
+
+def _check_reused_curves(records: Iterable[TrialRecord], others: Iterable[TrialRecord]) -> None:
+    """Weights of the first release don't say their curve's tokenizer. Their first trial does."""
+
+    def tokenizer(record: TrialRecord) -> str:
+        return "".join(re.findall(r"tok:([^|]*)", record.details.get("bleu_signature", "")))
+
+    first = {r.weights: tokenizer(r) for r in others if r.weights and not r.reused_weights}
+    for record in (record for record in records if record.reused_weights):
+        assumed = first.get(record.weights or "", tokenizer(record))
+        record.training = record.training.scored_with(tokenizer(record), assumed)

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
+from study.designs.plan import Plan
 from study.store.claims import Claim
 from study.store.datasets import Dataset
 from study.store.store import Store
-from study.sweep.designs import Design
 from study.sweep.driver import drive
-from study.sweep.plan import Plan
+from study.sweep.planning import Planner
 from study.sweep.schedule import Schedule
 
 _FIRST_FRESH_SEED = 1001
@@ -27,7 +27,7 @@ def confirm_finalists(
         for seed in sorted({*seeds, *earlier}):
             for config_id in finalists:
                 plan.add_trial(config_id, seed, "confirm")
-        schedule = Schedule(Design(plan), store)
+        schedule = Schedule(Planner(plan), store)
         interrupted = drive(schedule, claim, address)
     failure = "Some trials failed, so nothing is confirmed. The same command tries them again."
     return interrupted, schedule.stop_reason or (failure if schedule.counts()["failed"] else None)

@@ -79,5 +79,5 @@ def _collect_late_records(schedule: Schedule) -> None:
     for trial_id in list(schedule.running):
         record = schedule.store.trials.find(trial_id)
         if record and record.status == "completed":
-            schedule.plan.results[trial_id] = record
+            schedule.plan.add_result(record)
             schedule.finished.append(record)

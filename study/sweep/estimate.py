@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass
 from statistics import fmean
 
+from study.designs import design_of
+from study.designs.plan import Plan
 from study.nmt import devices
 from study.spec.settings import Settings
-from study.spec.space import Space
-from study.sweep.designs import shuffled_points
-from study.sweep.plan import Plan
 from study.trial.probe import probe
 
 _MOST_PROBES = 5
@@ -41,13 +40,9 @@ def _distance(one: Settings, other: Settings) -> float:
 
 def _remaining(plan: Plan) -> list[Settings]:
     """Trials that wait on results are taken to be like the others in their design."""
-    trained = {record.task.weights_id for record in plan.stored.values() if record.weights}
     waiting = {t.weights_id: t for key, t in plan.tasks.items() if key not in plan.results}
-    known = [task.settings for weights_id, task in waiting.items() if weights_id not in trained]
-    likely = [task.settings for task in plan.tasks.values()]
-    if plan.spec.design == "search":
-        points = shuffled_points(Space(plan.spec.base, plan.spec.space), 0)
-        likely = [plan.settle(point) for point, _ in zip(points, range(20), strict=False)]
+    known = [task.settings for key, task in waiting.items() if key not in plan.trained]
+    likely = [*map(plan.resolve, design_of(plan.spec).likely_configs(plan))]
     return known + [likely[n % len(likely)] for n in range(plan.study.trials_to_come)]
 
 

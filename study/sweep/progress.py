@@ -3,8 +3,6 @@
 import logging
 import sys
 import time
-from collections import defaultdict
-from statistics import fmean
 from typing import Self
 
 from rich.console import Console
@@ -13,14 +11,19 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from study.analysis.labels import config_labels, show_duration
-from study.spec.measures import MEASURES, show_measure
+from study.analysis.findings import Findings
+from study.analysis.results import Results
+from study.designs import design_of
+from study.spec.measures import show_measure
+from study.store.records import PickRequest
 from study.sweep.schedule import Schedule
+from study.wording import show_duration
 
 log = logging.getLogger(__name__)
 _REFRESH_SECONDS = 0.5
 _QUIET_SECONDS = 60.0
 _MOST_ROWS = 16
+_RANKING_SHARE = 0.02  # of the driver's time, which a large study's ranking would otherwise fill
 
 
 class ProgressDisplay:
@@ -37,6 +40,8 @@ class ProgressDisplay:
         self._started = self._shown = time.monotonic()
         self._announced = 0
         self._labels: dict[str, str] = {}
+        self._request = schedule.store.last_readable_pick(self._plan.spec.name) or PickRequest()
+        self._best, self._ranked, self._next_ranking = "", 0, 0.0
 
     def __enter__(self) -> Self:
         if self._live:
@@ -73,7 +78,7 @@ class ProgressDisplay:
 
     def _label(self, config_id: str) -> str:
         if config_id not in self._labels:
-            self._labels = config_labels(self._plan.study)
+            self._labels = design_of(self._plan.spec).labels(self._plan.study)
         return self._labels[config_id]
 
     def _table(self) -> Table:
@@ -85,17 +90,25 @@ class ProgressDisplay:
             table.add_row(Text(self._label(task.config_id)), str(task.seed), bar)
         return table
 
+    def _best_so_far(self) -> str:
+        plan, started = self._plan, time.monotonic()
+        if len(plan.results) != self._ranked and started >= self._next_ranking:
+            pick = Findings(
+                Results(self._schedule.store, plan.study, plan.results), self._request
+            ).pick
+            self._best = ""
+            if pick:
+                score = show_measure(self._objective, pick.config.mean(self._objective))
+                self._best = f"best so far {score} ({pick.config.label})"
+            self._ranked = len(plan.results)
+            self._next_ranking = started + (time.monotonic() - started) / _RANKING_SHARE
+        return self._best
+
     def _summary(self) -> str:
         schedule, done = self._schedule, len(self._plan.results)
         parts = [f"{done} of {done + schedule.trials_left} trials done"]
-        scores = defaultdict(list)
-        for record in self._plan.results.values():
-            if self._objective in record.metrics:
-                scores[record.task.config_id].append(record.metrics[self._objective])
-        if scores:
-            best = max(scores, key=lambda c: MEASURES[self._objective].better * fmean(scores[c]))
-            score = show_measure(self._objective, fmean(scores[best]))
-            parts.append(f"best so far {score} ({self._label(best)})")
+        if best := self._best_so_far():
+            parts.append(best)
         under_way = sum(schedule.running.values())
         if schedule.trials_left and (progress := len(schedule.finished) + under_way) > 0.05:
             left = (schedule.trials_left - under_way) / progress

@@ -7,8 +7,8 @@ from itertools import islice
 
 from study.store.records import Task, Training, TrialRecord
 from study.store.store import Store
-from study.sweep.designs import Design
 from study.sweep.halving import Halving
+from study.sweep.planning import Planner
 
 log = logging.getLogger(__name__)
 _FAILURES_ALIKE = 5
@@ -18,8 +18,8 @@ _SLOW_STARTERS = ("local_p", "hard")
 
 
 class Schedule:
-    def __init__(self, design: Design, store: Store) -> None:
-        self.design, self.plan, self.store = design, design.plan, store
+    def __init__(self, planner: Planner, store: Store) -> None:
+        self.planner, self.plan, self.store = planner, planner.plan, store
         self.running: dict[str, float] = {}  # the share done of each
         self.finished: list[TrialRecord] = []  # in this run
         self.stop_reason: str | None = None
@@ -58,11 +58,12 @@ class Schedule:
     def on_progress(self, task: Task, share_done: float, training: Training) -> bool:
         """Whether the trial is to go on."""
         self.running[task.trial_id] = share_done
-        if not self.plan.study.may_prune(task.trial_id):
+        if not self._may_prune(task.trial_id):
             return True
         for trial_id, record in self.plan.results.items():  # rungs are rebuilt from the store
-            if trial_id not in self._noted and self.plan.study.may_prune(trial_id):
-                self._halving.note(trial_id, *_on_rungs(record.task, record.training))
+            if trial_id not in self._noted and self._may_prune(trial_id):
+                if record.training.bleu_tokenizer or not record.reused_weights:
+                    self._halving.note(trial_id, *_on_rungs(record.task, record.training))
                 self._noted.add(trial_id)
         # A trial is judged as it reaches a rung, and not again while it trains on from there.
         reached = f"{task.trial_id} {len(training.curve)}"
@@ -92,9 +93,10 @@ class Schedule:
 
     def on_record(self, record: TrialRecord) -> None:
         self.running.pop(record.task.trial_id, None)
-        self.plan.results[record.task.trial_id] = record
+        self.plan.add_result(record)
         self.finished.append(record)
-        self._check_failing_alike()
+        if record.status == "failed":
+            self._check_failing_alike()
         if self._waiting:
             self._extend(may_explore=False)
 
@@ -104,31 +106,38 @@ class Schedule:
         others = {status: statuses[status] for status in ("pruned", "diverged", "failed")}
         return {"trained": trained, "reused": statuses["completed"] - trained, **others}
 
+    def _may_prune(self, trial_id: str) -> bool:
+        return self.plan.may_prune(self.plan.study.trials[trial_id].role)
+
     def _commit(self, record: TrialRecord) -> None:
         self.store.trials.commit(record)
         self.on_record(record)
 
     def _extend(self, may_explore: bool = True) -> None:
-        self.design.extend(may_explore and not self.stop_reason)
+        self.planner.extend(may_explore and not self.stop_reason)
         if len(self.plan.tasks) > self._queued:
             # Saved before they start, so that a resumed search runs the same trials.
             self.store.save_study(self.plan.study)
             self._queue_new_trials()
 
     def _queue_new_trials(self) -> None:
+        while self.plan.inherited:
+            self.store.trials.commit(self.plan.inherited.pop())
         new = islice(self.plan.tasks.values(), self._queued, None)
         self._waiting.extend(task for task in new if task.trial_id not in self.plan.results)
         self._queued = len(self.plan.tasks)
 
     def _check_failing_alike(self) -> None:
-        if len(self.finished) != _FAILURES_ALIKE or not self.trials_left:
+        """Only failures count. Divergence is a result of the config, not of a broken setup."""
+        failures = [record for record in self.finished if record.status == "failed"]
+        if len(failures) != _FAILURES_ALIKE or not self.trials_left:
             return
-        causes = {re.sub(r"\d+", "", record.error or "") for record in self.finished}
+        causes = {re.sub(r"\d+", "", record.error or "") for record in failures}
         works = any(r.status in ("completed", "pruned") for r in self.plan.results.values())
         if len(causes) == 1 and not works:
             self.stop_reason = (
-                f"The first {_FAILURES_ALIKE} trials all failed alike, so the study was stopped: "
-                f"{self.finished[0].error}"
+                f"{_FAILURES_ALIKE} trials failed alike and none completed, so the study was "
+                f"stopped: {failures[0].error}"
             )
 
 
@@ -136,4 +145,6 @@ def _on_rungs(task: Task, training: Training) -> tuple[list[float], str | None]:
     """Greedy BLEU, because perplexity cannot be compared between vocabularies."""
     attention = task.values["attention"]
     group = attention if attention in _SLOW_STARTERS else None
-    return [point.valid_greedy_bleu for point in training.curve], group
+    scores = [p.valid_greedy_bleu for p in training.curve if p.valid_greedy_bleu is not None]
+    # A curve that was begun with another tokenizer can neither be judged nor judge others.
+    return scores if len(scores) == len(training.curve) else [], group

@@ -40,7 +40,9 @@ class Attempt:
         self._task, self._data, self._trials, self._device = task, data, trials, device
         self._checkpoint_seconds = checkpoint_seconds
         self._fitting: Fitting | None = None
-        self._training = Training(device=devices.describe(device) + device_note)
+        self._training = Training(
+            device=devices.describe(device) + device_note, bleu_tokenizer=data.bleu_tokenizer
+        )
         self._checkpointed = time.monotonic()
 
     def advance(self) -> Progress:
@@ -71,13 +73,15 @@ class Attempt:
             # A worker that was presumed dead may have finished after all.
             if (record := self._trials.find(task.trial_id)) and record.status == "completed":
                 return Progress(1.0, record.training, record)
-            if found := self._trials.find_weights(task.weights_id):
-                return self._evaluate(*found, reused=True)
+            if stored := self._trials.find_weights(task.weights_id):
+                return self._evaluate(*stored, reused=True)
             self._fitting = Fitting(task.settings, task.seed, self._data, self._device)
             if checkpoint := self._trials.find_checkpoint(task.weights_id):
                 self._fitting.restore(checkpoint)
-            self._fitting.training.device = self._training.device
-            self._training = self._fitting.training
+            tokenizer = self._data.bleu_tokenizer
+            training = self._fitting.training.scored_with(tokenizer, assumed=tokenizer)
+            training.device = self._training.device
+            self._training = self._fitting.training = training
         try:
             if self._fitting.share_done < 1:
                 self._fitting.advance(min(_SLICE_SECONDS, self._checkpoint_seconds))
@@ -95,8 +99,11 @@ class Attempt:
     def _evaluate(self, path: str, content: bytes, reused: bool) -> Progress:
         started = time.perf_counter()
         weights, note = tensors.from_bytes(content)
-        training = self._training = Training.model_validate_json(note)
-        found = Evaluation(
+        training = Training.model_validate_json(note)
+        if training.bleu_tokenizer:  # else the store works it out, as it loads the record
+            training = training.scored_with(self._data.bleu_tokenizer, training.bleu_tokenizer)
+        self._training = training
+        evaluation = Evaluation(
             tensors.load_model(self._task.settings, weights, self._device), self._data
         )
         devices.release_memory(thoroughly=False)
@@ -105,11 +112,11 @@ class Attempt:
             task=self._task,
             status="completed",
             training=training,
-            metrics=found.metrics | costs,
-            details=found.details,
+            metrics=evaluation.metrics | costs,
+            details=evaluation.details,
             evaluation_seconds=time.perf_counter() - started,
             reused_weights=reused,
             weights=path,
         )
-        self._trials.commit(record, found.outputs)
+        self._trials.commit(record, evaluation.outputs)
         return Progress(1.0, training, record)

@@ -72,9 +72,9 @@ def test_users_text_stays_text_in_every_format(ladder):
         assert list(csv.DictReader(file))[1]["Config"] == f"'{HOSTILE}"
 
 
-def test_the_markdown_opens_with_the_answer_and_quotes_no_sentence(ladder, tmp_path):
+def test_the_markdown_opens_with_the_summary_and_quotes_no_sentence(ladder, tmp_path):
     text = ladder.with_name("report.md").read_text()
-    assert text.startswith("# tiny\n\n## The answer\n\nThe best config is deep")
+    assert text.startswith("# tiny\n\n## Summary\n\nThe best config is deep")
     sentences = (tmp_path / "valid.xx").read_text().splitlines()
     assert any(line in ladder.read_text() for line in sentences)
     assert not any(line in text for line in sentences)

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from study.designs import read_study
 from study.spec.settings import SETTINGS, resolve
 from study.spec.space import Space
-from study.spec.study_file import read_study_file
 
 TOY = "data: {corpus: toy}\n"
 HUNDRED = list(range(2, 102))
@@ -89,7 +89,7 @@ base: {learning_rate: 1e-3, cell: GRU, input_feeding: yes, tie_embeddings: off, 
 space: {score: additive, window: [2, 2.0], self_attention: [None, Dot]}
 """
     (tmp_path / "2024.yaml").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
-    spec = read_study_file(tmp_path / "2024.yaml").spec
+    spec = read_study(tmp_path / "2024.yaml").spec
     assert (spec.name, spec.data.source, spec.seeds) == ("2024", "no", [1, 2, 3])
     assert [*spec.base.values()] == [0.001, "gru", True, False, "local_p"]
     assert spec.space == {"score": ["concat"], "window": [2], "self_attention": ["none", "dot"]}
@@ -108,7 +108,7 @@ space: {score: additive, window: [2, 2.0], self_attention: [None, Dot]}
 )
 def test_warnings(tmp_path, caplog, text, warning):
     (tmp_path / "s.yaml").write_text(TOY + text)
-    read_study_file(tmp_path / "s.yaml")
+    read_study(tmp_path / "s.yaml")
     assert warning in caplog.text
 
 

@@ -4,6 +4,7 @@ import pytest
 from helpers import finish, results_of, schedule_for, simulate
 
 from study.analysis.comparisons import Comparisons
+from study.spec.settings import SCORES
 from study.store.records import TrialRecord
 
 GRID = "space: {attention: [none, local_m], window: [1, 2]}\n"
@@ -86,7 +87,7 @@ def test_every_arm_is_tuned_alike_and_judged_on_other_seeds(tiny, axis):
     assert tried["lstm"] == tried["gru"]
     chosen = {c.values["cell"]: c.values["learning_rate"] for c in results.contenders}
     assert chosen == {"lstm": tried["lstm"][0], "gru": tried["gru"][-1]}
-    assert [[r.task.seed for r in config.judged] for config in results.contenders] == [
+    assert [[r.task.seed for r in config.trials] for config in results.contenders] == [
         [2, 3],
         [2, 3],
     ]
@@ -98,9 +99,9 @@ def test_hours_are_a_total_over_all_runs(tiny):
     assert len(simulate(tiny(GRID + "budget: {trial_hours: 0.55}"))) == 2
 
 
-def failing(schedule, error, status="failed"):
+def failing(schedule, error):
     def fail(task):
-        record = TrialRecord(task=task, status=status, error=error(task))
+        record = TrialRecord(task=task, status="failed", error=error(task))
         schedule.store.trials.commit(record)
         return record
 
@@ -117,9 +118,15 @@ def test_a_study_stops_when_its_first_trials_fail_alike_and_tries_them_again(tin
     assert Counter(r.status for r in results_of(tiny(GRID)).records.values()) == {"completed": 9}
 
 
-def test_different_failures_do_not_stop_it_and_divergence_is_final(tiny):
-    assert len(failing(schedule_for(tiny(GRID)), lambda t: t.values["attention"], "diverged")) == 9
-    assert simulate(tiny(GRID)) == []
+def test_different_failures_do_not_stop_it(tiny):
+    assert len(failing(schedule_for(tiny(GRID)), lambda task: task.values["attention"])) == 9
+
+
+def test_divergence_is_a_final_result_and_never_stops_a_study(tiny):
+    path = tiny(f"space: {{learning_rate: [9, 0.01], score: [{', '.join(SCORES)}]}}\nseeds: [1]")
+    tasks = simulate(path, lambda task: None if task.values["learning_rate"] == 9 else {})
+    assert [task.values["learning_rate"] for task in tasks] == [9] * 6 + [0.01] * 6
+    assert simulate(path) == []
 
 
 def test_trials_that_share_weights_do_not_train_side_by_side(tiny):

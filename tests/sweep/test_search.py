@@ -27,7 +27,7 @@ def test_it_uses_a_space_up_without_repeats_and_gives_seeds_to_contenders(tiny):
     assert len({task.trial_id for task in tasks}) == 16
     contenders = results_of(path).contenders
     assert [config.values["window"] for config in contenders] == [3, 3, 2]
-    assert {record.task.seed for config in contenders for record in config.judged} == {2, 3}
+    assert {record.task.seed for config in contenders for record in config.trials} == {2, 3}
     assert simulate(path) == []
 
 

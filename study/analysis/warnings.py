@@ -4,31 +4,33 @@ import math
 from collections.abc import Iterator
 from statistics import fmean
 
-from study.analysis.labels import counted
 from study.analysis.results import Config, Results
 from study.data.corpus import data_warnings
 from study.spec.settings import SETTINGS, show_value
 from study.spec.space import Range
+from study.wording import counted, some_of
 
 _NEAR_EDGE = 0.1
 _STILL_IMPROVING = 0.02
 
 
-def cautions(results: Results, best: Config | None) -> list[str]:
+def about_study(results: Results) -> list[str]:
+    return [*_about_data(results), *_about_trials(results)]
+
+
+def about_config(results: Results, config: Config) -> list[str]:
+    return [*_at_an_edge(results, config), *_still_improving(results, config)]
+
+
+def _about_data(results: Results) -> Iterator[str]:
     corpus = results.study.corpus
-    found = data_warnings(corpus)
     if corpus.synthetic:
-        found.insert(0, "The corpus is synthetic, so these results say nothing of real languages.")
+        yield "The corpus is synthetic, so these results say nothing of real languages."
+    yield from data_warnings(corpus)
     if corpus.pretokenized:
-        found.append(
-            "The text is already tokenized, so its BLEU is not comparable with published sacreBLEU."
-        )
+        yield "The text is already tokenized, so BLEU is not comparable with published sacreBLEU."
     if corpus.links_kind == "silver":
-        found.append("The links are silver: AER measures agreement with eflomal, not with people.")
-    found += _about_trials(results)
-    if best:
-        found += [*_at_an_edge(results, best), *_still_improving(results, best)]
-    return found
+        yield "The links are silver: AER measures agreement with eflomal, not with people."
 
 
 def _about_trials(results: Results) -> Iterator[str]:
@@ -37,8 +39,10 @@ def _about_trials(results: Results) -> Iterator[str]:
         yield f"The study is unfinished, with {counted(missing, 'trial')} to go."
     if failed := sum(record.status == "failed" for record in results.records.values()):
         yield f"{counted(failed, 'trial')} failed. The next run tries again."
-    if unsteady := [config.label for config in results.contenders if config.diverged]:
-        yield f"Some seeds diverged for {'; '.join(unsteady[:5])}. The mean of the rest flatters."
+    if unstable := [config.label for config in results.contenders if config.diverged]:
+        yield f"Some seeds diverged for {some_of(unstable)}. The mean of the rest is biased upward."
+    if lacking := [config.label for config in results.unranked if config.trials]:
+        yield f"Not ranked, since {results.objective} does not apply: {some_of(lacking)}."
     if results.contenders and not results.noise(results.objective).freedom:
         yield "With one seed, seed noise is unknown, so no difference gets a verdict."
     if len(results.details("bleu_signature")) > 1:
@@ -69,7 +73,7 @@ def _at_an_edge(results: Results, best: Config) -> Iterator[str]:
 
 def _late_gain(config: Config) -> float:
     """The share by which perplexity fell over the last quarter of training."""
-    curves = [record.training.curve for record in config.judged]
+    curves = [record.training.curve for record in config.trials]
     gains = [1 - c[-1].valid_perplexity / c[-3].valid_perplexity for c in curves if len(c) > 2]
     return fmean(gains) if gains else 0.0
 
@@ -84,8 +88,7 @@ def _still_improving(results: Results, best: Config) -> Iterator[str]:
     if slow := [
         c.label for c in others if _late_gain(c) > max(1.5 * gain, gain + _STILL_IMPROVING)
     ]:
-        more = f" and {len(slow) - 5} more" if len(slow) > 5 else ""
         yield (
             f"These were improving faster than it at the end, so their gap may only be a "
-            f"slow start: {'; '.join(slow[:5])}{more}."
+            f"slow start: {some_of(slow)}."
         )

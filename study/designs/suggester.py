@@ -22,7 +22,7 @@ _RANDOM_STARTS = 5
 _MOST_OBSERVATIONS = 300  # a Gaussian process costs their cube
 
 
-def _expect_smoothness(process: Any) -> Any:
+def _log_prior(process: Any) -> Any:
     """A log prior of trends that span a whole axis, and of some noise, as seeds give.
 
     With a dozen results, a vaguer one explains their noise as structure.
@@ -40,7 +40,7 @@ class _AmongCandidates(optuna.samplers.GPSampler):
 
     def __init__(self, seed: int) -> None:
         super().__init__(seed=seed, n_startup_trials=1)
-        self._log_prior = _expect_smoothness
+        self._log_prior = _log_prior
 
     def _optimize_acqf(self, acqf: Any, best_params: Any) -> Any:
         points = acqf.search_space.get_normalized_params(self.candidates, self.candidates)
@@ -48,13 +48,13 @@ class _AmongCandidates(optuna.samplers.GPSampler):
         return points[self.chosen]
 
 
-def _filled_in(outcomes: Sequence[Outcome]) -> Array:
+def _impute_worst(outcomes: Sequence[Outcome]) -> Array:
     """A pruned trial's partial score is never used: it counts as the worst that finished."""
     worst = np.min([outcome for outcome in outcomes if outcome], axis=0)
     return np.array([outcome or worst for outcome in outcomes], dtype=float)
 
 
-def _tame(scores: Array) -> Array:
+def _warp_by_rank(scores: Array) -> Array:
     """The worse half by rank alone, so that a ruinous config cannot flatten the good ones."""
     middle = np.median(scores)
     spread = np.sqrt(np.mean((scores[scores >= middle] - middle) ** 2)) or scores.std()
@@ -86,7 +86,9 @@ class Suggester:
         finished = sum(outcome is not None for _, outcome in observed)
         if len(observed) < _RANDOM_STARTS or finished < 2 or len(candidates) == 1:
             return self._start(candidates, [*running, *(point for point, _ in observed)])
-        scores = np.apply_along_axis(_tame, 0, _filled_in([outcome for _, outcome in observed]))
+        scores = np.apply_along_axis(
+            _warp_by_rank, 0, _impute_worst([outcome for _, outcome in observed])
+        )
         best = np.argsort(-scores.max(1), kind="stable")[: _MOST_OBSERVATIONS // 2].tolist()
         recent = range(len(observed))[-_MOST_OBSERVATIONS // 2 :]
         study = optuna.create_study(
@@ -109,12 +111,12 @@ class Suggester:
             n for n, d in self._distributions.items() if isinstance(d, CategoricalDistribution)
         ]
         seen = {(name, point.get(name)) for point in tried for name in choices}
-        news = [
+        untried = [
             sum(name in point and (name, point[name]) not in seen for name in choices)
             for point in candidates
         ]
-        most = max(news)
-        places = [place for place, count in enumerate(news) if count == most]
+        most = max(untried)
+        places = [place for place, count in enumerate(untried) if count == most]
         return places[self._random.randrange(len(places))]
 
     def _trial(self, point: Point, **outcome: Any) -> optuna.trial.FrozenTrial:

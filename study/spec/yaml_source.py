@@ -20,7 +20,7 @@ _TYPED = tuple(f"tag:yaml.org,2002:{kind}" for kind in ("int", "float", "bool", 
 _ALWAYS_TEXT = {"name", "source", "target", "train", "valid", "test", "text", "links"}
 
 
-class Located:
+class YamlSource:
     def __init__(self, label: str, text: str) -> None:
         self.label, self.text = label, text
         self._places: dict[tuple[Key, ...], str] = {}

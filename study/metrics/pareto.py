@@ -7,6 +7,8 @@ import numpy as np
 
 def pareto_front(scores: Mapping[str, Sequence[float]]) -> set[str]:
     """Higher is better in each place."""
+    if not scores:
+        return set()
     table = np.array(list(scores.values()))
     return {
         name

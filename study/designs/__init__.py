@@ -1,0 +1,28 @@
+"""The designs of a study. Each is one class, and nothing else tests a design's name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from study.designs.ablation import Ablation
+from study.designs.base import Design
+from study.designs.grid import Grid
+from study.designs.ladder import Ladder
+from study.designs.random_sample import RandomSample
+from study.designs.search import Search
+from study.spec.schema import StudySpec
+from study.spec.study_file import StudyFile, read_study_file
+
+DESIGNS: dict[str, type[Design]] = {
+    design.name: design for design in (Grid, RandomSample, Search, Ablation, Ladder)
+}
+
+
+def design_of(spec: StudySpec) -> Design:
+    return DESIGNS[spec.design](spec)
+
+
+def read_study(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
+    """A study file whose sections make a design together."""
+    file = read_study_file(path, overrides)
+    design_of(file.spec).check(file.source)
+    return file

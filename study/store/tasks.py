@@ -1,0 +1,34 @@
+"""A config, a seed and a corpus as a task, with the ids that it is stored under."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from study.data.corpus import CorpusInfo
+from study.spec import identity
+from study.spec.settings import Settings
+from study.store.records import Task
+
+
+class Fix(NamedTuple):
+    """A change of the code that gives some trials other results, and so other ids."""
+
+    name: str
+    affects: Callable[[Settings, CorpusInfo], bool]
+    changes_weights: bool  # if not, the affected trials need only a new evaluation
+
+
+# Once released, an entry is never changed, moved or removed.
+FIXES: list[Fix] = []
+
+
+def make_task(settings: Settings, seed: int, corpus: CorpusInfo) -> Task:
+    fixes = [fix for fix in FIXES if fix.affects(settings, corpus)]
+    of_weights = [fix.name for fix in fixes if fix.changes_weights]
+    return Task(
+        trial_id=identity.trial_id(settings, seed, corpus.digest, [fix.name for fix in fixes]),
+        config_id=identity.config_id(settings),
+        weights_id=identity.weights_id(settings, seed, corpus.training_digest, of_weights),
+        seed=seed,
+        values=settings.applicable(),
+        data_digest=corpus.digest,
+    )
