@@ -6,8 +6,9 @@ from statistics import median
 
 import torch
 
-from study.nmt.attention import build_attention
-from study.spec.settings import resolve
+from study.nmt.kernels.scope import fast_kernels
+from study.nmt.models.attention import build_attention
+from study.nmt.models.context import attend, prepare_source
 
 SENTENCES, SIZE, STEPS, ROUNDS = 32, 256, 50, 15
 
@@ -16,10 +17,11 @@ def step_microseconds(attention, length, learning):
     """With `learning`, a step's share of the backward pass counts too."""
     states = torch.randn(SENTENCES, length, SIZE, requires_grad=learning)
     queries = torch.randn(STEPS, SENTENCES, 1, SIZE, requires_grad=learning).unbind()
-    with torch.set_grad_enabled(learning):
-        source = attention.source(states, torch.full((SENTENCES,), length))
+    positions = torch.arange(STEPS).split(1)
+    with torch.set_grad_enabled(learning), fast_kernels():
+        source = prepare_source(attention, states, torch.full((SENTENCES, 1, length), True))
         started = time.process_time()
-        steps = [attention(query, source, range(t, t + 1)) for t, query in enumerate(queries)]
+        steps = [attend(attention, q, source, t) for q, t in zip(queries, positions, strict=True)]
         if learning:
             torch.stack([step.context_BQH for step in steps]).square().sum().backward()
     return (time.process_time() - started) / STEPS * 1e6
@@ -28,8 +30,7 @@ def step_microseconds(attention, length, learning):
 def main():
     torch.set_num_threads(1)
     for kind, window in [*product(("local_m", "local_p"), (5, 10)), ("global", None)]:
-        given = {"attention": kind, "hidden_size": SIZE} | ({"window": window} if window else {})
-        attention = build_attention(resolve(given))
+        attention = build_attention(kind, "dot", SIZE, window)
         for learning in (False, True):
             rounds = [
                 [step_microseconds(attention, length, learning) for length in (50, 500)]

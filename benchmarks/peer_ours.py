@@ -12,8 +12,9 @@ from study.data.tokens import TokenPairs
 from study.data.vocabulary import Subwords
 from study.metrics.translation import bleu
 from study.nmt import tensors
-from study.nmt.trainer import Trainer
-from study.nmt.translation import translate
+from study.nmt.decoding.translation import translate
+from study.nmt.models.build import load_model
+from study.nmt.training.trainer import Trainer
 from study.spec.settings import resolve
 
 REFERENCE = {
@@ -53,9 +54,9 @@ def train(trainer, last_step):
 def decode(folder, model, beam):
     vocabulary, sources = pieces(folder), lines(folder, "valid.de")
     started = time.process_time()
-    found = [*translate([model], vocabulary, sources, beam, False)]
-    rate = len(found) / (time.process_time() - started)
-    score = bleu(found, lines(folder, "valid.reference"), "13a").score
+    hypotheses = [*translate([model], vocabulary, sources, beam, False)]
+    rate = len(hypotheses) / (time.process_time() - started)
+    score = bleu(hypotheses, lines(folder, "valid.reference"), "13a").score
     return {"sentences_per_second": rate, "bleu": score}
 
 
@@ -81,7 +82,7 @@ def learning(folder, goal, most_tokens):
 
 def decoding(folder, beam):
     weights, _ = tensors.from_bytes((folder / "ours.safetensors").read_bytes())
-    return decode(folder, tensors.load_model(resolve(RECIPES[folder.name]), weights, "cpu"), beam)
+    return decode(folder, load_model(resolve(RECIPES[folder.name]), weights, "cpu"), beam)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ from helpers import schedule_for, train_all, write_lines
 from study.metrics import aggregate
 from study.metrics.translation import bleu, chrf
 from study.nmt import tensors
-from study.nmt.trainer import Trainer
+from study.nmt.training.trainer import Trainer
 from study.trial.attempt import Attempt
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from study.errors import InputError
-from study.nmt.translation import LINES_AT_ONCE
+from study.nmt.decoding.translation import LINES_AT_ONCE
 from study.production.translator import Translator
 from study.textfiles import split_lines
 

@@ -30,7 +30,7 @@ def make_batch(pairs: TokenPairs, rows: Rows, device: torch.device) -> Batch:
     return Batch(*(torch.from_numpy(array).to(device, non_blocking=True) for array in arrays))
 
 
-def _boundaries(sorted_lengths: NDArray[np.int64], tokens: int) -> list[int]:
+def batch_boundaries(sorted_lengths: NDArray[np.int64], tokens: int) -> list[int]:
     """Where to cut, so that a padded batch has at most `tokens`, or else one sentence."""
     cuts = [0]
     while (first := cuts[-1]) < len(sorted_lengths):
@@ -42,34 +42,9 @@ def _boundaries(sorted_lengths: NDArray[np.int64], tokens: int) -> list[int]:
 
 def by_length(lengths: NDArray[np.int64], tokens: int) -> list[Rows]:
     order = np.argsort(lengths, kind="stable")
-    return np.split(order, _boundaries(lengths[order], tokens)[1:-1]) if len(order) else []
+    return np.split(order, batch_boundaries(lengths[order], tokens)[1:-1]) if len(order) else []
 
 
 def scoring_batches(pairs: TokenPairs, device: torch.device) -> Iterator[tuple[Rows, Batch]]:
     for rows in by_length(np.maximum(pairs.source.lengths, pairs.target.lengths), SCORING_TOKENS):
         yield rows, make_batch(pairs, rows, device)
-
-
-class TrainingOrder:
-    """The batch of any step follows from the seed, so a step number is the whole data position."""
-
-    def __init__(self, pairs: TokenPairs, tokens: int, seed: int) -> None:
-        self._pairs, self._seed = pairs, seed
-        self._cuts = _boundaries(np.sort(pairs.target.lengths), tokens)
-        self.steps_per_epoch = len(self._cuts) - 1
-        self._shuffle(epoch=0)
-
-    def rows(self, step: int) -> Rows:
-        epoch, place = divmod(step, self.steps_per_epoch)
-        if epoch != self._epoch:
-            self._shuffle(epoch)
-        batch = self._batch_order[place]
-        return self._sentence_order[self._cuts[batch] : self._cuts[batch + 1]]
-
-    def _shuffle(self, epoch: int) -> None:
-        random = np.random.default_rng([self._seed, epoch])
-        source, target = self._pairs.source.lengths, self._pairs.target.lengths
-        # Some jitter in the source length gives a sentence new neighbours in every epoch.
-        self._sentence_order = np.lexsort((source + 3 * random.random(len(source)), target))
-        self._batch_order = random.permutation(self.steps_per_epoch)
-        self._epoch = epoch

@@ -8,7 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from study.errors import InputError
 
@@ -45,6 +47,19 @@ _NO_MEMORY_TO_START = re.compile(
 def device_for(gpus: float | None) -> str:
     """`gpus` is what a trial asks for, with None for whatever there is."""
     return "cuda" if gpus != 0 and torch.cuda.is_available() else "cpu"
+
+
+def is_gpu(tensor: torch.Tensor) -> bool:
+    """Whether to save launches and waits, not arithmetic. Meta tensors take the GPU's path too."""
+    return not tensor.is_cpu
+
+
+def to_device(array: NDArray[np.int64], device: torch.device) -> torch.Tensor:
+    """From pinned memory, a copy need not wait for the work that is queued on a GPU."""
+    tensor = torch.from_numpy(array)
+    if device.type == "cuda":
+        tensor = tensor.pin_memory()
+    return tensor.to(device, non_blocking=True)
 
 
 def gpu_count() -> int:

@@ -6,9 +6,6 @@ from collections.abc import Mapping
 import safetensors.torch
 from torch import Tensor
 
-from study.nmt.model import Model
-from study.spec.settings import Settings
-
 Tensors = dict[str, Tensor]
 
 
@@ -29,9 +26,3 @@ def from_bytes(content: bytes) -> tuple[Tensors, str]:
 
 def under(prefix: str, tensors: Tensors) -> Tensors:
     return {key.removeprefix(prefix): tensors[key] for key in tensors if key.startswith(prefix)}
-
-
-def load_model(settings: Settings, weights: Tensors, device: str) -> Model:
-    model = Model(settings, len(weights["output_bias"]))
-    model.load_state_dict(weights)
-    return model.to(device).eval()

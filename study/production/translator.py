@@ -13,8 +13,9 @@ from study.data.vocabulary import Vocabulary, vocabulary_class
 from study.errors import InputError, StudyError
 from study.metrics.alignment import best_links
 from study.nmt import devices, tensors
-from study.nmt.model import Model
-from study.nmt.translation import translate
+from study.nmt.decoding.translation import translate
+from study.nmt.models.build import load_model
+from study.nmt.models.interface import Model
 from study.production.manifest import EXPORT_VERSION, MANIFEST, WEIGHTS, Manifest
 from study.spec.settings import parse_value, resolve
 from study.textfiles import tidy
@@ -63,7 +64,7 @@ class Translator:
 
 def align(folder: Path, pairs: Pairs, read_out: str, device: str) -> Iterator[str]:
     model, vocabulary, _ = _load(folder, device)
-    if model.attention is None:
+    if not model.has_attention:
         raise InputError(
             f"{folder} has no attention, so it has no links. Export a config with some."
         )
@@ -84,7 +85,7 @@ def _load(folder: Path, device: str) -> tuple[Model, Vocabulary, Manifest]:
         for name, content in files.items():
             if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:
                 raise ValueError(f"{name} is damaged")
-        model = tensors.load_model(settings, tensors.from_bytes(files[WEIGHTS])[0], device)
+        model = load_model(settings, tensors.from_bytes(files[WEIGHTS])[0], device)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise InputError(
             f"{folder} is not a whole exported model ({error!s:.200}). Run `study export` again."

@@ -4,6 +4,7 @@ import time
 from dataclasses import dataclass
 
 from study.nmt import devices, tensors
+from study.nmt.models.build import load_model
 from study.store.datasets import TrialData
 from study.store.files import StoreError
 from study.store.records import Status, Task, Training, TrialRecord
@@ -103,9 +104,7 @@ class Attempt:
         if training.bleu_tokenizer:  # else the store works it out, as it loads the record
             training = training.scored_with(self._data.bleu_tokenizer, training.bleu_tokenizer)
         self._training = training
-        evaluation = Evaluation(
-            tensors.load_model(self._task.settings, weights, self._device), self._data
-        )
+        evaluation = Evaluation(load_model(self._task.settings, weights, self._device), self._data)
         devices.release_memory(thoroughly=False)
         costs = {"train_tokens": training.tokens, "train_seconds": training.step_seconds}
         record = TrialRecord(

@@ -11,9 +11,9 @@ from study.data.vocabulary import vocabulary_class
 from study.metrics import aggregate, alignment
 from study.metrics.translation import bleu, chrf
 from study.nmt import devices
-from study.nmt.forced import attention_weights, negative_log_likelihoods
-from study.nmt.model import Model
-from study.nmt.translation import translate
+from study.nmt.decoding.forced import attention_weights, negative_log_likelihoods
+from study.nmt.decoding.translation import translate
+from study.nmt.models.interface import Model
 from study.spec.measures import READ_OUTS
 from study.store.datasets import TrialData
 from study.store.outputs import Outputs
@@ -33,20 +33,20 @@ class Evaluation:
         self._translate("valid", data.valid)
         self._translate("test", data.test)
         self._force_validation()
-        if model.attention and data.aligned and data.links:
+        if model.has_attention and data.aligned and data.links:
             self._align(data.aligned, data.links)
-        if model.attention:
+        if model.has_attention:
             self._draw_maps(data.aligned or data.valid)
         self.metrics["latency_ms"] = latency_ms(model, self._vocabulary, data.valid)
 
     def _translate(self, split: str, pairs: Pairs) -> None:
         settings = self._model.settings
         options = settings.beam_size, bool(settings.replace_unknown)
-        found = [*translate([self._model], self._vocabulary, pairs.source, *options)]
-        self.outputs.hypotheses[split] = found
+        hypotheses = [*translate([self._model], self._vocabulary, pairs.source, *options)]
+        self.outputs.hypotheses[split] = hypotheses
         for name, scored in {
-            "bleu": bleu(found, pairs.target, self._data.bleu_tokenizer),
-            "chrf": chrf(found, pairs.target),
+            "bleu": bleu(hypotheses, pairs.target, self._data.bleu_tokenizer),
+            "chrf": chrf(hypotheses, pairs.target),
         }.items():
             self.metrics[f"{split}_{name}"] = scored.score
             self.details[f"{name}_signature"] = scored.signature
@@ -60,15 +60,16 @@ class Evaluation:
         statistics = np.column_stack([likelihoods, pairs.target.lengths])
         self.outputs.statistics["valid_perplexity"] = statistics
         self.metrics["valid_perplexity"] = float(aggregate.perplexity(statistics.sum(0)))
-        if self._model.attention:
-            found = alignment.entropy_and_coverage(attention_weights(self._model, pairs))
-            self.metrics["attention_entropy"], self.metrics["source_coverage"] = found
+        if self._model.has_attention:
+            weights = attention_weights(self._model, pairs)
+            entropy, coverage = alignment.entropy_and_coverage(weights)
+            self.metrics |= {"attention_entropy": entropy, "source_coverage": coverage}
 
     def _align(self, pairs: Pairs, links: list[Links]) -> None:
         weights = [*weights_between_words(self._model, self._vocabulary, pairs)]
         for name in READ_OUTS:
-            found = [alignment.best_links(views[name]) for views in weights]
-            scores = alignment.score_links(found, links)
+            predicted = [alignment.best_links(views[name]) for views in weights]
+            scores = alignment.score_links(predicted, links)
             self.metrics[name] = scores.aer
             self.metrics[f"{name}_precision"] = scores.precision
             self.metrics[f"{name}_recall"] = scores.recall
@@ -105,10 +106,10 @@ class Evaluation:
 
 
 def _versions() -> str:
-    found = [f"torch {devices.torch_version()}"]
+    versions = [f"torch {devices.torch_version()}"]
     for package in ("nmt-study", "sentencepiece", "sacrebleu"):
         try:
-            found.append(f"{package} {version(package)}")
+            versions.append(f"{package} {version(package)}")
         except PackageNotFoundError:  # a worker has our code without having installed it
             continue
-    return ", ".join(found)
+    return ", ".join(versions)

@@ -10,9 +10,9 @@ from study.data.vocabulary import vocabulary_class
 from study.metrics import aggregate
 from study.metrics.translation import bleu
 from study.nmt import tensors
-from study.nmt.forced import negative_log_likelihoods
-from study.nmt.trainer import Trainer
-from study.nmt.translation import translate
+from study.nmt.decoding.forced import negative_log_likelihoods
+from study.nmt.decoding.translation import translate
+from study.nmt.training.trainer import Trainer
 from study.spec.settings import Settings
 from study.store.datasets import TrialData
 from study.store.records import CurvePoint, Training

@@ -6,13 +6,13 @@ from statistics import fmean, median
 from study.data.pairs import Pairs
 from study.data.vocabulary import Vocabulary
 from study.nmt import devices
-from study.nmt.model import Model
-from study.nmt.pace import Pace
-from study.nmt.translation import translate_chunk
+from study.nmt.calibration import Calibration
+from study.nmt.decoding.translation import translate_chunk
+from study.nmt.models.interface import Model
 
 SENTENCES = 12
 REPEATS = 3
-_PACE = Pace()  # one for the process, so that every trial adds to its knowledge of a quiet core
+_CALIBRATION = Calibration()  # one for the process, so that every trial can lower its best time
 
 
 def latency_ms(model: Model, vocabulary: Vocabulary, valid: Pairs) -> float:
@@ -24,12 +24,13 @@ def latency_ms(model: Model, vocabulary: Vocabulary, valid: Pairs) -> float:
     settings, model = model.settings, model.cpu()
     options = settings.beam_size, bool(settings.replace_unknown)
     sentences = valid.select(row for row, line in enumerate(valid.source) if line).spread(SENTENCES)
-    in_paces: list[list[float]] = [[] for _ in sentences.source]
+    ratios: list[list[float]] = [[] for _ in sentences.source]
     with devices.threads(1):
-        after = _PACE.seconds()
+        after = _CALIBRATION.seconds()
         for row, line in [*enumerate(sentences.source)] * REPEATS:
             started = time.thread_time()
             translate_chunk([model], vocabulary, [line], *options)
-            seconds, before, after = time.thread_time() - started, after, _PACE.seconds()
-            in_paces[row].append(seconds / max(fmean((before, after)), 1e-9))
-    return 1000 * _PACE.quiet_seconds * fmean([*map(median, in_paces)] or [0])
+            seconds = time.thread_time() - started
+            before, after = after, _CALIBRATION.seconds()
+            ratios[row].append(seconds / max(fmean((before, after)), 1e-9))
+    return 1000 * _CALIBRATION.idle_seconds * fmean([*map(median, ratios)] or [0])

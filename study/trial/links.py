@@ -6,8 +6,8 @@ from study.data.pairs import Pairs
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import Vocabulary
 from study.metrics.alignment import Weights, word_weights
-from study.nmt.forced import read_outs
-from study.nmt.model import Model
+from study.nmt.decoding.forced import read_outs
+from study.nmt.models.interface import Model
 from study.spec.measures import READ_OUTS
 
 _PAIRS_AT_ONCE = 1000
@@ -19,7 +19,7 @@ def weights_between_words(
     """For each pair, each read-out as a matrix of target words by source words."""
     for first in range(0, len(pairs), _PAIRS_AT_ONCE):
         part = pairs.select(range(first, min(first + _PAIRS_AT_ONCE, len(pairs))))
-        found = read_outs(model, TokenPairs.encode(vocabulary, part.source, part.target))
-        for views, source, target in zip(found, part.source, part.target, strict=True):
+        per_pair = read_outs(model, TokenPairs.encode(vocabulary, part.source, part.target))
+        for views, source, target in zip(per_pair, part.source, part.target, strict=True):
             words = vocabulary.word_numbers(source), vocabulary.word_numbers(target)
             yield dict(zip(READ_OUTS, (word_weights(view, *words) for view in views), strict=True))

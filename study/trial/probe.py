@@ -7,9 +7,9 @@ from study.data.pairs import Pairs
 from study.data.tokens import Sentences, TokenPairs
 from study.data.vocabulary import vocabulary_class
 from study.metrics.translation import bleu, chrf
-from study.nmt.forced import negative_log_likelihoods
-from study.nmt.trainer import Trainer
-from study.nmt.translation import translate_chunk
+from study.nmt.decoding.forced import negative_log_likelihoods
+from study.nmt.decoding.translation import translate_chunk
+from study.nmt.training.trainer import Trainer
 from study.spec.settings import Settings
 from study.store.datasets import TrialData
 from study.trial import latency
@@ -63,7 +63,7 @@ def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> t
     rest += (per_sentence(sample, settings.beam_size) + scoring) * (
         len(data.valid) + len(data.test)
     )
-    if model.attention and data.aligned:
+    if model.has_attention and data.aligned:
         few = data.aligned.spread(_SAMPLE // 6)
         aligning = _timed(lambda: [*weights_between_words(model, vocabulary, few)])
         rest += aligning * len(data.aligned) / len(few)

@@ -9,7 +9,8 @@ import torch
 from study.data.tokens import Sentences, TokenPairs
 from study.data.vocabulary import END
 from study.nmt.batches import make_batch
-from study.nmt.initialization import new_model
+from study.nmt.decoding.forced import decode_references
+from study.nmt.models.build import new_model
 from study.spec.settings import SCORES, resolve
 
 VOCABULARY = 11
@@ -70,12 +71,11 @@ def batch_of(pairs, rows=None, device="cpu"):
 
 
 def force(model, batch):
-    """Log-probabilities of shape BTV, and the reader."""
-    state, reader = model.start(batch.source_BS)
-    outputs, _ = model.decode(batch.previous_BT, state, reader)
-    return (outputs @ model.output_weight.T + model.output_bias).log_softmax(-1), reader
+    """Log-probabilities of shape BTV, and attention weights of shape BTS."""
+    outputs, _, weights, _ = decode_references(model, batch, need_weights=True)
+    return (outputs @ model.output_weight.T + model.output_bias).log_softmax(-1), weights
 
 
-# A source long enough for windows to be cut out, a target longer than its source, a one-word
+# A source long enough for windows to be gathered, a target longer than its source, a one-word
 # source, and a source of the end mark alone.
 AWKWARD = [(18, 20), (3, 8), (2, 4), (1, 3), (6, 2)]

@@ -1,5 +1,6 @@
 from itertools import product
 
+import numpy as np
 import pytest
 import torch
 from architectures import (
@@ -14,51 +15,41 @@ from architectures import (
 
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import END, PAD, START, UNKNOWN, learn_vocabulary
-from study.nmt.beam import _best_offers, beam_search
-from study.nmt.ensemble import Seats
-from study.nmt.translation import translate
+from study.nmt.decoding.beam import beam_search
+from study.nmt.decoding.translation import translate
+from study.nmt.kernels.layout import BeamLayout
+from study.nmt.kernels.topk import top_candidates
 
 BANNED = (PAD, START, UNKNOWN)
 
 
 def search(models, pairs, beam, limit, rows=None):
     source = batch_of(pairs, rows).source_BS
-    return beam_search(models, source, torch.full((len(source),), limit), beam, BANNED)
-
-
-@every_architecture
-@torch.no_grad()
-def test_step_by_step_agrees_with_teacher_forcing(values):
-    model, batch = random_model(values), batch_of(random_pairs(AWKWARD))
-    whole, _ = model.decode(batch.previous_BT, *model.start(batch.source_BS))
-    state, reader = model.start(batch.source_BS)
-    for t in range(batch.previous_BT.shape[1]):
-        output, state = model.decode(batch.previous_BT[:, t, None], state, reader)
-        torch.testing.assert_close(output[:, 0], whole[:, t])
+    return beam_search(models, source, np.full(len(source), limit), beam, BANNED)
 
 
 @every_architecture
 @torch.no_grad()
 def test_a_beam_of_one_is_greedy_and_batching_changes_nothing(values):
     model, pairs = random_model(values), random_pairs(AWKWARD)
-    for row, found in enumerate(search([model], pairs, 1, 6)):
+    for row, best in enumerate(search([model], pairs, 1, 6)):
         own = TokenPairs(
             sentences([pairs.source.padded(torch.tensor([row]).numpy())[0]]),
-            sentences([[*found.tokens, END]]),
+            sentences([[*best.tokens, END]]),
         )
         scores = force(model, batch_of(own))[0][0]
         scores[:, BANNED] = -torch.inf
-        assert scores.argmax(-1).tolist()[:6] == [*found.tokens, END][:6]
-    for row, found in enumerate(search([model], pairs, 3, 6)):
+        assert scores.argmax(-1).tolist()[:6] == [*best.tokens, END][:6]
+    for row, best in enumerate(search([model], pairs, 3, 6)):
         (alone,) = search([model], pairs, 3, 6, [row])
-        assert (alone.tokens, alone.score) == (found.tokens, pytest.approx(found.score))
+        assert (alone.tokens, alone.score) == (best.tokens, pytest.approx(best.score))
 
 
 def test_a_large_batch_gives_what_its_sentences_give_alone():
     model, pairs = random_model({}, 300), random_pairs(AWKWARD * 8)
     together = search([model], pairs, 3, 6)
     alone = [search([model], pairs, 3, 6, [row])[0] for row in range(len(together))]
-    assert [found.tokens for found in together] == [found.tokens for found in alone]
+    assert [best.tokens for best in together] == [best.tokens for best in alone]
 
 
 @torch.no_grad()
@@ -74,24 +65,24 @@ def exhaustive(models, source, limit):
 @every_architecture
 def test_a_wide_beam_finds_the_exhaustive_optimum(values):
     model, sources = random_model(values, 7, spread=1.0), [[4, 5, 6] * 6 + [END], [5, END]]
-    found = search([model], TokenPairs(sentences(sources), sentences(sources)), 200, 4)
-    assert [(f.tokens, f.score) for f in found] == [exhaustive([model], s, 4) for s in sources]
+    best = search([model], TokenPairs(sentences(sources), sentences(sources)), 200, 4)
+    assert [(h.tokens, h.score) for h in best] == [exhaustive([model], s, 4) for s in sources]
 
 
 def test_an_ensemble_averages_probabilities():
     models = [random_model(v, 7) for v in ({"attention": "none"}, {"decoder": "bahdanau"}, {})]
     pairs = TokenPairs(*[sentences([[6, 4, END]])] * 2)
-    (found,) = search(models, pairs, 200, 4)
-    assert (found.tokens, found.score) == exhaustive(models, [6, 4, END], 4)
+    (best,) = search(models, pairs, 200, 4)
+    assert (best.tokens, best.score) == exhaustive(models, [6, 4, END], 4)
 
 
 @pytest.mark.parametrize("size", [3, 600, 1234])
 def test_the_fast_top_k_is_top_k(size):
     torch.manual_seed(0)
-    seats = Seats(torch.tensor([0, 1, 2, 3, 5, 7, 8]), sentences=3, width=3)
+    layout = BeamLayout(sentences=3, width=3, slots_N=torch.tensor([0, 1, 2, 3, 5, 7, 8]))
     scores, gains = torch.randn(7), torch.randn(7, size)
     gains[0, -1] = gains[3, 0] = 9
-    best, tokens, parents = _best_offers(scores, gains, seats, 5)
+    best, tokens, parents = top_candidates(scores, gains, layout, 5)
     totals = scores[:, None] + gains
     expected = [part.flatten().topk(5).values for part in totals.split([3, 2, 2])]
     assert best.equal(torch.stack(expected))
@@ -106,7 +97,7 @@ def test_unknown_words_are_replaced_by_the_word_attended_to():
     model.output_bias.data[UNKNOWN] = 100
     # Every query scores position 2 highest, so each window gives its word nearest to that.
     model.attention.score.forward = lambda query, keys: (
-        -(torch.arange(keys.tensor.shape[1]) - 2.0).abs().double().expand(*query.shape[:2], -1)
+        -(torch.arange(keys.shape[1]) - 2.0).abs().double().expand(*query.shape[:2], -1)
     )
     line = "Zoë two Ünal Qx"
     (plain,), (replaced,) = (translate([model], vocabulary, [line], 2, on) for on in (False, True))

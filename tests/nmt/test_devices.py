@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from architectures import (
@@ -16,10 +17,10 @@ from architectures import (
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from study.nmt.beam import beam_search
-from study.nmt.forced import _read_out
-from study.nmt.objective import Reinforce, teacher_force
-from study.nmt.trainer import Trainer
+from study.nmt.decoding.beam import beam_search
+from study.nmt.decoding.forced import _read_out, teacher_force
+from study.nmt.training.objective import Reinforce
+from study.nmt.training.trainer import Trainer
 
 
 class AllOnMeta(TorchDispatchMode):
@@ -39,8 +40,8 @@ def test_a_training_step_has_no_stray_tensor_and_reads_no_value(values):
     )
     rule = Reinforce().to("meta")
     with AllOnMeta():
-        found = teacher_force(model.train(), batch, 0.1)
-        (found.loss + (rule(found, batch) if values["attention"] == "hard" else 0)).backward()
+        forced = teacher_force(model.train(), batch, 0.1, need_weights=True)
+        (forced.loss + (rule(forced, batch) if values["attention"] == "hard" else 0)).backward()
     assert all(weight.grad.is_meta for weight in model.parameters())
 
 
@@ -56,10 +57,10 @@ def test_decoding_makes_no_tensor_on_the_default_device(values):
     arguments = (
         [model],
         batch.source_BS,
-        torch.tensor([3, 4, 5, 6, 7]),
+        np.arange(3, 8),
         3,
         (0, 2),
-        bool(model.attention),
+        model.has_attention,
     )
     expected = beam_search(*arguments)
     with torch.device("meta"):
@@ -70,21 +71,21 @@ def test_decoding_makes_no_tensor_on_the_default_device(values):
 @pytest.mark.gpu
 @every_architecture
 def test_the_gpu_agrees_with_the_cpu(values):
-    found = {}
+    results = {}
     for device in ("cpu", "cuda"):
         model, batch = (
             random_model(values).to(device),
             batch_of(random_pairs(AWKWARD), device=device),
         )
-        best = beam_search([model], batch.source_BS, torch.full((5,), 6, device=device), 3)
+        best = beam_search([model], batch.source_BS, np.full(5, 6), 3)
         model.train()
         if model.attention:
             model.attention.eval()  # the two devices draw different samples
         teacher_force(model, batch, 0.1).loss.backward()
         gradients = {n: w.grad.cpu() for n, w in model.named_parameters() if w.grad is not None}
-        found[device] = [hypothesis.tokens for hypothesis in best], gradients
-    assert found["cuda"][0] == found["cpu"][0]
-    torch.testing.assert_close(found["cuda"][1], found["cpu"][1], atol=1e-6, rtol=1e-6)
+        results[device] = [hypothesis.tokens for hypothesis in best], gradients
+    assert results["cuda"][0] == results["cpu"][0]
+    torch.testing.assert_close(results["cuda"][1], results["cpu"][1], atol=1e-6, rtol=1e-6)
 
 
 @every_architecture
@@ -103,7 +104,7 @@ def test_bf16_gives_about_the_loss_of_fp32(values, device):
 
 def test_bf16_trains_on_a_cpu_without_kernels_for_it():
     script = (
-        "from architectures import *; from study.nmt.trainer import Trainer;"
+        "from architectures import *; from study.nmt.training.trainer import Trainer;"
         "Trainer(resolve({'precision': 'bf16'}), 11, random_pairs([(3, 5)]), 1, 'cpu').train_step()"
     )
     done = subprocess.run(

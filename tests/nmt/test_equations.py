@@ -5,17 +5,17 @@ from architectures import AWKWARD, batch_of, every_architecture, force, random_m
 from equations import Equations
 
 from study.data.vocabulary import END
-from study.nmt import scores
-from study.nmt.forced import read_outs
-from study.nmt.initialization import new_model
+from study.nmt.decoding.forced import read_outs
+from study.nmt.kernels.scope import fast_kernels
+from study.nmt.models import scores
+from study.nmt.models.build import new_model
 from study.spec.settings import SCORES, resolve
 
 
 def check_against_equations(model, pairs):
-    """Each sentence alone, and in a padded batch."""
-    with torch.no_grad():
-        together, reader = force(model, batch_of(pairs))
-        weights = reader.take_weights() if model.attention else None
+    """Each sentence alone in plain torch, and in a padded batch with the fast kernels."""
+    with torch.no_grad(), fast_kernels():
+        together, weights = force(model, batch_of(pairs))
     centres = []
     for row in range(len(pairs.source)):
         batch = batch_of(pairs, [row])
@@ -25,7 +25,7 @@ def check_against_equations(model, pairs):
         for t, (probabilities, a, _) in enumerate(worked.run(batch.previous_BT[0].tolist())):
             np.testing.assert_allclose(alone[t].exp(), probabilities, atol=1e-9)
             np.testing.assert_allclose(together[row, t].exp(), probabilities, atol=1e-9)
-            if weights is not None:
+            if model.has_attention:
                 np.testing.assert_allclose(weights[row, t, : len(a)], a, atol=1e-9)
                 assert not weights[row, t, len(a) :].any()
         centres.append(worked.centres)
@@ -57,20 +57,20 @@ def test_location_past_its_last_slot():
 @every_architecture
 def test_the_three_read_outs(values):
     model, pairs = random_model(values), random_pairs([(17, 5), (3, 6)])
-    if model.attention is None:
+    if not model.has_attention:
         assert values["attention"] == "none"
         return
     shift = 1 if values["decoder"] == "luong" else 2
-    for row, found in enumerate(read_outs(model, pairs)):
+    for row, views in enumerate(read_outs(model, pairs)):
         batch = batch_of(pairs, [row])
         target = batch.target_BT[0].tolist()
         previous = [*batch.previous_BT[0].tolist(), END, END]
         steps = list(Equations(model, batch.source_BS[0].tolist()).run(previous))
         for t, token in enumerate(target[:-1]):
             joint = steps[t][1] * steps[t][2][:, token]
-            np.testing.assert_allclose(found.attention[t], steps[t][1], atol=1e-9)
-            np.testing.assert_allclose(found.shifted[t], steps[t + shift][1], atol=1e-9)
-            np.testing.assert_allclose(found.posterior[t], joint / joint.sum(), atol=1e-9)
+            np.testing.assert_allclose(views.attention[t], steps[t][1], atol=1e-9)
+            np.testing.assert_allclose(views.shifted[t], steps[t + shift][1], atol=1e-9)
+            np.testing.assert_allclose(views.posterior[t], joint / joint.sum(), atol=1e-9)
 
 
 def test_every_score_that_can_be_named_exists():

@@ -6,9 +6,11 @@ from architectures import AWKWARD, batch_of, every_architecture, force, random_m
 from torch.nn.functional import cross_entropy
 
 from study.data.vocabulary import PAD
-from study.nmt import loss, products, reused, windows
-from study.nmt.attention import Hard
-from study.nmt.objective import Reinforce, teacher_force
+from study.nmt.decoding.forced import teacher_force
+from study.nmt.kernels import loss, products
+from study.nmt.models.attention import Hard
+from study.nmt.models.context import attend, prepare_source
+from study.nmt.training.objective import Reinforce
 
 
 def gradients(model, value):
@@ -17,18 +19,10 @@ def gradients(model, value):
     return {name: weight.grad.clone() for name, weight in model.named_parameters()}
 
 
-def compare_with_plain_autograd(model, batch, monkeypatch, **tolerance):
+def compare_with_plain_autograd(model, batch, **tolerance):
     torch.manual_seed(0)
     fast_loss = teacher_force(model.train(), batch, 0.1).loss
     fast = gradients(model, fast_loss)
-    for kind in (reused.Reused, windows.Windows):
-        monkeypatch.setattr(
-            kind,
-            "product",
-            lambda r, x, transposed=False: x @ (r.tensor.mT if transposed else r.tensor),
-        )
-    plain_rows = property(lambda w: w._whole.tensor.flatten(0, -2)[w._index_NW])
-    monkeypatch.setattr(windows.Windows, "tensor", plain_rows)
     torch.manual_seed(0)
     options = {"ignore_index": PAD, "label_smoothing": 0.1, "reduction": "sum"}
     plain_loss = cross_entropy(force(model, batch)[0].mT, batch.target_BT, **options)
@@ -42,8 +36,8 @@ def test_every_weight_gets_the_gradient_of_plain_autograd(values, monkeypatch):
     monkeypatch.setattr(loss, "_FEWEST_ROWS", 7)
     monkeypatch.setitem(loss._LOGITS_AT_ONCE, "cpu", 1)
     batch = batch_of(random_pairs(AWKWARD))
-    found = compare_with_plain_autograd(random_model(values), batch, monkeypatch)
-    assert [name for name, gradient in found.items() if not gradient.any()] == []
+    fast = compare_with_plain_autograd(random_model(values), batch)
+    assert [name for name, gradient in fast.items() if not gradient.any()] == []
 
 
 def test_onednn_gives_the_gradients_of_plain_autograd(monkeypatch):
@@ -54,7 +48,7 @@ def test_onednn_gives_the_gradients_of_plain_autograd(monkeypatch):
     monkeypatch.setattr(products, "_WORTH_PACKING", 1)
     model = random_model({"layers": 2}, spread=0.3).float()
     batch = batch_of(random_pairs(AWKWARD))
-    compare_with_plain_autograd(model, batch, monkeypatch, atol=1e-4, rtol=1e-4)
+    compare_with_plain_autograd(model, batch, atol=1e-4, rtol=1e-4)
     assert bool(calls) == products._HAS_ONEDNN
 
 
@@ -70,15 +64,15 @@ def test_the_hard_estimator_has_the_exact_gradient_as_its_mean(decoder, score, m
         for path in product(range(3), repeat=2):
             choices = iter(path)
             monkeypatch.setattr(Hard, "choose", lambda *_, c=choices: torch.tensor([[[next(c)]]]))
-            found = teacher_force(model, batch)
-            weights = torch.cat([attended.weights_BQW[0] for attended in found.reader.trace])
-            total = total + term(weights[range(2), path].prod(), found)
+            forced = teacher_force(model, batch, need_weights=True)
+            weights = forced.decoded.weights_NTS[0]
+            total = total + term(weights[range(2), path].prod(), forced)
         return gradients(model, total)
 
-    def estimate(chance, found):
+    def estimate(chance, forced):
         rule = Reinforce(1.0, entropy_weight=0).double()
         rule.baseline.fill_(-1.5)
-        return chance.item() * (found.loss + rule(found, batch))
+        return chance.item() * (forced.loss + rule(forced, batch))
 
     torch.testing.assert_close(over_all_paths(estimate), over_all_paths(lambda p, f: p * f.loss))
 
@@ -88,9 +82,8 @@ def test_hard_attention_samples_by_its_weights_half_of_the_time():
     attention = random_model({"attention": "hard"}).attention.train()
     states = torch.eye(7).double()[:3].expand(40_000, 3, 7)
     query = torch.tensor([0.7, 0.2, 0.1, 1, 1, 1, 1]).double().log().expand(40_000, 1, 7)
-    context = attention(query, attention.source(states, torch.full((40_000,), 3)), range(1))[0][
-        :, 0
-    ]
+    source = prepare_source(attention, states, torch.full((40_000, 1, 3), True))
+    context = attend(attention, query, source, torch.arange(1)).context_BQH[:, 0]
     sampled = context[context.amax(1) == 1]
     assert len(sampled) / 40_000 == pytest.approx(0.5, abs=0.01)
     assert sampled.mean(0)[:3].tolist() == pytest.approx([0.7, 0.2, 0.1], abs=0.01)
@@ -100,6 +93,6 @@ def test_the_baseline_is_a_moving_average_of_token_log_probability():
     model, rule = random_model({"attention": "hard"}).train(), Reinforce().double()
     rule.updates.fill_(100)
     batch = batch_of(random_pairs(AWKWARD))
-    found = teacher_force(model, batch)
-    rule(found, batch)
-    assert rule.baseline.item() == pytest.approx(-0.1 * found.loss.item() / len(batch.real_R))
+    forced = teacher_force(model, batch, need_weights=True)
+    rule(forced, batch)
+    assert rule.baseline.item() == pytest.approx(-0.1 * forced.loss.item() / len(batch.real_R))

@@ -5,10 +5,10 @@ from architectures import ENCODERS, every_architecture, random_pairs
 
 from study.data.tokens import TokenPairs
 from study.nmt import tensors
-from study.nmt.batches import TrainingOrder
-from study.nmt.forced import negative_log_likelihoods, read_outs
-from study.nmt.optimizers import learning_rate
-from study.nmt.trainer import Trainer
+from study.nmt.decoding.forced import negative_log_likelihoods, read_outs
+from study.nmt.training.order import TrainingOrder
+from study.nmt.training.schedules import learning_rate
+from study.nmt.training.trainer import Trainer
 from study.spec.settings import resolve
 
 SMALL = {"hidden_size": 24, "embedding_size": 16, "batch_tokens": 200, "learning_rate": 0.02}
@@ -44,8 +44,8 @@ def test_links_of_a_copy_task_are_the_diagonal(encoder):
     model = trained(
         {"encoder": encoder, "hidden_size": 32}, copy_task(3000, 10, 0, 40), 350, 40
     ).model
-    found = [views.attention[:-1, :-1] for views in read_outs(model, copy_task(100, 10, 1, 40))]
-    assert np.concatenate([w.argmax(1) == np.arange(len(w)) for w in found]).mean() > 0.9
+    weights = [views.attention[:-1, :-1] for views in read_outs(model, copy_task(100, 10, 1, 40))]
+    assert np.concatenate([w.argmax(1) == np.arange(len(w)) for w in weights]).mean() > 0.9
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.autograd import Function
 
-from study.nmt.products import compute_dtype, matmul
+from study.nmt.kernels.products import compute_dtype, matmul
 
 _LOGITS_AT_ONCE = {"cpu": 1 << 21, "other": 1 << 27}
 _FEWEST_ROWS = 128

@@ -1,36 +1,37 @@
-"""Score functions: how well a query h matches each source state h̄ₛ.
-
-Each has two halves: `keys` depends on the source alone and runs once for a sentence, and
-`forward` runs at every step.
-"""
+"""Score functions: how well a query h matches each source state h̄ₛ."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from study.nmt.optimizers import GentleLinear
-from study.nmt.windows import Keys
+from study.nmt.kernels.ops import dot
 
 LOCATION_SLOTS = 128
 
 
 class Score(nn.Module):
-    """hᵀh̄ₛ (Luong et al. 2015, section 3.1). The others change one or both halves."""
-
     def __init__(self, size: int) -> None:
         super().__init__()
         self.size = size
 
     def keys(self, states_BSH: Tensor) -> Tensor:
+        """The part that depends on the source alone, which runs once for a sentence."""
         return states_BSH
 
-    def forward(self, query_BQH: Tensor, keys_BWH: Keys) -> Tensor:
-        """Scores of shape BQW."""
-        return keys_BWH.product(query_BQH, transposed=True)
+    def forward(self, query_BQH: Tensor, keys_BSH: Tensor) -> Tensor:
+        """Scores of shape BQS. Under local attention, the keys may be only those of a window."""
+        raise NotImplementedError
 
 
-class ScaledDot(Score):
-    """hᵀh̄ₛ / √n"""
+class Dot(Score):
+    """hᵀh̄ₛ (Luong et al. 2015, section 3.1)"""
+
+    def forward(self, query_BQH: Tensor, keys_BSH: Tensor) -> Tensor:
+        return dot(query_BQH, keys_BSH)
+
+
+class ScaledDot(Dot):
+    """hᵀh̄ₛ / √n (Vaswani et al. 2017, section 3.2.1)"""
 
     def keys(self, states_BSH: Tensor) -> Tensor:
         return torch.div(states_BSH, self.size**0.5)
@@ -46,16 +47,16 @@ class Cosine(Score):
     def keys(self, states_BSH: Tensor) -> Tensor:
         return self.beta * normalize(states_BSH, dim=-1, eps=1e-6)
 
-    def forward(self, query_BQH: Tensor, keys_BWH: Keys) -> Tensor:
-        return super().forward(normalize(query_BQH, dim=-1, eps=1e-6), keys_BWH)
+    def forward(self, query_BQH: Tensor, keys_BSH: Tensor) -> Tensor:
+        return dot(normalize(query_BQH, dim=-1, eps=1e-6), keys_BSH)
 
 
-class General(Score):
+class General(Dot):
     """hᵀW h̄ₛ (Luong et al. 2015, section 3.1)"""
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        self.w = GentleLinear(size, size)
+        self.w = nn.Linear(size, size, bias=False)
 
     def keys(self, states_BSH: Tensor) -> Tensor:
         return self.w.forward(states_BSH)
@@ -73,12 +74,12 @@ class Concat(Score):
     def keys(self, states_BSH: Tensor) -> Tensor:
         return self.u.forward(states_BSH)
 
-    def forward(self, query_BQH: Tensor, keys_BWH: Keys) -> Tensor:
-        hidden_BQWH = torch.tanh(self.w(query_BQH)[:, :, None] + keys_BWH.tensor[:, None])
-        return self.v.forward(hidden_BQWH).squeeze(-1)
+    def forward(self, query_BQH: Tensor, keys_BSH: Tensor) -> Tensor:
+        hidden_BQSH = torch.tanh(self.w(query_BQH)[:, :, None] + keys_BSH[:, None])
+        return self.v.forward(hidden_BQSH).squeeze(-1)
 
 
-class Location(Score):
+class Location(Dot):
     """(W h)ₛ (Luong et al. 2015, equation 8). Positions past the last slot share its score."""
 
     def __init__(self, size: int) -> None:
@@ -88,11 +89,11 @@ class Location(Score):
     def keys(self, states_BSH: Tensor) -> Tensor:
         slots_S = torch.arange(states_BSH.shape[1], device=states_BSH.device)
         rows_SH = self.w.weight.index_select(0, slots_S.clamp(max=LOCATION_SLOTS - 1))
-        return rows_SH.repeat(len(states_BSH), 1, 1)
+        return rows_SH.repeat(states_BSH.shape[0], 1, 1)
 
 
 SCORES: dict[str, type[Score]] = {
-    "dot": Score,
+    "dot": Dot,
     "scaled_dot": ScaledDot,
     "cosine": Cosine,
     "general": General,

@@ -1,35 +1,11 @@
-"""What training minimizes: cross-entropy, and REINFORCE where attention is sampled."""
-
-from typing import NamedTuple
+"""What training adds to the cross-entropy: REINFORCE, where attention is sampled."""
 
 import torch
 from torch import Tensor, nn
 
 from study.data.vocabulary import PAD
 from study.nmt.batches import Batch
-from study.nmt.loss import cross_entropy
-from study.nmt.model import Model, Reader
-
-
-class Forced(NamedTuple):
-    loss: Tensor  # summed over tokens
-    log_probability_BT: Tensor  # 0 at padding, and without a gradient
-    reader: Reader
-
-
-def teacher_force(model: Model, batch: Batch, smoothing: float = 0.0) -> Forced:
-    state, reader = model.start(batch.source_BS)
-    outputs_BTH, _ = model.decode(batch.previous_BT, state, reader)
-    loss, log_probability_R = cross_entropy(
-        outputs_BTH.flatten(0, 1).index_select(0, batch.real_R),
-        model.output_weight,
-        model.output_bias,
-        batch.target_BT.take(batch.real_R),
-        smoothing,
-    )
-    spread = log_probability_R.new_zeros(batch.target_BT.numel())
-    spread.index_copy_(0, batch.real_R, log_probability_R)
-    return Forced(loss, spread.view_as(batch.target_BT), reader)
+from study.nmt.decoding.forced import Forced
 
 
 class Reinforce(nn.Module):
@@ -46,9 +22,8 @@ class Reinforce(nn.Module):
 
     def forward(self, forced: Forced, batch: Batch) -> Tensor:
         real_BT = batch.target_BT != PAD
-        choices = [attended.sampled_log_probability_BQ for attended in forced.reader.trace]
-        choice_BT = torch.cat([choice for choice in choices if choice is not None], dim=1)
-        weights_BTS = forced.reader.take_weights()
+        _, _, weights_BTS, choice_BT = forced.decoded
+        assert weights_BTS is not None and choice_BT is not None
         entropy_BT = -(weights_BTS * weights_BTS.clamp(min=1e-20).log()).sum(-1)
         # A choice cannot change the tokens before it, so they would only add noise to its reward.
         gain_BT = (forced.log_probability_BT - self.baseline) * real_BT

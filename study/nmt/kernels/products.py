@@ -40,17 +40,19 @@ def matmul(left: Tensor, right: Tensor, bias: Tensor | None = None) -> Tensor:
     return left @ right if bias is None else torch.addmm(bias, left, right)
 
 
-class Repeated:
-    """The right side of many products."""
+class RightOperand:
+    """The right side of many products: a matrix, or a batch of them."""
 
     def __init__(self, right: Tensor) -> None:
         self._right = right.detach()
+        self._worth_packing = _suits_onednn(self._right) and right.numel() >= _WORTH_PACKING
+        self._multiply = torch.mm if right.dim() == 2 else torch.bmm
         self._packed: Tensor | None = None
 
-    def after(self, left: Tensor) -> Tensor:
-        right = self._right
-        if not _suits_onednn(right) or right.numel() < _WORTH_PACKING:
-            return left @ right
+    def multiply(self, left: Tensor) -> Tensor:
+        if not self._worth_packing:
+            return self._multiply(left, self._right)
         if self._packed is None:
-            self._packed = torch.ops.mkldnn._reorder_linear_weight(right.T.contiguous(), len(left))
+            transposed = self._right.T.contiguous()
+            self._packed = torch.ops.mkldnn._reorder_linear_weight(transposed, len(left))
         return _onednn(left, self._packed, None)

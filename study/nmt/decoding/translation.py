@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from study.data.tokens import Sentences
 from study.data.vocabulary import PAD, START, UNKNOWN, Vocabulary, split_words
 from study.nmt.batches import SCORING_TOKENS, by_length
-from study.nmt.beam import beam_search
-from study.nmt.model import Model
+from study.nmt.decoding.beam import beam_search
+from study.nmt.devices import to_device
+from study.nmt.models.interface import Model
 
 LINES_AT_ONCE = 1024
 _TOKENS_TIMES_BEAM = 10_240  # source tokens in a batch, for all hypotheses together
@@ -48,14 +48,13 @@ def translate_chunk(
     translations = [""] * len(lines)
     filled = np.flatnonzero(sources.lengths > 1)
     tokens = _TOKENS_TIMES_BEAM // beam_size
-    if any(model.encoder.self_attention for model in models):
+    if any(model.has_self_attention for model in models):
         tokens = min(tokens, SCORING_TOKENS)  # its memory grows with the square of a length
     for places in by_length(sources.lengths[filled], tokens):
         rows = filled[places]
-        source_BS = torch.from_numpy(sources.padded(rows)).to(device)
-        limits_B = torch.from_numpy(limits[rows]).to(device)
-        found = beam_search(models, source_BS, limits_B, beam_size, banned, replace)
-        for row, hypothesis in zip(rows, found, strict=True):
+        source_BS = to_device(sources.padded(rows), device)
+        hypotheses = beam_search(models, source_BS, limits[rows], beam_size, banned, replace)
+        for row, hypothesis in zip(rows, hypotheses, strict=True):
             words = split_words(lines[row]) if replace else []
             stand_ins = [words[position] for position in hypothesis.attended]
             translations[row] = vocabulary.decode(hypothesis.tokens, stand_ins)

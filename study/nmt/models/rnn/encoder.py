@@ -5,17 +5,16 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from study.nmt.attention import Attention
-from study.nmt.dropout import Dropout
-from study.nmt.recurrent import CellState, Layer
-from study.nmt.scores import SCORES
+from study.nmt.kernels.ops import Dropout, last_positions, positions
+from study.nmt.models.attention import build_attention
+from study.nmt.models.context import attend, prepare_source
+from study.nmt.models.rnn.layers import Layer
 from study.spec.settings import Settings
 
 
 class Encoded(NamedTuple):
     states_BSH: Tensor  # in original word order, whatever the direction of reading
-    lengths_B: Tensor
-    last_states: list[CellState]  # of each layer, with the directions side by side
+    last_states: list[tuple[Tensor, ...]]  # of each layer, with the directions side by side
 
     @property
     def summary_BH(self) -> Tensor:
@@ -30,6 +29,8 @@ def direction_sizes(settings: Settings) -> dict[str, int]:
 
 
 class Encoder(nn.Module):
+    """Reversed as in Sutskever et al. 2014, 3.3, and bidirectional as in Bahdanau et al., 3.2."""
+
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         size = settings.hidden_size
@@ -47,56 +48,39 @@ class Encoder(nn.Module):
         self.dropout = Dropout(settings.dropout)
         self.self_attention = None
         if settings.self_attention != "none":
-            self.self_attention = Attention(SCORES[settings.self_attention](size))
+            self.self_attention = build_attention("global", settings.self_attention, size)
 
-    def forward(self, embedded_BSE: Tensor, lengths_B: Tensor) -> Encoded:
-        length = embedded_BSE.shape[1]
-        positions_S = torch.arange(length, device=lengths_B.device)
-        lengths_B1 = lengths_B[:, None]
-        # Either direction reads its padding first: see `Layer`.
-        real_BS1 = (positions_S >= length - lengths_B1)[..., None]
-        backwards_BS = (length - 1 - positions_S).expand(len(lengths_B), -1)
-        there_and_back = {
-            "rightward": ((positions_S + lengths_B1) % length, (positions_S - lengths_B1) % length),
-            "leftward": (backwards_BS, backwards_BS),
-        }
+    def forward(self, embedded_BSE: Tensor, mask_B1S: Tensor) -> Encoded:
         states_BSH, last_states = embedded_BSE, []
         for number in range(self.depth):
             inputs_BSH = self.dropout(states_BSH) if number else states_BSH
             outputs, lasts = [], []
             for direction in self.directions:
-                there_BS, back_BS = there_and_back[direction]
                 layer = self.layers[f"{direction}{number}"]
-                read_BSH, last = layer(_reorder(inputs_BSH, there_BS), real_NT1=real_BS1)
-                outputs.append(_reorder(read_BSH, back_BS))
+                output_BSH, last = layer(inputs_BSH, mask_B1S, backwards=direction == "leftward")
+                outputs.append(output_BSH)
                 lasts.append(last)
             states_BSH = torch.cat(outputs, dim=-1)
             last_states.append(tuple(torch.cat(parts, -1) for parts in zip(*lasts, strict=True)))
         if self.self_attention is not None:
-            source = self.self_attention.source(states_BSH, lengths_B)
-            attended = self.self_attention(states_BSH, source, range(length))
-            states_BSH = states_BSH + attended.context_BQH
-            last_states[-1] = (
-                last_states[-1][0] + self._at_last_read(attended.context_BQH, lengths_B),
-                *last_states[-1][1:],
-            )
-        return Encoded(states_BSH, lengths_B, last_states)
+            source = prepare_source(self.self_attention, states_BSH, mask_B1S)
+            context_BSH, *_ = attend(self.self_attention, states_BSH, source, positions(mask_B1S))
+            states_BSH = states_BSH + context_BSH
+            hidden_BH, *rest = last_states[-1]
+            last_states[-1] = (hidden_BH + self._at_last_read(context_BSH, mask_B1S), *rest)
+        return Encoded(states_BSH, last_states)
 
-    def _at_last_read(self, values_BSH: Tensor, lengths_B: Tensor) -> Tensor:
+    def _at_last_read(self, values_BSH: Tensor, mask_B1S: Tensor) -> Tensor:
         """Each direction's share of the values, where it stopped reading.
 
         This lets self-attention reach a decoder that sees nothing but the last state.
         """
-        sentences_B = torch.arange(len(lengths_B), device=lengths_B.device)
         shares = values_BSH.split(list(self.directions.values()), dim=-1)
+        last_B11 = last_positions(mask_B1S)
         ends = [
-            share[sentences_B, lengths_B - 1] if direction == "rightward" else share[:, 0]
+            share[:, :1]
+            if direction == "leftward"
+            else share.gather(1, last_B11.expand(-1, 1, share.shape[-1]))
             for direction, share in zip(self.directions, shares, strict=True)
         ]
-        return torch.cat(ends, dim=-1)
-
-
-def _reorder(values_BSH: Tensor, order_BS: Tensor) -> Tensor:
-    firsts_B1 = order_BS.shape[1] * torch.arange(len(order_BS), device=order_BS.device)[:, None]
-    rows = (firsts_B1 + order_BS).flatten()
-    return values_BSH.flatten(0, 1).index_select(0, rows).view(values_BSH.shape)
+        return torch.cat(ends, dim=-1).squeeze(1)

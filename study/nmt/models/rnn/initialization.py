@@ -5,27 +5,23 @@ import zlib
 import torch
 from torch import Tensor, nn
 
-from study.nmt.model import Model
-from study.nmt.recurrent import Layer
-from study.spec.settings import Settings
+from study.nmt.models.rnn.layers import Layer
 
 _UNIFORM_RANGES = {"sutskever": 0.08, "luong": 0.1}
 
 
 @torch.no_grad()
-def new_model(settings: Settings, vocab_size: int, seed: int) -> Model:
+def initialize(model: nn.Module, scheme: str, seed: int) -> None:
     """Each weight has a random stream of its own, so changing one part leaves the rest alone."""
-    model = Model(settings, vocab_size)
     for name, weight in model.named_parameters():
         generator = torch.Generator().manual_seed(zlib.crc32(f"{seed} {name}".encode()))
         if weight.dim() == 1:
             weight.zero_()
         elif weight.dim() == 2:
-            _draw(settings.initialization, name, weight, generator)
+            _draw(scheme, name, weight, generator)
     for layer in model.modules():
-        if isinstance(layer, Layer) and settings.initialization not in _UNIFORM_RANGES:
-            layer.input_weight[:, -1] = 0  # the bias
-    return model
+        if isinstance(layer, Layer) and scheme not in _UNIFORM_RANGES:
+            layer.bias.zero_()
 
 
 def _draw(scheme: str, name: str, weight: Tensor, generator: torch.Generator) -> None:

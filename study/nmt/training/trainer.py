@@ -6,11 +6,14 @@ import torch
 from torch import Tensor
 
 from study.data.tokens import TokenPairs
-from study.nmt.batches import TrainingOrder, make_batch
-from study.nmt.initialization import new_model
-from study.nmt.objective import Reinforce, teacher_force
-from study.nmt.optimizers import build_optimizer, learning_rate
+from study.nmt.batches import make_batch
+from study.nmt.decoding.forced import teacher_force
+from study.nmt.models.build import new_model
 from study.nmt.tensors import under
+from study.nmt.training.objective import Reinforce
+from study.nmt.training.optimizers import build_optimizer, set_learning_rate
+from study.nmt.training.order import TrainingOrder
+from study.nmt.training.schedules import learning_rate
 from study.spec.settings import Settings
 
 
@@ -20,7 +23,7 @@ class Trainer:
     ) -> None:
         self.settings, self.pairs, self.device = settings, pairs, torch.device(device)
         self.model = new_model(settings, vocab_size, seed).to(device)
-        self.reinforce = Reinforce().to(device) if settings.attention == "hard" else None
+        self.reinforce = Reinforce().to(device) if self.model.samples_attention else None
         self.parameters = list(self.model.parameters())
         self.optimizer = build_optimizer(settings, self.model)
         self.order = TrainingOrder(pairs, settings.batch_tokens, seed)
@@ -47,14 +50,15 @@ class Trainer:
             self.model.train()
         batch = make_batch(self.pairs, self.order.rows(self.step), self.device)
         with torch.autocast(self.device.type, torch.bfloat16, settings.precision == "bf16"):
-            forced = teacher_force(self.model, batch, settings.label_smoothing)
+            forced = teacher_force(
+                self.model, batch, settings.label_smoothing, self.model.samples_attention
+            )
             loss = forced.loss + self.reinforce(forced, batch) if self.reinforce else forced.loss
         # The papers' rates and clipping norms are for a loss averaged over sentences.
         (loss / len(batch.real_R if settings.optimizer == "adam" else batch.target_BT)).backward()
         torch.nn.utils.clip_grad_norm_(self.parameters, settings.clip_norm, foreach=True)
         rate = learning_rate(settings, self.step, self.order.steps_per_epoch, self.total_steps)
-        for group in self.optimizer.param_groups:
-            group["lr"] = rate * group["share"]
+        set_learning_rate(self.optimizer, rate)
         self.optimizer.step()
         self.optimizer.zero_grad()
         self._loss_sum -= forced.log_probability_BT.sum()

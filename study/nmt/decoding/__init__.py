@@ -1,0 +1,1 @@
+"""Decoding with any model: beam search, ensembles and forced decoding."""

@@ -1,0 +1,73 @@
+"""The operations in which the models' equations are written. All take and give plain tensors."""
+
+import torch
+from torch import Tensor, nn
+
+from study.nmt.kernels.deferred import defer_gradient, product
+from study.nmt.kernels.scope import once_per_scope
+
+
+def dot(query_BQH: Tensor, keys_BSH: Tensor) -> Tensor:
+    """query @ keysᵀ, of shape BQS."""
+    return product(query_BQH, keys_BSH, transposed=True)
+
+
+def weighted_sum(weights_BQS: Tensor, values_BSH: Tensor) -> Tensor:
+    """weights @ values, of shape BQH."""
+    return product(weights_BQS, values_BSH)
+
+
+def masked_softmax(scores_BQS: Tensor, mask_BQS: Tensor) -> Tensor:
+    """A softmax over the positions where the mask is true."""
+    return full_precision(scores_BQS).where(mask_BQS, -torch.inf).softmax(-1)
+
+
+def full_precision(values: Tensor) -> Tensor:
+    """bf16 has too few digits for positions and for small weights."""
+    return values.float() if values.dtype == torch.bfloat16 else values
+
+
+@once_per_scope
+def lengths(mask_B1S: Tensor) -> Tensor:
+    """S for each sentence, of shape B11."""
+    return mask_B1S.sum(-1, keepdim=True)
+
+
+@once_per_scope
+def last_positions(mask_B1S: Tensor) -> Tensor:
+    """S − 1 for each sentence, of shape B11."""
+    return lengths(mask_B1S) - 1
+
+
+@once_per_scope
+def positions(mask_B1S: Tensor) -> Tensor:
+    """0, 1, 2 and so on, of shape S."""
+    return torch.arange(mask_B1S.shape[-1], device=mask_B1S.device)
+
+
+_deferred_weight = once_per_scope(defer_gradient)
+
+
+class Linear(nn.Linear):
+    """A linear layer without a bias, for use at every step of a loop."""
+
+    def __init__(self, input_size: int, output_size: int) -> None:
+        super().__init__(input_size, output_size, bias=False)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.dim() == 2:
+            return product(inputs, _deferred_weight(self.weight), transposed=True)
+        return super().forward(inputs)
+
+
+class Dropout(nn.Module):
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.rate = rate
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training or not self.rate:
+            return values
+        # The CPU draws uniform numbers three times as fast as Bernoulli ones.
+        scale = torch.rand(values.shape, device=values.device).ge_(self.rate).div_(1 - self.rate)
+        return values * scale.to(values.dtype)

@@ -1,0 +1,1 @@
+"""The models, as the papers write them. All other code uses them through `interface.Model`."""

@@ -1,0 +1,118 @@
+"""Attention types: from a query's scores to its weights over the source."""
+
+import torch
+from torch import Tensor, nn
+
+from study.nmt.kernels.ops import full_precision, last_positions, lengths, masked_softmax, positions
+from study.nmt.models.scores import SCORES, Dot, Score
+
+
+class Attention(nn.Module):
+    def __init__(self, size: int) -> None:
+        super().__init__()
+        self.score: Score = Dot(size)  # until `build_attention` sets the config's
+
+    def forward(
+        self, scores_BQS: Tensor, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor
+    ) -> Tensor:
+        """Weights of shape BQS. The mask is true at real tokens, and steps are target positions."""
+        raise NotImplementedError
+
+
+class Global(Attention):
+    """A softmax over the sentence (Luong et al. 2015, section 3.1)."""
+
+    def forward(
+        self, scores_BQS: Tensor, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor
+    ) -> Tensor:
+        return masked_softmax(scores_BQS, mask_B1S)
+
+
+class Local(Attention):
+    """A softmax over [p−D, p+D], cut at the sentence's ends (Luong et al. 2015, section 3.2)."""
+
+    def __init__(self, size: int, window: int) -> None:
+        super().__init__(size)
+        self.window = window
+
+    def forward(
+        self, scores_BQS: Tensor, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor
+    ) -> Tensor:
+        p_BQ1 = self.aligned_position(query_BQH, mask_B1S, steps_Q)
+        s_S = positions(mask_B1S)
+        inside_BQS = ((s_S - self.middle(p_BQ1, mask_B1S)).abs() <= self.window) & mask_B1S
+        return self.weigh(scores_BQS, inside_BQS, s_S, p_BQ1)
+
+    def aligned_position(self, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor) -> Tensor:
+        """p, of a shape that broadcasts to BQ1."""
+        raise NotImplementedError
+
+    def middle(self, p_BQ1: Tensor, mask_B1S: Tensor) -> Tensor:
+        """min(⌊p⌋, S−1)"""
+        return p_BQ1.long().minimum(last_positions(mask_B1S))
+
+    def weigh(self, scores_BQW: Tensor, inside_BQW: Tensor, s_BQW: Tensor, p_BQ1: Tensor) -> Tensor:
+        """The weights of the positions s, which include all that are inside the window."""
+        return masked_softmax(scores_BQW, inside_BQW)
+
+
+class LocalMonotonic(Local):
+    """local-m: p = t"""
+
+    def aligned_position(self, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor) -> Tensor:
+        return steps_Q[:, None]
+
+
+class LocalPredictive(Local):
+    """local-p: a predicted position, and a Gaussian around it."""
+
+    def __init__(self, size: int, window: int) -> None:
+        super().__init__(size, window)
+        self.w_p = nn.Linear(size, size, bias=False)
+        self.v_p = nn.Linear(size, 1, bias=False)
+
+    def aligned_position(self, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor) -> Tensor:
+        """p = S · sigmoid(vᵀ tanh(W h)) (equation 9)"""
+        return lengths(mask_B1S) * full_precision(self.v_p(self.w_p(query_BQH).tanh())).sigmoid()
+
+    def weigh(self, scores_BQW: Tensor, inside_BQW: Tensor, s_BQW: Tensor, p_BQ1: Tensor) -> Tensor:
+        """Times exp(−(s−p)² / 2σ²), with σ = D/2, and not renormalized (equation 10)."""
+        sigma = self.window / 2
+        weights_BQW = masked_softmax(scores_BQW, inside_BQW)
+        return weights_BQW * torch.exp((s_BQW - p_BQ1).square() / (-2 * sigma**2))
+
+
+class Hard(Global):
+    """One position: sampled in training, and else the likeliest (Xu et al. 2015, section 4.1)."""
+
+    sampling_share = 0.5  # the rest of the time, training uses the expected context
+
+    def sample(self, weights_BQS: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The weights that make the context, and in training the sample's log-probability."""
+        chosen_BQ1 = self.choose(weights_BQS.detach())
+        one_hot_BQS = torch.zeros_like(weights_BQS).scatter_(-1, chosen_BQ1, 1.0)
+        if not self.training:
+            return one_hot_BQS, None
+        sampled_BQ1 = torch.rand(chosen_BQ1.shape, device=chosen_BQ1.device) < self.sampling_share
+        used_BQS = torch.where(sampled_BQ1, one_hot_BQS, weights_BQS)
+        return used_BQS, weights_BQS.gather(-1, chosen_BQ1).log() * sampled_BQ1
+
+    def choose(self, weights_BQS: Tensor) -> Tensor:
+        if self.training:  # an exponential race: torch.multinomial would wait for the GPU
+            weights_BQS = weights_BQS / torch.empty_like(weights_BQS).exponential_().clamp_(1e-20)
+        return weights_BQS.argmax(-1, keepdim=True)
+
+
+ATTENTION_TYPES: dict[str, type[Attention]] = {
+    "global": Global,
+    "local_m": LocalMonotonic,
+    "local_p": LocalPredictive,
+    "hard": Hard,
+}
+
+
+def build_attention(kind: str, score: str, size: int, window: int | None = None) -> Attention:
+    sizes = (size,) if window is None else (size, window)
+    attention = ATTENTION_TYPES[kind](*sizes)
+    attention.score = SCORES[score](size)
+    return attention

@@ -1,0 +1,25 @@
+"""From settings to a model: the one place that knows which architectures there are."""
+
+from collections.abc import Mapping
+
+from torch import Tensor
+
+from study.nmt.models.interface import Model
+from study.nmt.models.rnn.model import RNNModel
+from study.spec.settings import Settings
+
+
+def _build(settings: Settings, vocab_size: int) -> Model:
+    return RNNModel(settings, vocab_size)
+
+
+def new_model(settings: Settings, vocab_size: int, seed: int) -> Model:
+    model = _build(settings, vocab_size)
+    model.initialize(seed)
+    return model
+
+
+def load_model(settings: Settings, weights: Mapping[str, Tensor], device: str) -> Model:
+    model = _build(settings, len(weights["output_bias"]))
+    model.load_state_dict(weights)
+    return model.to(device).eval()

@@ -1,0 +1,1 @@
+"""Training any model: the order of batches, the objective, optimizers and the step."""

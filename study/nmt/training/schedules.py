@@ -1,0 +1,20 @@
+"""The learning rate of each step."""
+
+import math
+
+from study.spec.settings import Settings
+
+_WARMUP_STEPS = 30
+_DECAYING_SHARE = 0.5
+
+
+def learning_rate(settings: Settings, step: int, steps_per_epoch: int, total_steps: int) -> float:
+    """The rate of a step, counted from 0."""
+    if settings.optimizer == "adam":
+        warmup = max(min(_WARMUP_STEPS, total_steps / 10), total_steps / 100)
+        remaining = (total_steps - step) / (_DECAYING_SHARE * total_steps)
+        return settings.learning_rate * min((step + 1) / warmup, 1.0, remaining)
+    if settings.halve_after is not None and settings.halve_every is not None:
+        past = step / steps_per_epoch - settings.halve_after
+        return settings.learning_rate * 0.5 ** max(0, math.floor(past / settings.halve_every) + 1)
+    return settings.learning_rate
