@@ -10,6 +10,7 @@ from torch import Tensor
 
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import PAD, START
+from study.nmt.devices import to_device
 
 Rows = NDArray[np.int64]
 SCORING_TOKENS = 2048
@@ -19,15 +20,23 @@ class Batch(NamedTuple):
     source_BS: Tensor
     previous_BT: Tensor
     target_BT: Tensor
-    real_R: Tensor  # where the flattened target is not padding; found here so a GPU need not wait
+    # Where the flattened target is not padding, listed on the host so that a GPU need not wait.
+    # Without it, padding is masked, and no shape depends on the sentences' lengths.
+    real_R: Tensor | None
 
 
 def make_batch(pairs: TokenPairs, rows: Rows, device: torch.device) -> Batch:
-    target_BT = pairs.target.padded(rows)
+    return to_batch(pairs.source.padded(rows), pairs.target.padded(rows), device, masked=False)
+
+
+def to_batch(
+    source_BS: NDArray[np.int64], target_BT: NDArray[np.int64], device: torch.device, masked: bool
+) -> Batch:
     previous_BT = np.roll(target_BT, 1, axis=1)
     previous_BT[:, 0] = START
-    arrays = pairs.source.padded(rows), previous_BT, target_BT, np.flatnonzero(target_BT != PAD)
-    return Batch(*(torch.from_numpy(array).to(device, non_blocking=True) for array in arrays))
+    real_R = None if masked else to_device(np.flatnonzero(target_BT != PAD), device)
+    source, previous, target = (to_device(a, device) for a in (source_BS, previous_BT, target_BT))
+    return Batch(source, previous, target, real_R)
 
 
 def batch_boundaries(sorted_lengths: NDArray[np.int64], tokens: int) -> list[int]:

@@ -62,6 +62,25 @@ def to_device(array: NDArray[np.int64], device: torch.device) -> torch.Tensor:
     return tensor.to(device, non_blocking=True)
 
 
+def autocast(device: torch.device, precision: str) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=precision == "bf16")
+
+
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """By default cuDNN's RNNs round fp32 to 10 bits, which would affect arms unequally."""
+    # In some versions of torch, importing cudnn.rnn hides the public name of its switch.
+    get, put = torch._C._get_fp32_precision_getter, torch._C._set_fp32_precision_setter
+    using_tf32 = [kind for kind in ("matmul", "rnn") if get("cuda", kind) == "tf32"]
+    for kind in using_tf32:
+        put("cuda", kind, "ieee")
+    try:
+        yield
+    finally:
+        for kind in using_tf32:
+            put("cuda", kind, "tf32")
+
+
 def gpu_count() -> int:
     return torch.cuda.device_count()
 
@@ -73,8 +92,10 @@ def usable_cpus() -> int:
 def check_device(device: str) -> None:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise InputError(f"unknown device '{device}'. Give cpu, cuda or cuda:N.")
-    if device != "cpu" and int(device[5:] or 0) >= gpu_count():
-        raise InputError(f"torch sees no {device}. Install a CUDA build, or use the CPU.")
+    if device != "cpu" and (reason := probe_gpu(device)):
+        raise InputError(
+            f"torch sees no {device} that works, so use the CPU or mend this: {reason}"
+        )
 
 
 def probe_gpu(device: str = "cuda") -> str | None:

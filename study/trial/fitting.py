@@ -27,11 +27,16 @@ class Diverged(Exception):
 
 
 class Fitting:
-    def __init__(self, settings: Settings, seed: int, data: TrialData, device: str) -> None:
+    def __init__(
+        self, settings: Settings, seed: int, data: TrialData, device: str, cuda_graphs: bool = False
+    ) -> None:
         self._data = data
         self._vocabulary = vocabulary_class(settings.tokenizer)(data.vocabulary_model)
         self._valid = TokenPairs.encode(self._vocabulary, data.valid.source, data.valid.target)
-        self.trainer = Trainer(settings, len(self._vocabulary), data.train, seed, device)
+        cuda_graphs = cuda_graphs and device != "cpu"  # where padding would only cost time
+        self.trainer = Trainer(
+            settings, len(self._vocabulary), data.train, seed, device, cuda_graphs
+        )
         self.training = Training()
         self.best_weights: tensors.Tensors = {}
         total = self.trainer.total_steps

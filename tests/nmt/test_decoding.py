@@ -1,3 +1,4 @@
+from contextlib import nullcontext
 from itertools import product
 
 import numpy as np
@@ -12,6 +13,7 @@ from architectures import (
     random_pairs,
     sentences,
 )
+from stand_in import gpu_path
 
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import END, PAD, START, UNKNOWN, learn_vocabulary
@@ -77,12 +79,14 @@ def test_an_ensemble_averages_probabilities():
 
 
 @pytest.mark.parametrize("size", [3, 600, 1234])
-def test_the_fast_top_k_is_top_k(size):
+@pytest.mark.parametrize("path", [nullcontext, gpu_path])
+def test_the_fast_top_k_is_top_k(size, path):
     torch.manual_seed(0)
     layout = BeamLayout(sentences=3, width=3, slots_N=torch.tensor([0, 1, 2, 3, 5, 7, 8]))
     scores, gains = torch.randn(7), torch.randn(7, size)
     gains[0, -1] = gains[3, 0] = 9
-    best, tokens, parents = top_candidates(scores, gains, layout, 5)
+    with path():
+        best, tokens, parents = top_candidates(scores, gains, layout, 5)
     totals = scores[:, None] + gains
     expected = [part.flatten().topk(5).values for part in totals.split([3, 2, 2])]
     assert best.equal(torch.stack(expected))

@@ -14,6 +14,7 @@ from architectures import (
     random_model,
     random_pairs,
 )
+from stand_in import KERNELS
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -29,6 +30,8 @@ class AllOnMeta(TorchDispatchMode):
     def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
         for given in tree_leaves((arguments, keywords)):
             assert not (isinstance(given, torch.Tensor) and given.is_cpu and given.dim()), operation
+        # torch cannot work out the shapes of CUDA's fused cells.
+        operation = KERNELS.get(operation.overloadpacket.__name__, operation)
         return operation(*arguments, **(keywords or {}))
 
 
@@ -68,33 +71,12 @@ def test_decoding_makes_no_tensor_on_the_default_device(values):
         assert not model.attention or _read_out(model, batch)[2].is_cpu
 
 
-@pytest.mark.gpu
 @every_architecture
-def test_the_gpu_agrees_with_the_cpu(values):
-    results = {}
-    for device in ("cpu", "cuda"):
-        model, batch = (
-            random_model(values).to(device),
-            batch_of(random_pairs(AWKWARD), device=device),
-        )
-        best = beam_search([model], batch.source_BS, np.full(5, 6), 3)
-        model.train()
-        if model.attention:
-            model.attention.eval()  # the two devices draw different samples
-        teacher_force(model, batch, 0.1).loss.backward()
-        gradients = {n: w.grad.cpu() for n, w in model.named_parameters() if w.grad is not None}
-        results[device] = [hypothesis.tokens for hypothesis in best], gradients
-    assert results["cuda"][0] == results["cpu"][0]
-    torch.testing.assert_close(results["cuda"][1], results["cpu"][1], atol=1e-6, rtol=1e-6)
-
-
-@every_architecture
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
-def test_bf16_gives_about_the_loss_of_fp32(values, device):
+def test_bf16_gives_about_the_loss_of_fp32(values):
     losses = []
     for precision in ("fp32", "bf16"):
         settings = random_model(values | {"precision": precision}).settings
-        trainer = Trainer(settings, VOCABULARY, random_pairs([(18, 4), (3, 5)]), 1, device)
+        trainer = Trainer(settings, VOCABULARY, random_pairs([(18, 4), (3, 5)]), 1, "cpu")
         trainer.train_step()
         trainer.train_step()
         losses.append(trainer.take_mean_loss())

@@ -3,6 +3,7 @@ from itertools import product
 import pytest
 import torch
 from architectures import AWKWARD, batch_of, every_architecture, force, random_model, random_pairs
+from stand_in import gpu_path
 from torch.nn.functional import cross_entropy
 
 from study.data.vocabulary import PAD
@@ -38,6 +39,10 @@ def test_every_weight_gets_the_gradient_of_plain_autograd(values, monkeypatch):
     batch = batch_of(random_pairs(AWKWARD))
     fast = compare_with_plain_autograd(random_model(values), batch)
     assert [name for name, gradient in fast.items() if not gradient.any()] == []
+    model = random_model(values).train()
+    torch.manual_seed(0)
+    with gpu_path():
+        torch.testing.assert_close(gradients(model, teacher_force(model, batch, 0.1).loss), fast)
 
 
 def test_onednn_gives_the_gradients_of_plain_autograd(monkeypatch):

@@ -30,6 +30,7 @@ _READS_AT = (0.3, 0.45, 0.6, 0.8)
 
 
 @torch.inference_mode()
+@devices.without_tf32()
 def beam_search(
     models: Sequence[Model],
     source_BS: Tensor,

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import END
+from study.data.vocabulary import END, PAD
 from study.nmt.batches import Batch, scoring_batches
+from study.nmt.devices import without_tf32
 from study.nmt.kernels.loss import cross_entropy
 from study.nmt.kernels.scope import fast_kernels
 from study.nmt.models.interface import Decoded, Model, select_rows
@@ -43,19 +44,20 @@ def teacher_force(
     model: Model, batch: Batch, smoothing: float = 0.0, need_weights: bool = False
 ) -> Forced:
     decoded = decode_references(model, batch, need_weights)
-    loss, log_probability_R = cross_entropy(
-        decoded.outputs_NTH.flatten(0, 1).index_select(0, batch.real_R),
-        model.output_weight,
-        model.output_bias,
-        batch.target_BT.take(batch.real_R),
-        smoothing,
-    )
-    spread = log_probability_R.new_zeros(batch.target_BT.numel())
-    spread.index_copy_(0, batch.real_R, log_probability_R)
-    return Forced(loss, spread.view_as(batch.target_BT), decoded)
+    outputs_RH, target_R = decoded.outputs_NTH.flatten(0, 1), batch.target_BT.flatten()
+    layer = model.output_weight, model.output_bias
+    if (real_R := batch.real_R) is None:
+        loss, flat = cross_entropy(outputs_RH, *layer, target_R, smoothing, target_R != PAD)
+    else:
+        loss, log_probability_R = cross_entropy(
+            outputs_RH.index_select(0, real_R), *layer, target_R.take(real_R), smoothing
+        )
+        flat = log_probability_R.new_zeros(len(target_R)).index_copy_(0, real_R, log_probability_R)
+    return Forced(loss, flat.view_as(batch.target_BT), decoded)
 
 
 @torch.inference_mode()
+@without_tf32()
 def negative_log_likelihoods(model: Model, pairs: TokenPairs) -> NDArray[np.float64]:
     model.eval()
     totals = np.zeros(len(pairs.source))
@@ -87,6 +89,7 @@ def read_outs(model: Model, pairs: TokenPairs) -> list[ReadOuts]:
 
 
 @torch.inference_mode()
+@without_tf32()
 @fast_kernels()
 def _weights(model: Model, batch: Batch) -> Tensor:
     weights_BTS = decode_references(model, batch, need_weights=True).weights_NTS
@@ -95,6 +98,7 @@ def _weights(model: Model, batch: Batch) -> Tensor:
 
 
 @torch.inference_mode()
+@without_tf32()
 @fast_kernels()
 def _read_out(model: Model, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
     (sentences, source_length), steps = batch.source_BS.shape, batch.target_BT.shape[1]

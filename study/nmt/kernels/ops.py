@@ -3,8 +3,9 @@
 import torch
 from torch import Tensor, nn
 
+from study.nmt import devices
 from study.nmt.kernels.deferred import defer_gradient, product
-from study.nmt.kernels.scope import once_per_scope
+from study.nmt.kernels.scope import current_scope, once_per_scope
 
 
 def dot(query_BQH: Tensor, keys_BSH: Tensor) -> Tensor:
@@ -19,7 +20,13 @@ def weighted_sum(weights_BQS: Tensor, values_BSH: Tensor) -> Tensor:
 
 def masked_softmax(scores_BQS: Tensor, mask_BQS: Tensor) -> Tensor:
     """A softmax over the positions where the mask is true."""
+    if devices.is_gpu(scores_BQS) and current_scope():
+        # One launch masks and casts to fp32, and none is needed on the way back.
+        return (scores_BQS + _log_mask(mask_BQS)).softmax(-1)
     return full_precision(scores_BQS).where(mask_BQS, -torch.inf).softmax(-1)
+
+
+_log_mask = once_per_scope(torch.log)
 
 
 def full_precision(values: Tensor) -> Tensor:
@@ -57,6 +64,8 @@ class Linear(nn.Linear):
     def forward(self, inputs: Tensor) -> Tensor:
         if inputs.dim() == 2:
             return product(inputs, _deferred_weight(self.weight), transposed=True)
+        if devices.is_gpu(inputs):  # two launches fewer for each step
+            return self.forward(inputs.flatten(0, -2)).view(*inputs.shape[:-1], -1)
         return super().forward(inputs)
 
 
@@ -68,6 +77,8 @@ class Dropout(nn.Module):
     def forward(self, values: Tensor) -> Tensor:
         if not self.training or not self.rate:
             return values
+        if devices.is_gpu(values):
+            return torch.native_dropout(values, self.rate, True)[0]
         # The CPU draws uniform numbers three times as fast as Bernoulli ones.
         scale = torch.rand(values.shape, device=values.device).ge_(self.rate).div_(1 - self.rate)
         return values * scale.to(values.dtype)

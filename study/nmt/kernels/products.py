@@ -8,6 +8,7 @@ AVX2 it is slower.
 import torch
 from torch import Tensor
 
+ALIGNMENT = 8  # a GPU's fastest bf16 products need rows of a multiple of this many entries
 _LARGE = 1 << 26  # multiplications
 _WORTH_PACKING = 1 << 17  # entries
 _HAS_ONEDNN = hasattr(torch.ops.mkldnn, "_linear_pointwise")

@@ -11,6 +11,8 @@ from typing import NamedTuple
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
+from study.nmt import devices
+from study.nmt.kernels import fused_cells
 from study.nmt.kernels.deduplication import ALL_DISTINCT
 from study.nmt.kernels.deferred import defer_gradient, product
 from study.nmt.kernels.scope import current_scope, once_per_scope
@@ -33,7 +35,10 @@ def step(
     rnn: nn.RNNBase, cell: Cell, input_NH: Tensor, state: CellState, projected_NG: Tensor | None
 ) -> CellState:
     """`projected_NG` comes from `project_embeddings`, and is None in the upper layers."""
-    products, scope = _products(rnn, input_NH.shape[-1]), current_scope()
+    scope = current_scope()
+    if scope and devices.is_gpu(input_NH):
+        return fused_cells.step(rnn, input_NH, state, projected_NG)
+    products = _products(rnn, input_NH.shape[-1])
     equal_states = scope.equal_states if scope else ALL_DISTINCT
     if projected_NG is None:
         from_input_NG = products.of_input(input_NH) + _bias(rnn)

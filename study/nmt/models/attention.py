@@ -3,7 +3,14 @@
 import torch
 from torch import Tensor, nn
 
-from study.nmt.kernels.ops import full_precision, last_positions, lengths, masked_softmax, positions
+from study.nmt.kernels.ops import (
+    Linear,
+    full_precision,
+    last_positions,
+    lengths,
+    masked_softmax,
+    positions,
+)
 from study.nmt.models.scores import SCORES, Dot, Score
 
 
@@ -68,8 +75,8 @@ class LocalPredictive(Local):
 
     def __init__(self, size: int, window: int) -> None:
         super().__init__(size, window)
-        self.w_p = nn.Linear(size, size, bias=False)
-        self.v_p = nn.Linear(size, 1, bias=False)
+        self.w_p = Linear(size, size)
+        self.v_p = Linear(size, 1)
 
     def aligned_position(self, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor) -> Tensor:
         """p = S · sigmoid(vᵀ tanh(W h)) (equation 9)"""

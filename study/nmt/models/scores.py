@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
-from study.nmt.kernels.ops import dot
+from study.nmt.kernels.ops import Linear, dot
 
 LOCATION_SLOTS = 128
 
@@ -67,7 +67,7 @@ class Concat(Score):
 
     def __init__(self, size: int) -> None:
         super().__init__(size)
-        self.w = nn.Linear(size, size, bias=False)
+        self.w = Linear(size, size)
         self.u = nn.Linear(size, size, bias=False)
         self.v = nn.Linear(size, 1, bias=False)
 

@@ -28,7 +28,7 @@ class Reinforce(nn.Module):
         # A choice cannot change the tokens before it, so they would only add noise to its reward.
         gain_BT = (forced.log_probability_BT - self.baseline) * real_BT
         reward_BT = gain_BT.flip(1).cumsum(1).flip(1)
-        mean = forced.log_probability_BT.sum() / len(batch.real_R)
+        mean = forced.log_probability_BT.sum() / real_BT.sum()
         self.baseline.lerp_(mean, (1 / self.updates.add_(1)).clamp(min=1 - self.decay))
         bonus_BT = self.weight * reward_BT * choice_BT + self.entropy_weight * entropy_BT
         return -(bonus_BT * real_BT).sum()
