@@ -1,44 +1,69 @@
-"""How often seeds of one config are called different, by sacreBLEU's bootstrap and by us.
+"""False verdicts on real noise: the seeds of one config, split into two sides in many ways.
 
-python benchmarks/seeds.py STORE NAME, for a study whose best config has six seeds
+python benchmarks/seeds.py STORE NAME, for a study whose best config has twelve seeds
 """
 
 import sys
+from dataclasses import replace
 from itertools import combinations
+from statistics import fmean, stdev
 
+import numpy as np
 from sacrebleu.metrics import BLEU
 from sacrebleu.significance import PairedTest
 
 from study.analysis.results import Results
-from study.analysis.statistics import Sample, SeedNoise, judge
-from study.metrics import aggregate
+from study.analysis.samples import SampleReader, Scope
+from study.analysis.seed_noise import SeedNoise
+from study.analysis.statistics import judge
+from study.spec.measures import MEASURES
 from study.store.store import Store
+
+SPLITS = 2000
+SHAPES = {  # the number of sides, and each look's seeds for a side
+    "two sides of three": (2, [3]),
+    "two sides of six": (2, [6]),
+    "a base and three arms of three": (4, [3]),
+    "two sides, with looks at 2, 4 and 6": (2, [2, 4, 6]),
+}
+
+
+def bootstrap_rate(results, records):
+    outputs = [results.store.trials.outputs(record).hypotheses["test"] for record in records]
+    metrics = {"BLEU": BLEU(references=[results.dataset.pairs("test").target])}
+    tests = (
+        PairedTest([*zip("ab", pair, strict=True)], metrics, None, "bs", n_samples=1000)
+        for pair in combinations(outputs, 2)
+    )
+    return fmean(test()[1]["BLEU"][1].p_value < 0.05 for test in tests)
+
+
+def has_false_verdict(sample, seeds, sides, looks):
+    for count in looks:
+        base, *arms = samples = [
+            replace(sample.on(seeds[side::sides][:count]), family=str(side))
+            for side in range(sides)
+        ]
+        noise = SeedNoise(samples, MEASURES["test_bleu"].near)
+        verdicts = (judge([(1, arm), (-1, base)], noise, len(arms) * len(looks)) for arm in arms)
+        if any(verdict.is_significant for verdict in verdicts):
+            return True
+    return False
 
 
 def main(store, name):
     results = Results.load(Store(store), name)
-    records = results.contenders[0].trials[:6]
-    outputs = [results.store.trials.outputs(record) for record in records]
-    print("test BLEU:", ", ".join(f"{record.metrics['test_bleu']:.2f}" for record in records))
-    chances = []
-    for pair in combinations(outputs, 2):
-        systems = [(str(number), found.hypotheses["test"]) for number, found in enumerate(pair)]
-        metrics = {"BLEU": BLEU(references=[results.dataset.pairs("test").target])}
-        test = PairedTest(systems, metrics, None, test_type="bs", n_samples=1000)
-        chances.append(test()[1]["BLEU"][1].p_value)
-    print(f"sacreBLEU: {sum(p < 0.05 for p in chances)} of {len(chances)} pairs of seeds differ")
-    verdicts = []
-    for others in combinations(range(1, 6), 2):
-        halves = [0, *others], [row for row in range(1, 6) if row not in others]
-        a, b = (
-            Sample.from_sentences(
-                [outputs[row].statistics["test_bleu"] for row in half], aggregate.bleu
-            )
-            for half in halves
-        )
-        verdicts.append(judge([(1, a), (-1, b)], SeedNoise.pooled([a.scores, b.scores]), 1).verdict)
-    called = sum(verdict != "inconclusive" for verdict in verdicts)
-    print(f"nmt-study: {called} of {len(verdicts)} splits into two sets of three differ")
+    config, reader = results.contenders[0], SampleReader(results.store.trials, results.dataset, ())
+    sample = reader.sample(config, Scope.of("test_bleu"))
+    scores = sample.scores
+    print(f"test BLEU from {min(scores):.2f} to {max(scores):.2f}, deviation {stdev(scores):.2f}")
+    random = np.random.default_rng(0)
+    for shape, (sides, looks) in SHAPES.items():
+        orders = (random.permutation(sample.seeds).tolist() for _ in range(SPLITS))
+        rate = fmean(has_false_verdict(sample, seeds, sides, looks) for seeds in orders)
+        print(f"{shape}: a false verdict in {rate:.1%} of {SPLITS:,} splits", flush=True)
+    rate = bootstrap_rate(results, config.trials)
+    print(f"sacreBLEU's paired bootstrap calls {rate:.0%} of the pairs of seeds different")
 
 
 if __name__ == "__main__":

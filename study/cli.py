@@ -127,16 +127,17 @@ def report(names: tuple[str, ...], store: str, reports: Path) -> Outcome:
 @click.argument("a")
 @click.argument("b")
 @click.option("--metric", default="test_bleu", show_default=True)
+@click.option("--on", "sets", metavar="SET,SET", help="Pool these sets. By default, verdict_sets.")
 @_places()
 @speaking
-def compare(name: str, a: str, b: str, metric: str, store: str) -> Outcome:
+def compare(name: str, a: str, b: str, metric: str, sets: str | None, store: str) -> Outcome:
     """Give a verdict on config A against B.
 
-    Each is an id, an arm's name, or settings such as attention=local_p,window=5.
+    Each is an id, an arm's name, a baseline, or settings such as attention=local_p,window=5.
     """
     from study.commands.compare import compare
 
-    return compare(name, a, b, metric, store)
+    return compare(name, a, b, metric, sets, store)
 
 
 @main.command()

@@ -91,7 +91,8 @@ def finish_simulated(schedule, outcome=lambda task: {}, most=None, sentences=HEL
     def pretend(task):
         record, outputs = TrialRecord(task=task, status="diverged", error="NaN"), None
         if (arguments := outcome(task)) is not None:
-            record, outputs = World(0, sentences).full_trial(task, **arguments)
+            world = World(0, sentences, further_sets=schedule.plan.study.corpus.tests)
+            record, outputs = world.full_trial(task, **arguments)
         schedule.store.trials.commit(record, outputs)
         return record
 

@@ -20,10 +20,21 @@ _VERDICT: list[_Column] = [
     ("low", float, "The corrected 95% interval's lower end. Null where seed noise is unknown."),
     ("high", float, "Its upper end."),
     ("p_value", float, "Corrected in the same way."),
-    ("verdict", str, "better, worse or inconclusive."),
-    ("comparisons", int, "The number that was corrected for."),
+    ("verdict", str, "better, worse or inconclusive; under `settle` also equivalent."),
+    ("comparisons", int, "The number that was corrected for, times the looks of `settle`."),
     ("seeds_needed", int, "About how many seeds would settle an inconclusive verdict."),
     ("note", str, "The same in words, or why no number would."),
+    ("sets", str, "The sets of sentences that are pooled for it, joined by commas."),
+    ("seeds", int, "The fewest seeds that a side has in it."),
+    ("sentences_needed", int, "About how many the margin needs, where the sets are too small."),
+]
+_COMPARISON: list[_Column] = [
+    _STUDY,
+    ("config_a", str, "The config that the verdict is on."),
+    ("config_b", str, "The config that it is compared with, or a baseline's name."),
+    ("label_a", str, "Its label."),
+    ("label_b", str, "Its label."),
+    *_VERDICT,
 ]
 _COLUMNS: dict[str, list[_Column]] = {
     "trials": [
@@ -65,14 +76,16 @@ _COLUMNS: dict[str, list[_Column]] = {
         ),
         ("diverged", int, "Its seeds that diverged, and are left out of the means."),
     ],
-    "comparisons": [
+    "scores": [
         _STUDY,
-        ("config_a", str, "The config that the verdict is on."),
-        ("config_b", str, "The config that it is compared with."),
-        ("label_a", str, "Its label."),
-        ("label_b", str, "Its label."),
-        *_VERDICT,
+        ("trial_id", str, "Or a baseline's name, with #1, #2 and so on if it has several outputs."),
+        ("set", str, "valid, test, or the name of a further test set."),
+        ("metric", str, "bleu or chrf."),
+        ("value", float, "sacreBLEU's score, against all of the set's references."),
+        ("config_id", str, "The trial's config, or the baseline's name."),
     ],
+    "comparisons": _COMPARISON,
+    "other_comparisons": _COMPARISON,
     "effects": [
         _STUDY,
         ("axis", str, "The one setting in which the matched configs differ."),
@@ -99,7 +112,7 @@ _COLUMNS: dict[str, list[_Column]] = {
     "sentences": [
         _STUDY,
         _TRIAL,
-        ("split", str, "valid or test."),
+        ("split", str, "valid, test, or the name of a further test set."),
         ("line", int, "From 0."),
         ("hypothesis", str, "The detokenized translation."),
     ],

@@ -1,70 +1,94 @@
-"""Verdicts on the comparisons that a design asks for."""
+"""A study's verdicts: those that its design asks for, the secondary ones, and any other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
-from study.analysis.matching import Matched, matched_contrasts
-from study.analysis.results import Config, Results
-from study.analysis.statistics import Sample, SeedNoise, Verdict, judge
+from study.analysis.contrasts import Contrast, Contrasts
+from study.analysis.judging import Judge
+from study.analysis.matching import Matched
+from study.analysis.results import Baseline, Config, Results, System
+from study.analysis.samples import ON_ANY_SET, SampleReader, Scope
+from study.analysis.settling import Settlement, looks, settle
+from study.analysis.statistics import Verdict
 from study.designs.base import Pair, Side, all_pairs
-from study.errors import InputError
-from study.spec.measures import MEASURES
+from study.metrics.aggregate import FROM_SENTENCES
+from study.spec.measures import READ_OUTS
 
-VERDICT_METRIC = "test_bleu"
+_USE_SETTLE = "Use `settle` for more seeds: adding them by hand gives false verdicts."
+_SAME_SENTENCES = "These sentences also chose the best config, which biases this in its favour."
 
 
 class Comparison(NamedTuple):
-    a: Config
-    b: Config
-    metric: str
+    a: System
+    b: System
+    scope: Scope
     result: Verdict
-    topic: str | None = None  # the axis or step that it tests
+    pair: Pair | None = None  # where the design asks for it
+    is_on_selection_set: bool = False
 
 
 class Effect(NamedTuple):
     matched: Matched
+    scope: Scope
     result: Verdict
-
-
-def compare(
-    a: Config, b: Config, metric: str, samples: tuple[Sample, Sample], noise: SeedNoise, count: int
-) -> Comparison:
-    result = judge([(1.0, samples[0]), (-1.0, samples[1])], noise, count, MEASURES[metric].better)
-    if noise.freedom and (a.is_biased or b.is_biased):
-        note = "One side has only the seed that it was tried on. Verdicts need other seeds."
-        result = Verdict(result.difference, None, None, None, "inconclusive", count, None, note)
-    elif a.diverged or b.diverged:
-        result = replace(result, note=f"Seeds that diverged are left out. {result.note}".strip())
-    return Comparison(a, b, metric, result)
 
 
 class Comparisons:
     def __init__(self, results: Results) -> None:
-        self.results = results
+        self.results, spec = results, results.spec
+        self.scope = Scope.of("test_bleu", spec.verdict_sets)
+        self.margin = spec.settle.margin if spec.settle else None
+        self.looks = len(looks(spec))
+        usual = [self.scope, Scope.of(results.objective), *self.secondary_scopes]
+        self.reader = SampleReader(results.store.trials, results.dataset, usual)
+        self._judges: dict[Scope, Judge] = {}
+
+    @cached_property
+    def secondary_scopes(self) -> list[Scope]:
+        corpus = self.results.study.corpus
+        singles = [Scope("test_bleu", (name,)) for name in corpus.test_sets]
+        scopes = [Scope("test_chrf", self.scope.sets), *(s for s in singles if s != self.scope)]
+        return scopes + [Scope.of(name) for name in READ_OUTS if corpus.links_kind]
+
+    @cached_property
+    def settlement(self) -> Settlement:
+        rule = self.results.spec.settle
+        return settle(self.results, self.reader, rule) if rule else Settlement()
 
     @cached_property
     def planned(self) -> list[Comparison]:
-        noise, comparisons = self.results.noise(VERDICT_METRIC), []
-        for pair in self._pairs:
-            a, b = self.config_of(pair.a), self.config_of(pair.b)
-            comparison = self._compare(a, b, VERDICT_METRIC, self._corrected_for, noise)
-            comparisons.append(comparison._replace(topic=pair.topic))
+        comparisons = []
+        for pair, contrast in self._contrasts.pairs:
+            a, b, result = self.config_of(pair.a), self.config_of(pair.b), self._primary(contrast)
+            comparisons.append(self._marked(Comparison(a, b, self.scope, result, pair)))
         return comparisons
 
     @cached_property
     def effects(self) -> list[Effect]:
-        results, count = self.results, self._corrected_for
-        if self._shares_alpha:
-            count = 2 * len(self._matched)
-        noise = results.noise(VERDICT_METRIC)
         return [
-            Effect(
-                m,
-                judge([(w, results.sample(c, VERDICT_METRIC)) for w, c in m.weights], noise, count),
-            )
-            for m in self._matched
+            Effect(matched, self.scope, self._primary(contrast))
+            for matched, contrast in self._contrasts.effects
+        ]
+
+    @cached_property
+    def secondary(self) -> list[Comparison]:
+        """The planned pairs on other metrics, and on each test set alone."""
+        return [
+            self._compare(each.a, each.b, scope, self._contrasts.comparisons)
+            for scope, each in product(self.secondary_scopes, self.planned)
+            if each.a.has(scope.metric, scope.sets) and each.b.has(scope.metric, scope.sets)
+        ]
+
+    @cached_property
+    def against_baselines(self) -> list[Comparison]:
+        return [
+            self._compare(config, baseline, scope, self._with_baselines)
+            for baseline in self.results.baselines.values()
+            for scope in self._scopes_of(baseline)
+            for config in self.results.contenders
         ]
 
     def config_of(self, side: Side) -> Config:
@@ -74,62 +98,85 @@ class Comparisons:
             return config
         return replace(config, label=results.design.arm_label(results.study, side))
 
-    def between(self, a: Config, b: Config, metric: str) -> Comparison:
-        for config in (a, b):
-            if not config.scores(metric) and not config.always_diverged:
-                raise InputError(
-                    f"{config.label} has no {metric}: it has no completed trial, or that metric "
-                    "does not apply to it. Choose another config or metric."
-                )
-        planned = [{pair.a.config_id, pair.b.config_id} for pair in self._pairs]
-        count = self._corrected_for
-        if {a.config_id, b.config_id} not in planned:
+    def default_sets(self, *systems: System) -> tuple[str, ...]:
+        """The verdict sets, as far as a baseline has them, or else all the sets that it has."""
+        for sets in (self.scope.sets, self.results.study.corpus.test_sets):
+            baselines = [system for system in systems if isinstance(system, Baseline)]
+            if shared := [name for name in sets if all(name in b.sets for b in baselines)]:
+                return tuple(shared)
+        return self.scope.sets
+
+    def between(self, a: System, b: System, scope: Scope) -> Comparison:
+        """As in the report, if it is there."""
+        contrast = self._contrasts.between(a.config_id, b.config_id)
+        planned = {each for _, each in self._contrasts.pairs}
+        is_planned = bool({contrast, contrast.reversed()} & planned)
+        if is_planned and scope == self.scope:
+            return self._marked(Comparison(a, b, scope, self._primary(contrast)))
+        count = contrast.comparisons
+        if isinstance(a, Baseline) or isinstance(b, Baseline):
+            count = self._with_baselines
+        elif not is_planned:
             count = max(count, all_pairs(len(self.results.contenders)))
-        return self._compare(a, b, metric, count, self.results.noise(metric))
+        return self._compare(a, b, scope, count)
 
-    def with_the_first(self, configs: Sequence[Config], noise: SeedNoise) -> list[Comparison]:
+    def with_the_first(self, configs: Sequence[Config]) -> dict[Config, Verdict]:
         """On the objective, so that the test set has no part in finding ties."""
-        metric, count = self.results.objective, all_pairs(len(configs))
-        return [self._compare(config, configs[0], metric, count, noise) for config in configs[1:]]
+        scope, count = Scope.of(self.results.objective), all_pairs(len(configs))
+        judge = self.judge(scope)
+        if configs[0].role == "confirm":
+            judge = Judge(self.reader, scope, [*self.results.configs.values(), *configs], None)
+        return {c: judge.verdict([(1, c), (-1, configs[0])], count) for c in configs[1:]}
 
-    def _compare(
-        self, a: Config, b: Config, metric: str, count: int, noise: SeedNoise
-    ) -> Comparison:
-        if diverged := [config.label for config in (a, b) if config.always_diverged]:
-            note = f"Every seed of {' and '.join(diverged)} diverged, so there is no score."
-            result = Verdict(None, None, None, None, "inconclusive", count, None, note)
-            return Comparison(a, b, metric, result)
-        samples = self.results.sample(a, metric), self.results.sample(b, metric)
-        return compare(a, b, metric, samples, noise, count)
+    def judge(self, scope: Scope) -> Judge:
+        if scope not in self._judges:
+            configs = self.results.configs.values()
+            self._judges[scope] = Judge(self.reader, scope, configs, self.margin)
+        return self._judges[scope]
 
-    @cached_property
-    def _pairs(self) -> list[Pair]:
-        results = self.results
-        ranking, unranked = (
-            [config.config_id for config in configs]
-            for configs in (results.contenders, results.unranked)
-        )
-        return results.design.pairs(results.study, ranking, unranked)
+    def mean(self, system: System, scope: Scope) -> float | None:
+        """Over all its seeds, on the pooled sets."""
+        if not system.has(scope.metric, scope.sets):
+            return None
+        return float(self.reader.sample(system, scope).scores.mean())
 
     @cached_property
-    def _matched(self) -> list[Matched]:
-        results = self.results
-        if not results.design.has_effects:
-            return []
-        standing = {*results.contenders, *results.unranked}
-        in_plan_order = [c for c in results.configs.values() if c in standing and c.trials]
-        return [*matched_contrasts(in_plan_order, results.spec.varied)]
+    def _contrasts(self) -> Contrasts:
+        return Contrasts(self.results)
 
     @property
-    def _shares_alpha(self) -> bool:
-        """Effects over several pairs are further chances of a false verdict, and take half."""
-        return any(matched.pairs > 1 for matched in self._matched)
+    def _with_baselines(self) -> int:
+        return max(1, len(self.results.contenders) * len(self.results.baselines))
 
-    @cached_property
-    def _corrected_for(self) -> int:
-        configs = self.results.configs
-        tested = sum(
-            bool(configs[a.config_id].trials and configs[b.config_id].trials)
-            for a, b, _ in self._pairs
-        )
-        return self.results.design.corrected_for(tested) * (2 if self._shares_alpha else 1)
+    def _scopes_of(self, baseline: Baseline) -> Iterator[Scope]:
+        sets = self.default_sets(baseline)
+        yield from (Scope(metric, sets) for metric in ON_ANY_SET)
+        yield from (Scope("test_bleu", (name,)) for name in baseline.sets if (name,) != sets)
+
+    def _primary(self, contrast: Contrast) -> Verdict:
+        if (result := self.settlement.verdict(contrast)) is None:
+            terms = [(weight, self.results.configs[key]) for weight, key in contrast.terms]
+            result = self.judge(self.scope).verdict(terms, contrast.comparisons * self.looks)
+        if result.verdict != "inconclusive" or result.difference is None or result.sentences_needed:
+            return result
+        if self.margin is None:
+            return result.noting(_USE_SETTLE)
+        if self.settlement.is_open(contrast) or not self.settlement.verdict(contrast):
+            return result.noting("Still open: the study has seeds left to train.")
+        return result.noting("`settle` ended at max_seeds.")
+
+    def _compare(self, a: System, b: System, scope: Scope, count: int) -> Comparison:
+        result = self.judge(scope).verdict([(1, a), (-1, b)], count * self.looks)
+        if result.seeds_needed and self.margin is None:
+            result = result.noting(_USE_SETTLE)
+        return self._marked(Comparison(a, b, scope, result))
+
+    def _marked(self, comparison: Comparison) -> Comparison:
+        """Marks a verdict on sentences that had a part in choosing."""
+        texts, objectives = self.results.study.corpus.texts, self.results.spec.objective
+        choosing = {"valid", *(FROM_SENTENCES[o][0] for o in objectives if o in FROM_SENTENCES)}
+        sources = {texts.get(f"{name}.source") for name in choosing}
+        if any(texts.get(f"{name}.source") in sources for name in comparison.scope.sets):
+            result = comparison.result.noting(_SAME_SENTENCES)
+            return comparison._replace(result=result, is_on_selection_set=True)
+        return comparison

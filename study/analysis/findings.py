@@ -9,7 +9,7 @@ from study.analysis.picking import NothingToPick, Pick
 from study.analysis.requirements import Requirement
 from study.analysis.results import Config, Results
 from study.analysis.statistics import Verdict
-from study.analysis.warnings import about_config, about_study
+from study.analysis.warnings import about_config, about_settling, about_study
 from study.spec.settings import show_value
 from study.store.records import PickRequest
 from study.store.store import Store
@@ -19,7 +19,8 @@ class Change(NamedTuple):
     """What one axis or step did to test BLEU."""
 
     topic: str
-    description: str
+    name: str  # the same in every study that makes this change
+    description: str  # with the values that were tuned
     result: Verdict
 
 
@@ -67,31 +68,48 @@ class Findings:
 
     @cached_property
     def changes(self) -> list[Change]:
-        """The largest first."""
-        changes = [
-            Change(
-                m.axis, f"{m.axis}={show_value(m.level)} against {show_value(m.reference)}", result
-            )
-            for m, result in self.effects
-        ] + [
-            Change(each.topic, f"{each.a.label} against {each.b.label}", each.result)
-            for each in self.verdicts
-            if each.topic and each.result.difference is not None
-        ]
-        return sorted(changes, key=lambda change: -abs(change.result.difference or 0))
+        """In the order of the design."""
+        changes = []
+        for matched, _, result in self.effects:
+            level, reference = map(show_value, (matched.level, matched.reference))
+            name = f"{matched.axis}={level} against {reference}"
+            changes.append(Change(matched.axis, name, name, result))
+        for a, b, _, result, pair, _ in self.verdicts:
+            if pair and pair.topic and pair.a.arm and pair.b.arm:
+                name = f"{pair.a.arm.name} against {pair.b.arm.name}"
+                changes.append(Change(pair.topic, name, f"{a.label} against {b.label}", result))
+        return changes
 
     @property
     def significant_changes(self) -> list[Change]:
-        return [change for change in self.changes if change.result.verdict != "inconclusive"]
+        """The largest first."""
+        changes = (change for change in self.changes if change.result.is_significant)
+        return sorted(changes, key=lambda change: -abs(change.result.difference or 0))
 
     @property
     def topics_that_matter(self) -> list[str]:
         return [*dict.fromkeys(change.topic for change in self.significant_changes)]
 
     @property
+    def equivalent_changes(self) -> list[Change]:
+        return [change for change in self.changes if change.result.verdict == "equivalent"]
+
+    @property
     def open_topics(self) -> list[str]:
-        topics = dict.fromkeys(change.topic for change in self.changes)
+        topics = dict.fromkeys(
+            topic
+            for topic, _, _, result in self.changes
+            if result.verdict == "inconclusive" and result.difference is not None
+        )
         return [topic for topic in topics if topic not in self.topics_that_matter]
+
+    @property
+    def trials_left(self) -> int:
+        """Without those that `settle` may yet ask for."""
+        study = self.results.study
+        planned = {(trial.config_id, trial.seed) for trial in study.trials.values()}
+        unplanned = len(set(self.comparisons.settlement.missing) - planned)
+        return len(study.trials) + study.trials_to_come + unplanned - len(self.results.records)
 
     @cached_property
     def left_out(self) -> list[str]:
@@ -100,11 +118,14 @@ class Findings:
 
     @cached_property
     def warnings(self) -> list[str]:
-        return self.left_out + self.warnings_on(self.pick.config if self.pick else None)
+        on_verdicts = about_settling(self.results, self.comparisons.settlement)
+        on_pick = self.warnings_on(self.pick.config if self.pick else None)
+        return self.left_out + on_verdicts + on_pick
 
     def warnings_on(self, config: Config | None) -> list[str]:
         """The reasons to doubt this config's scores."""
-        return about_study(self.results) + (about_config(self.results, config) if config else [])
+        own = about_config(self.results, config) if config else []
+        return about_study(self.results, self.trials_left) + own
 
     @cached_property
     def _pick(self) -> Pick | NothingToPick:

@@ -1,14 +1,26 @@
 """The findings of several studies together."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
+from typing import NamedTuple
 
-from study.analysis.comparisons import VERDICT_METRIC, Comparison, compare
+from study.analysis.comparisons import Comparison
 from study.analysis.findings import Findings
+from study.analysis.judging import Judge
 from study.analysis.results import Results
-from study.analysis.statistics import SeedNoise
+from study.analysis.samples import Scope
+from study.analysis.statistics import Verdict
 from study.designs.base import all_pairs
+
+
+class SharedChange(NamedTuple):
+    """One change, as several studies measured it."""
+
+    description: str
+    results: dict[str, Verdict]  # by study
+    disagreement: str | None
 
 
 class JointFindings:
@@ -23,29 +35,50 @@ class JointFindings:
                 self.refusals.append(f"{names} are not compared: {reason}.")
             elif one.pick and other.pick:
                 self.between_picks.append(self._compare_picks(one, other))
+        self.shared_changes = [*self._shared_changes()] if studies[1:] else []
 
     def _compare_picks(self, one: Findings, other: Findings) -> Comparison:
+        """On `test`, the one set that they are known to share."""
+        a, b = (
+            replace(pick, label=f"{findings.results.name}: {pick.label}")
+            for findings in (one, other)
+            for pick in [findings.require_pick().config]
+        )
         # Studies can share configs, and even trials, which must count once.
-        configs = one.results.configs | other.results.configs
-        noise = SeedNoise.pooled(config.scores(VERDICT_METRIC) for config in configs.values())
-        a, b = one.require_pick().config, other.require_pick().config
-        samples = one.results.sample(a, VERDICT_METRIC), other.results.sample(b, VERDICT_METRIC)
+        configs = (one.results.configs | other.results.configs).values()
+        judge = Judge(one.comparisons.reader, Scope.of("test_bleu"), configs, None)
         # Each winner had its pick of lucky seeds, as in a grid of all their contenders.
         count = all_pairs(sum(len(findings.ranking) for findings in self.studies))
-        named = (
-            replace(a, label=f"{one.results.name}: {a.label}"),
-            replace(b, label=f"{other.results.name}: {b.label}"),
-        )
-        return compare(*named, VERDICT_METRIC, samples, noise, count)
+        count *= max(one.comparisons.looks, other.comparisons.looks)
+        return Comparison(a, b, judge.scope, judge.verdict([(1, a), (-1, b)], count))
+
+    def _shared_changes(self) -> Iterator[SharedChange]:
+        by_change: dict[str, dict[str, Verdict]] = defaultdict(dict)
+        for findings in self.studies:
+            for change in findings.changes:
+                by_change[change.name][findings.results.name] = change.result
+        for description, results in by_change.items():
+            if len(results) > 1:
+                yield SharedChange(description, results, _disagreement([*results.values()]))
+
+
+def _disagreement(results: Sequence[Verdict]) -> str | None:
+    """A verdict in one study and none in another is no disagreement: the intervals decide."""
+    if len({result.difference is None for result in results}) > 1:
+        return "diverged in some"
+    if {"better", "worse"} <= {result.verdict for result in results}:
+        return "opposite directions"
+    lows = [result.low for result in results if result.low is not None]
+    highs = [result.high for result in results if result.high is not None]
+    return "different sizes" if lows and max(lows) > min(highs) else None
 
 
 def _obstacle(one: Results, other: Results) -> str | None:
     """Why two studies' scores cannot be compared, if they cannot."""
-    if one.study.corpus.digest != other.study.corpus.digest:
-        texts = one.study.corpus.texts, other.study.corpus.texts
-        names = {name.split(".")[0] for name in texts[0] if texts[0][name] != texts[1].get(name)}
-        if differing := sorted(names & {"train", "valid", "test"}):
-            return f"they use different data ({', '.join(differing)})"
+    texts = one.study.corpus.texts, other.study.corpus.texts
+    names = {n.split(".")[0] for n in {*texts[0], *texts[1]} if texts[0].get(n) != texts[1].get(n)}
+    if differing := sorted(names & {"train", "valid", "test"}):
+        return f"they use different data ({', '.join(differing)})"
     signatures = one.details("bleu_signature"), other.details("bleu_signature")
     if all(signatures) and signatures[0] != signatures[1]:
         return "they have different BLEU signatures"

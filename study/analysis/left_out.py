@@ -12,7 +12,7 @@ from study.store.records import StudyRecord
 from study.wording import counted, some_of
 
 _MOST_RUNS = 3
-_WITHOUT_TRIALS = {"name", "data", "resources", "checkpoint_seconds"}
+_WITHOUT_TRIALS = {"name", "data", "baselines", "resources", "checkpoint_seconds"}
 
 
 class _Missing(NamedTuple):

@@ -5,10 +5,10 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from study.analysis.comparisons import Comparison, Comparisons
+from study.analysis.comparisons import Comparisons
 from study.analysis.requirements import Requirement, misses
 from study.analysis.results import Config, Results, ranked
-from study.analysis.statistics import SeedNoise
+from study.analysis.statistics import Verdict
 from study.errors import StudyError
 from study.spec.measures import MEASURES, deciding_metric, higher_is_better
 from study.store.records import TrialRecord
@@ -57,13 +57,11 @@ class Pick:
         self.trial = best_trial(self.config, results.objective)
 
     @cached_property
-    def comparisons(self) -> list[Comparison]:
-        """Of each config that it was chosen over, with it."""
+    def comparisons(self) -> dict[Config, Verdict]:
+        """Each config that it was chosen over, against it."""
         if not self._confirmed:
             return self._in_the_sweep
-        configs = *self._results.configs.values(), *self._confirmed
-        noise = SeedNoise.pooled(config.scores(self._results.objective) for config in configs)
-        return self._comparisons.with_the_first(self._ranking, noise)
+        return self._comparisons.with_the_first(self._ranking)
 
     @cached_property
     def finalists(self) -> list[Config]:
@@ -83,9 +81,9 @@ class Pick:
     @property
     def cheaper(self) -> Config | None:
         close = [
-            comparison.a
-            for comparison in self.comparisons
-            if self.margin is not None and _is_within(comparison, self.margin)
+            config
+            for config, result in self.comparisons.items()
+            if self.margin is not None and _is_within(result, self._results.objective, self.margin)
         ]
         cheaper = ranked((c for c in close if _is_cheaper(c, self.config)), "latency_ms")
         return cheaper[0] if cheaper else None
@@ -116,9 +114,8 @@ class Pick:
         return self._eligible[0] if self._eligible[0].config_id != self.config.config_id else None
 
     @cached_property
-    def _in_the_sweep(self) -> list[Comparison]:
-        noise = self._results.noise(self._results.objective)
-        return self._comparisons.with_the_first(self._eligible, noise)
+    def _in_the_sweep(self) -> dict[Config, Verdict]:
+        return self._comparisons.with_the_first(self._eligible)
 
     @cached_property
     def _ahead_on_one_seed(self) -> list[Config]:
@@ -141,8 +138,8 @@ class Pick:
         return confirmed if len(counts) == 1 and any(c.trials for c in confirmed) else []
 
 
-def _ties(comparisons: list[Comparison]) -> list[Config]:
-    return [each.a for each in comparisons if each.result.verdict == "inconclusive"]
+def _ties(comparisons: dict[Config, Verdict]) -> list[Config]:
+    return [config for config, result in comparisons.items() if not result.is_significant]
 
 
 def _without_diverged(configs: list[Config]) -> list[Config]:
@@ -167,12 +164,12 @@ def _qualified(results: Results, requirements: Sequence[Requirement]) -> list[Co
     )
 
 
-def _is_within(comparison: Comparison, margin: float) -> bool:
+def _is_within(result: Verdict, metric: str, margin: float) -> bool:
     """Inconclusive is not equal: the whole interval must rule out a loss beyond the margin."""
-    low, high = comparison.result.low, comparison.result.high
+    low, high = result.low, result.high
     if low is None or high is None:
         return False
-    return (low if MEASURES[comparison.metric].better > 0 else -high) >= -margin
+    return (low if MEASURES[metric].better > 0 else -high) >= -margin
 
 
 def _is_cheaper(config: Config, best: Config) -> bool:

@@ -1,15 +1,13 @@
 """A study's records, gathered by config and ranked."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any, Self
 
-from study.analysis.statistics import Sample, SeedNoise
 from study.designs import design_of
-from study.metrics.aggregate import FROM_SENTENCES
 from study.spec.measures import higher_is_better
 from study.store.datasets import Dataset
 from study.store.records import Role, StudyRecord, TrialRecord
@@ -34,6 +32,9 @@ class Config:
     def always_diverged(self) -> bool:
         return bool(self.diverged) and not self.trials
 
+    def has(self, metric: str, sets: Sequence[str]) -> bool:
+        return bool(self.scores(metric))
+
     def scores(self, metric: str) -> list[float]:
         return [record.metrics[metric] for record in self.trials if metric in record.metrics]
 
@@ -42,6 +43,25 @@ class Config:
 
     def std(self, metric: str) -> float | None:
         return stdev(scores) if len(scores := self.scores(metric)) > 1 else None
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline:
+    """Another system, known only by its translations."""
+
+    label: str
+    runs: list[str]  # the key of each seed's output
+    sets: list[str]
+
+    @property
+    def config_id(self) -> str:
+        return self.label
+
+    def has(self, metric: str, sets: Sequence[str]) -> bool:
+        return metric.startswith("test_") and set(sets) <= set(self.sets)
+
+
+System = Config | Baseline
 
 
 def ranked(configs: Iterable[Config], metric: str) -> list[Config]:
@@ -79,12 +99,20 @@ class Results:
             self.configs[config_id] = (
                 config if has_fair_seeds else self.on_seeds(config_id, "selection")
             )
-        self._samples: dict[tuple[str, Role, str], Sample] = {}
+        self.baselines = {
+            name: Baseline(name, runs, list(self.spec.baselines[name]))
+            for name, runs in study.baselines.items()
+        }
 
     @classmethod
     def load(cls, store: Store, name: str) -> Self:
         study = store.study(name)
         return cls(store, study, store.records_of(study))
+
+    def limited_to(self, seeds: Mapping[str, Collection[int]]) -> "Results":
+        """With only these seeds of each config."""
+        kept = {key: r for key, r in self.records.items() if r.task.seed in seeds[r.task.config_id]}
+        return Results(self.store, self.study, kept)
 
     def on_seeds(self, config_id: str, role: Role) -> Config:
         records = self._by_config[config_id, role]
@@ -122,21 +150,6 @@ class Results:
         leading = set(self.contenders)
         rest = (c for c in self.configs.values() if c.trials and c not in leading)
         return self.contenders + ranked(rest, self.objective)
-
-    def noise(self, metric: str) -> SeedNoise:
-        return SeedNoise.pooled(config.scores(metric) for config in self.configs.values())
-
-    def sample(self, config: Config, metric: str) -> Sample:
-        if metric not in FROM_SENTENCES:
-            return Sample(config.scores(metric))
-        if (config.config_id, config.role, metric) not in self._samples:
-            outputs = [self.store.trials.outputs(record, texts=False) for record in config.trials]
-            for name in {metric, self.objective, "test_bleu"} & outputs[0].statistics.keys():
-                statistics = [each.statistics[name] for each in outputs]
-                self._samples[config.config_id, config.role, name] = Sample.from_sentences(
-                    statistics, FROM_SENTENCES[name][1]
-                )
-        return self._samples[config.config_id, config.role, metric]
 
     def details(self, name: str) -> list[str]:
         return sorted({r.details[name] for r in self.records.values() if name in r.details})

@@ -1,7 +1,7 @@
 """Naming a config on the command line."""
 
 from study.analysis.comparisons import Comparisons
-from study.analysis.results import Config
+from study.analysis.results import Config, System
 from study.designs.base import Side
 from study.errors import InputError
 from study.spec.settings import parse_value
@@ -38,6 +38,10 @@ def select(comparisons: Comparisons, text: str) -> Config:
             f"{text} matches {len(matches)} configs. Say more, or give an id:{_listed(matches)}"
         )
     return matches[0]
+
+
+def select_system(comparisons: Comparisons, text: str) -> System:
+    return comparisons.results.baselines.get(text) or select(comparisons, text)
 
 
 def _listed(configs: list[Config]) -> str:

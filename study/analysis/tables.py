@@ -2,14 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from itertools import product
 from typing import Any
 
 import pyarrow as pa
 
 from study.analysis.columns import SCHEMAS
-from study.analysis.comparisons import VERDICT_METRIC, Comparison
+from study.analysis.comparisons import Comparison
 from study.analysis.findings import Findings
 from study.analysis.results import Results
+from study.analysis.samples import Scope
+from study.analysis.statistics import Verdict
+from study.metrics import aggregate
 from study.spec.measures import MEASURES
 from study.spec.settings import show_value
 from study.store.records import StudyRecord, TrialRecord
@@ -40,14 +44,37 @@ def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
 
 
 def comparison_row(comparison: Comparison) -> Row:
-    a, b, metric, result, _ = comparison
+    a, b = comparison.a, comparison.b
     names = {
         "config_a": a.config_id,
         "config_b": b.config_id,
         "label_a": a.label,
         "label_b": b.label,
     }
-    return names | {"metric": metric} | asdict(result)
+    return names | _verdict_columns(comparison.scope, comparison.result)
+
+
+def _verdict_columns(scope: Scope, result: Verdict) -> Row:
+    return {"metric": scope.metric, "sets": ",".join(scope.sets) or None, **asdict(result)}
+
+
+def _score_rows(results: Results) -> Iterator[Row]:
+    for record in results.records.values():
+        names = {"trial_id": record.task.trial_id, "config_id": record.task.config_id}
+        for name, metric in product(("valid", *results.study.corpus.test_sets), ("bleu", "chrf")):
+            value = record.set_scores.get(name, {}).get(
+                metric, record.metrics.get(f"{name}_{metric}")
+            )
+            if value is not None:
+                yield names | {"set": name, "metric": metric, "value": value}
+    for baseline in results.baselines.values():
+        for number, key in enumerate(baseline.runs, start=1):
+            trial_id = f"{baseline.label}#{number}" if baseline.runs[1:] else baseline.label
+            names = {"trial_id": trial_id, "config_id": baseline.config_id}
+            statistics = results.dataset.baseline(key).statistics
+            for name, score in product(baseline.sets, (aggregate.bleu, aggregate.chrf)):
+                value = float(score(statistics[f"{name}_{score.__name__}"].sum(0)))
+                yield names | {"set": name, "metric": score.__name__, "value": value}
 
 
 def _config_rows(findings: Findings) -> Iterator[Row]:
@@ -70,10 +97,13 @@ def _config_rows(findings: Findings) -> Iterator[Row]:
 
 
 def _effect_rows(findings: Findings) -> Iterator[Row]:
-    for matched, result in findings.effects:
+    for matched, scope, result in findings.effects:
         levels = {"value": show_value(matched.level), "reference": show_value(matched.reference)}
-        counts = {"axis": matched.axis, "pairs": matched.pairs, "metric": VERDICT_METRIC}
-        yield levels | counts | asdict(result)
+        yield (
+            levels
+            | {"axis": matched.axis, "pairs": matched.pairs}
+            | _verdict_columns(scope, result)
+        )
 
 
 def _sentence_parts(results: Results) -> Iterator[pa.Table]:
@@ -105,6 +135,10 @@ def table_parts(table: str, findings: Findings) -> Iterator[pa.Table]:
         "trials": lambda: (trial_row(results.study, record) for record in records),
         "configs": lambda: _config_rows(findings),
         "comparisons": lambda: map(comparison_row, findings.verdicts),
+        "other_comparisons": lambda: map(
+            comparison_row, findings.comparisons.secondary + findings.comparisons.against_baselines
+        ),
+        "scores": lambda: _score_rows(results),
         "effects": lambda: _effect_rows(findings),
         "curves": lambda: (
             point.model_dump() | {"trial_id": record.task.trial_id}

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from study.analysis.results import Config, Results
+from study.analysis.settling import Settlement
 from study.data.corpus import data_warnings
 from study.spec.settings import SETTINGS, show_value
 from study.spec.space import Range
@@ -14,8 +15,8 @@ _NEAR_EDGE = 0.1
 _STILL_IMPROVING = 0.02
 
 
-def about_study(results: Results) -> list[str]:
-    return [*_about_data(results), *_about_trials(results)]
+def about_study(results: Results, trials_left: int) -> list[str]:
+    return [*_about_data(results), *_about_trials(results, trials_left)]
 
 
 def about_config(results: Results, config: Config) -> list[str]:
@@ -33,17 +34,31 @@ def _about_data(results: Results) -> Iterator[str]:
         yield "The links are silver: AER measures agreement with eflomal, not with people."
 
 
-def _about_trials(results: Results) -> Iterator[str]:
-    study = results.study
-    if missing := len(study.trials) + study.trials_to_come - len(results.records):
-        yield f"The study is unfinished, with {counted(missing, 'trial')} to go."
+def about_settling(results: Results, settlement: Settlement) -> list[str]:
+    needed = [v.sentences_needed for v in settlement.verdicts.values() if v.sentences_needed]
+    return [_too_few_sentences(results, needed)] if needed else []
+
+
+def _too_few_sentences(results: Results, needed: list[int]) -> str:
+    sentences = sum(results.study.corpus.pairs[name] for name in results.spec.verdict_sets)
+    return (
+        f"The test set is too small for the margin: no number of seeds can settle "
+        f"{counted(len(needed), 'comparison')} on {sentences:,} sentences, so none are spent on "
+        f"that. About {max(needed):,} sentences are needed. Add test sets to verdict_sets, or "
+        "widen the margin."
+    )
+
+
+def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
+    if trials_left:
+        yield f"The study is unfinished, with {counted(trials_left, 'trial')} to go."
     if failed := sum(record.status == "failed" for record in results.records.values()):
         yield f"{counted(failed, 'trial')} failed. The next run tries again."
     if unstable := [config.label for config in results.contenders if config.diverged]:
         yield f"Some seeds diverged for {some_of(unstable)}. The mean of the rest is biased upward."
     if lacking := [config.label for config in results.unranked if config.trials]:
         yield f"Not ranked, since {results.objective} does not apply: {some_of(lacking)}."
-    if results.contenders and not results.noise(results.objective).freedom:
+    if results.contenders and all(len(config.trials) < 2 for config in results.configs.values()):
         yield "With one seed, seed noise is unknown, so no difference gets a verdict."
     if len(results.details("bleu_signature")) > 1:
         yield "Trials have different BLEU signatures, so their scores may not be comparable."

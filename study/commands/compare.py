@@ -1,37 +1,81 @@
 """`study compare`"""
 
 from study.analysis.comparisons import Comparisons
-from study.analysis.results import Results
-from study.analysis.selectors import select
+from study.analysis.results import Baseline, Config, Results, System
+from study.analysis.samples import ON_ANY_SET, Scope
+from study.analysis.selectors import select_system
 from study.analysis.tables import comparison_row
 from study.commands import Outcome
-from study.errors import InputError
-from study.render.numbers import show_interval
+from study.data.corpus import check_poolable
+from study.errors import InputError, suggest
+from study.render.numbers import scope_name, show_interval
 from study.spec.measures import PERPLEXITY_REFUSAL, check_rankable, show_measure
 from study.store.store import Store
 from study.wording import counted
 
 
-def compare(name: str, first: str, second: str, metric: str, location: str) -> Outcome:
+def compare(
+    name: str, first: str, second: str, metric: str, sets: str | None, location: str
+) -> Outcome:
+    metric = f"test_{metric}" if f"test_{metric}" in ON_ANY_SET else metric
     check_rankable(metric)
     comparisons = Comparisons(Results.load(Store(location), name))
-    a, b = select(comparisons, first), select(comparisons, second)
-    vocabularies = {(config.values["tokenizer"], config.values["vocab_size"]) for config in (a, b)}
-    if metric == "valid_perplexity" and len(vocabularies) > 1:
-        raise InputError(PERPLEXITY_REFUSAL)
-    comparison = comparisons.between(a, b, metric)
-    result = comparison.result
-    lines = [
-        f"{config.label}: {metric} {show_measure(metric, config.mean(metric))} "
-        f"over {counted(len(config.trials), 'seed')}"
-        for config in (a, b)
-    ]
+    a, b = select_system(comparisons, first), select_system(comparisons, second)
+    scope = Scope.of(metric, comparisons.default_sets(a, b))
+    if sets is not None:
+        scope = _scope_on(comparisons.results, metric, sets)
+    _check_comparable(a, b, scope)
+    comparison = comparisons.between(a, b, scope)
+    result, lines = comparison.result, []
+    for side in (a, b):
+        score = show_measure(metric, comparisons.mean(side, scope))
+        runs = (
+            counted(len(side.trials), "seed")
+            if isinstance(side, Config)
+            else counted(len(side.runs), "output")
+        )
+        measure = scope.metric if scope.sets == ("test",) else scope_name(scope)
+        lines.append(f"{side.label}: {measure} {score} over {runs}")
     lines.append(f"Difference: {show_measure(metric, result.difference, signed=True)}")
+    if comparisons.looks > 1 and result.seeds:
+        lines[-1] += f", on {counted(result.seeds, 'seed')}"
     if result.low is not None:
-        corrected = counted(result.comparisons, "comparison")
+        corrected = counted(result.comparisons // comparisons.looks, "comparison")
+        looks = f" and {comparisons.looks} looks" if comparisons.looks > 1 else ""
         lines.append(
             f"95% interval: {show_interval(metric, result)}, p = {result.p_value:.2g}, "
-            f"corrected for {corrected}"
+            f"corrected for {corrected}{looks}"
         )
     lines.append(f"Verdict on {a.label}: {result.verdict}. {result.note}".strip())
     return Outcome(comparison_row(comparison), "\n".join(lines))
+
+
+def _scope_on(results: Results, metric: str, text: str) -> Scope:
+    if metric not in ON_ANY_SET:
+        raise InputError(f"--on chooses sets for test_bleu and test_chrf, not {metric}. Remove it.")
+    known = [*results.study.corpus.test_sets, "valid"]
+    names = [name.strip() for name in text.split(",")]
+    for name in (name for name in names if name not in known):
+        raise InputError(f"{results.name} has no set '{name}'. {suggest(name, known)}")
+    # In the study's own order, so that naming its verdict sets gives its own verdict.
+    sets = [name for name in dict.fromkeys([*results.spec.verdict_sets, *known]) if name in names]
+    check_poolable(results.study.corpus, sets)
+    return Scope.of(metric.replace("test", "valid") if sets == ["valid"] else metric, sets)
+
+
+def _check_comparable(a: System, b: System, scope: Scope) -> None:
+    for side in (side for side in (a, b) if not side.has(scope.metric, scope.sets)):
+        if isinstance(side, Baseline):
+            raise InputError(
+                f"the baseline {side.label} has only BLEU and chrF, on {', '.join(side.sets)}. "
+                "Choose among those with --metric and --on."
+            )
+        if not side.always_diverged:
+            raise InputError(
+                f"{side.label} has no {scope.metric}: it has no completed trial, or that metric "
+                "does not apply to it. Choose another config or metric."
+            )
+    configs = (side.values for side in (a, b) if isinstance(side, Config))
+    vocabularies = {(values["tokenizer"], values["vocab_size"]) for values in configs}
+    if scope.metric == "valid_perplexity" and len(vocabularies) > 1:
+        raise InputError(PERPLEXITY_REFUSAL)

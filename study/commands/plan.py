@@ -19,20 +19,24 @@ from study.wording import counted, show_duration
 def plan(path: Path, overrides: Sequence[str], location: str, measure: bool) -> Outcome:
     file = read_study(path, overrides)
     corpus = read_corpus(file)
-    planned = plan_study(file, corpus, Store(location, create=True), repair=False).plan
+    planner = plan_study(file, corpus, Store(location, create=True), repair=False)
+    planned, to_settle = planner.plan, planner.most_trials_to_settle()
     to_come = planned.study.trials_to_come
     left = len(planned.tasks) - len(planned.results) + to_come
     lines = [*_describe_data(corpus), "", *_describe_trials(planned)]
     lines.append(f"{len(planned.results):,} done, {counted(left, 'trial')} to run.")
-    seconds = None if left else 0.0
+    if to_settle:
+        lines.append(f"With `settle`, at least {left:,} and at most {left + to_settle:,}.")
+    seconds = most_seconds = None if left else 0.0
     if left and measure:
         from study.sweep.estimate import estimate
 
-        cost = estimate(planned)
-        seconds = cost.seconds
+        cost = estimate(planned, to_settle)
+        seconds, most_seconds = cost.seconds, cost.most_seconds
+        trial_time = _show_range(cost.trial_seconds, cost.most_trial_seconds)
         lines.append(
-            f"About {show_duration(seconds)} here, {cost.slots} at a time on {cost.device}: "
-            f"{show_duration(cost.trial_seconds)} of trial time."
+            f"About {_show_range(seconds, most_seconds)} here, {cost.slots} at a time on "
+            f"{cost.device}: {trial_time} of trial time."
         )
         if design_of(file.spec).stops_early:
             lines[-1] += " Early stopping saves some of that."
@@ -51,25 +55,36 @@ def plan(path: Path, overrides: Sequence[str], location: str, measure: bool) -> 
         "dropped": corpus.info.dropped,
         "seen_in_training": corpus.info.seen_in_training,
         "data_digest": corpus.info.digest,
+        "least_trials": left,
+        "most_trials": left + to_settle,
         "estimated_seconds": seconds,
+        "most_seconds": most_seconds,
     }
     return Outcome(data, "\n".join(lines))
+
+
+def _show_range(least: float, most: float) -> str:
+    return " to ".join(dict.fromkeys(map(show_duration, (least, most))))
 
 
 def _describe_data(corpus: Corpus) -> Iterator[str]:
     info = corpus.info
     name = "The synthetic toy corpus" if info.synthetic else f"{info.source} to {info.target}"
     yield f"{name}, scored with BLEU's tokenizer {info.bleu_tokenizer}."
-    for split in ("train", "valid", "test"):
+    for split in ("train", "valid", *info.test_sets):
         sample = corpus.splits[split].spread(20_000)
         lengths = [[*map(word_count, side)] for side in (sample.source, sample.target)]
         shown = " and ".join(f"{median(side):g} (longest {max(side)})" for side in lengths)
         origin = ", split from the training file" if split in info.held_out else ""
+        if sample.more_references:
+            origin += f", with {1 + len(sample.more_references)} references"
         yield f"  {split}: {info.pairs[split]:,} pairs{origin}; median words {shown}"
     yield "  dropped: {empty} with an empty side, {too_long} too long".format(**info.dropped)
     if info.links_kind:
         reading = f" ({info.links_reading})" if info.links_reading else ""
         yield f"  links: {info.links_kind}, for {info.pairs['aligned']:,} pairs{reading}"
+    for baseline, runs in corpus.baselines.items():
+        yield f"  baseline {baseline}: {counted(len(runs), 'output')} for {', '.join(runs[0])}"
     shown_pairs = corpus.splits["train"].spread(3)
     for source, target in zip(shown_pairs.source, shown_pairs.target, strict=True):
         yield f"\n  {info.source}: {source:.200}\n  {info.target}: {target:.200}"

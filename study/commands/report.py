@@ -12,6 +12,7 @@ from study.render.folder import write_report
 from study.render.rankings import leaderboard_notes, leaderboard_table
 from study.render.summary import explain_divergence, explain_pick
 from study.render.terminal import show_table
+from study.render.verdicts import verdicts_in_brief
 from study.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,10 @@ def _describe(findings: Findings) -> Iterator[str]:
         yield results.name + (", on a synthetic corpus" if results.study.corpus.synthetic else "")
         yield show_table(leaderboard_table(findings))
         paragraphs = [*leaderboard_notes(findings), " ".join(explain_pick(findings))]
+    if results.spec.settle and findings.verdicts:
+        yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
+        yield show_table(verdicts_in_brief(findings))
+        paragraphs = []
     if findings.diverged:
         paragraphs.append(explain_divergence(findings))
     yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)

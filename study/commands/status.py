@@ -22,7 +22,7 @@ def status(name: str, location: str) -> Outcome:
         for trial_id, share in (holder.running if holder else {}).items()
         if trial_id in study.trials and trial_id not in results.records
     }
-    planned = len(study.trials) + study.trials_to_come
+    planned = len(results.records) + findings.trials_left
     counts = {status: statuses[status] for status in get_args(Status)}
     counts |= {"running": len(running), "waiting": planned - len(results.records) - len(running)}
     state = (

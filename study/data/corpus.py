@@ -1,14 +1,17 @@
 """The one way from a study file's `data` section to checked sentences."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel
 
 from study.data import multi30k, silver, splits, toy
+from study.data.baselines import Run, read_baselines
 from study.data.languages import bleu_tokenizer_for
 from study.data.links import Links, read_links
 from study.data.pairs import Pairs, read_pairs, text_digest
@@ -35,6 +38,11 @@ class CorpusInfo(BaseModel):
     seen_in_training: dict[str, int]
     held_out: list[str]  # the splits that were taken out of the training file
     texts: dict[str, str]  # digests of "train.source", "valid.target", "links" and so on
+    tests: list[str] = []  # the names of the further test sets
+
+    @property
+    def test_sets(self) -> tuple[str, ...]:
+        return "test", *self.tests
 
     @cached_property
     def vocabulary_digest(self) -> str:
@@ -49,7 +57,7 @@ class CorpusInfo(BaseModel):
     @cached_property
     def validation_digest(self) -> str:
         """Of all that shapes the scores by which configs are chosen."""
-        texts = {name: text for name, text in self.texts.items() if not name.startswith("test.")}
+        texts = {n: text for n, text in self.texts.items() if n.split(".")[0] not in self.test_sets}
         return digest_of(texts, self.links_kind, self.bleu_tokenizer)
 
     @cached_property
@@ -60,8 +68,9 @@ class CorpusInfo(BaseModel):
 @dataclass(frozen=True)
 class Corpus:
     info: CorpusInfo
-    splits: dict[str, Pairs]  # train, valid, test, and aligned where there are links
+    splits: dict[str, Pairs]  # train, valid, each test set, and aligned where there are links
     gold: list[Links] | None
+    baselines: dict[str, list[Run]]
 
 
 def read_corpus(file: StudyFile) -> Corpus:
@@ -73,12 +82,21 @@ def read_corpus(file: StudyFile) -> Corpus:
     elif spec.corpus == "multi30k":
         spec = _with_multi30k_languages(spec)
         with file.source.at("data"):
-            home = multi30k.fetch((spec.source or "", spec.target or ""))
-        read = {name: read_pairs([end], home, spec) for name, end in multi30k.PREFIXES.items()}
+            languages = spec.source or "", spec.target or ""
+            home = multi30k.fetch(languages)
+        further = [name for name, files in spec.tests.items() if files is None]
+        with file.source.at("data", "tests"):
+            multi30k.fetch_test_sets(languages, further)
+        prefixes = multi30k.PREFIXES | {name: name for name in further}
+        read = {name: read_pairs([prefix], home, spec) for name, prefix in prefixes.items()}
     for split in ("train", "valid", "test"):
         if files := getattr(spec, split):
             with file.source.at("data", split):
                 read[split] = read_pairs(files, folder, spec)
+    for name, files in spec.tests.items():
+        if files:
+            with file.source.at("data", "tests", name):
+                read[name] = read_pairs(files, folder, spec)
     held_out = [split for split in ("valid", "test") if split not in read]
     with file.source.at("data", "train"):
         read["train"], dropped = splits.usable(read["train"], spec.max_length)
@@ -88,16 +106,16 @@ def read_corpus(file: StudyFile) -> Corpus:
     if spec.limit and spec.limit < len(read["train"]):
         read["train"] = splits.sample(read["train"], spec.limit)
     if spec.alignments or gold:
-        read["aligned"] = read["valid"]
+        read["aligned"] = Pairs(read["valid"].source, read["valid"].target)
     if spec.alignments:
         with file.source.at("data", "alignments"):
             if spec.alignments.text:
                 read["aligned"] = read_pairs(spec.alignments.text, folder, spec)
             gold, reading = _read_gold(spec.alignments, folder, read["aligned"])
     texts = {
-        f"{split}.{side}": text_digest(getattr(pairs, side))
+        f"{split}.{side}": text_digest(lines)
         for split, pairs in read.items()
-        for side in ("source", "target")
+        for side, lines in pairs.sides.items()
     }
     if gold:
         texts["links"] = text_digest(map(str, gold))
@@ -114,14 +132,17 @@ def read_corpus(file: StudyFile) -> Corpus:
         dropped=dropped,
         seen_in_training={
             split: sum(source in known for source in read[split].source)
-            for split in ("valid", "test")
+            for split in ("valid", "test", *spec.tests)
         },
         held_out=held_out,
         texts=texts,
+        tests=list(spec.tests),
     )
+    with file.source.at("verdict_sets"):
+        check_poolable(info, file.spec.verdict_sets)
     for warning in data_warnings(info):
         log.warning("%s", warning)
-    return Corpus(info, read, gold)
+    return Corpus(info, read, gold, read_baselines(file, read))
 
 
 def data_warnings(info: CorpusInfo) -> list[str]:
@@ -136,9 +157,21 @@ def data_warnings(info: CorpusInfo) -> list[str]:
             f"Dropped from training: {info.dropped['empty']} pairs with an empty side, and "
             f"{info.dropped['too_long']} over max_length."
         )
-    if info.texts["valid.source"] == info.texts["test.source"]:
-        warnings.append("The test set is the validation set, so it is no fair test of a choice.")
+    for name in info.test_sets:
+        if info.texts["valid.source"] == info.texts[f"{name}.source"]:
+            warnings.append(
+                f"The {name} set is the validation set, so it is no fair test of a choice."
+            )
     return warnings
+
+
+def check_poolable(info: CorpusInfo, sets: Sequence[str]) -> None:
+    for first, second in combinations(sets, 2):
+        if info.texts[f"{first}.source"] == info.texts[f"{second}.source"]:
+            raise InputError(
+                f"the sets '{first}' and '{second}' have the same sentences, which pooling would "
+                "count twice. Keep one, and give it both references if they differ."
+            )
 
 
 def _with_multi30k_languages(spec: DataSpec) -> DataSpec:

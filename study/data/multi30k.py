@@ -5,6 +5,7 @@ import http.client
 import logging
 import os
 import urllib.request
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -17,11 +18,22 @@ COMMIT = "c40b37b23d6387214f8ab37335b5a8672b9745f2"
 URL = f"https://raw.githubusercontent.com/multi30k/dataset/{COMMIT}/data/task1/raw"
 LANGUAGES = ("de", "en", "fr", "cs")
 PREFIXES = {"train": "train", "valid": "val", "test": "test_2016_flickr"}
+FURTHER_TEST_SETS = ("test_2017_flickr", "test_2017_mscoco", "test_2018_flickr")
 SHA256 = {
     "test_2016_flickr.cs": "200a4a74cc9560f051924abb9803be008d1908d77f747e9141aeb86dfd2797f1",
     "test_2016_flickr.de": "9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8",
     "test_2016_flickr.en": "611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9",
     "test_2016_flickr.fr": "6d326e188d259fb1d04ac19eae3af956559b3a0b93d7635e56c90987c40c8b90",
+    "test_2017_flickr.de": "a2c89666db00c495cd8513b9d708d5a3acc205d7de312ef2bf5fb7ebc1540aee",
+    "test_2017_flickr.en": "76a444ee25172e72695cddb13ae4a3bda59430617be88e0bb46b60504f054074",
+    "test_2017_flickr.fr": "3ba671ceb2299f3304ffafefea7a833d08632fbaf0ba18546f8a2ec2391af496",
+    "test_2017_mscoco.de": "799e4854c25d601cb6cb6be29eabe5667734c61ace2f495e03e429031a0bc338",
+    "test_2017_mscoco.en": "aab300bfb4427697987e02cd0aacd44bfe8aa50456231b6474c08038bbed2b58",
+    "test_2017_mscoco.fr": "754f3072ba9f124569ba5258b32730fc1d214bbf8e0c6dfb2b74401676220db0",
+    "test_2018_flickr.cs": "7d0a9db904f94c554a8c58049a9f3a5357c27f46cc3d710d70cb0b4a2585b8c2",
+    "test_2018_flickr.de": "ddd0130c7d97482dc5197a02141dae8dd79f20f03586c480d675c09a32daf608",
+    "test_2018_flickr.en": "ef4f4844037d4c5dea75c9a8ed5fd78905967a26f67c255e230cc9780032654d",
+    "test_2018_flickr.fr": "fb2b83fcceb937a4f7e3e93c1c51c22aba92f1e342391e6b5ba392b16a920501",
     "train.cs": "a65adb8b32e3bc664f21ecba7a6e7f6950fd1f405e135f7c312faabdb6255077",
     "train.de": "726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6",
     "train.en": "d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f",
@@ -39,8 +51,25 @@ def fetch(languages: tuple[str, str]) -> Path:
     for language in languages:
         if language not in LANGUAGES:
             raise InputError(f"Multi30k has no '{language}'. Choose from: {', '.join(LANGUAGES)}.")
+    return _fetch(PREFIXES.values(), languages)
+
+
+def fetch_test_sets(languages: tuple[str, str], names: Sequence[str]) -> None:
+    for name in names:
+        if name not in FURTHER_TEST_SETS:
+            raise InputError(
+                f"Multi30k has no further set '{name}'. Beside `test`, which is "
+                f"{PREFIXES['test']}, it has {', '.join(FURTHER_TEST_SETS)}."
+            )
+        for language in languages:
+            if f"{name}.{language}" not in SHA256:
+                raise InputError(f"Multi30k has no {name} in '{language}'. Remove that set.")
+    _fetch(names, languages)
+
+
+def _fetch(prefixes: Iterable[str], languages: tuple[str, str]) -> Path:
     folder = Path(os.environ.get("STUDY_DATA") or user_cache_path("nmt-study")) / "multi30k"
-    for name in (f"{prefix}.{language}" for prefix in PREFIXES.values() for language in languages):
+    for name in (f"{prefix}.{language}" for prefix in prefixes for language in languages):
         if not any((folder / f"{name}{end}").exists() for end in ("", *COMPRESSED)):
             _download(name, folder)
     return folder.absolute()

@@ -9,7 +9,7 @@ from pathlib import Path
 from study.data.languages import looks_swapped
 from study.data.tables import read_table
 from study.errors import InputError
-from study.spec.schema import DataSpec
+from study.spec.schema import DataSpec, SeveralReferences
 from study.textfiles import COMPRESSED, read_lines, tidy
 
 log = logging.getLogger(__name__)
@@ -19,13 +19,24 @@ log = logging.getLogger(__name__)
 class Pairs:
     source: list[str]
     target: list[str]
+    more_references: tuple[list[str], ...] = ()  # BLEU and chrF score against these too
+
+    @property
+    def sides(self) -> dict[str, list[str]]:
+        more = {f"target{n}": lines for n, lines in enumerate(self.more_references, start=2)}
+        return {"source": self.source, "target": self.target, **more}
+
+    @classmethod
+    def from_sides(cls, sides: Iterable[list[str]]) -> "Pairs":
+        source, target, *more = sides
+        return cls(source, target, tuple(more))
 
     def __len__(self) -> int:
         return len(self.source)
 
     def select(self, rows: Iterable[int]) -> "Pairs":
         chosen = list(rows)
-        return Pairs([self.source[row] for row in chosen], [self.target[row] for row in chosen])
+        return Pairs.from_sides([lines[row] for row in chosen] for lines in self.sides.values())
 
     def spread(self, count: int) -> "Pairs":
         """At most `count` pairs, evenly spaced, since some corpora are sorted by length."""
@@ -39,7 +50,12 @@ def text_digest(lines: Iterable[str]) -> str:
     return digest.hexdigest()[:24]
 
 
-def read_pairs(files: Sequence[str], folder: Path, spec: DataSpec) -> Pairs:
+def read_pairs(files: Sequence[str] | SeveralReferences, folder: Path, spec: DataSpec) -> Pairs:
+    if isinstance(files, SeveralReferences):
+        each = [read_pairs([files.source, target], folder, spec) for target in files.target]
+        longest = max(each, key=len)  # they differ only in blank lines at the end
+        references = (pairs.target + [""] * (len(longest) - len(pairs)) for pairs in each)
+        return Pairs.from_sides([longest.source, *references])
     paths = [folder / Path(name).expanduser() for name in files]
     languages = spec.source or "source", spec.target or "target"
     if len(paths) == 1 and paths[0].is_file():
@@ -77,7 +93,7 @@ def read_two_files(source: Path, target: Path, encoding: str | None = None) -> P
         )
     for side in sides:
         del side[max(counts) :]
-    return Pairs(*sides)
+    return Pairs.from_sides(sides)
 
 
 def _count_without_blank_end(lines: list[str]) -> int:

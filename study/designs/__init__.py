@@ -1,6 +1,7 @@
 """The designs of a study. Each is one class, and nothing else tests a design's name."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from study.designs.ablation import Ablation
@@ -24,5 +25,7 @@ def design_of(spec: StudySpec) -> Design:
 def read_study(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
     """A study file whose sections make a design together."""
     file = read_study_file(path, overrides)
-    design_of(file.spec).check(file.source)
-    return file
+    design = design_of(file.spec)
+    design.check(file.source)
+    seeds = file.spec.seeds_up_to(design.fewest_seeds) if file.spec.settle else file.spec.seeds
+    return replace(file, spec=file.spec.model_copy(update={"seeds": seeds}))

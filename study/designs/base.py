@@ -87,6 +87,13 @@ class Design(ABC):
                 "only a search with one validation objective can stop trials early. "
                 "Remove this line.",
             )
+        if spec.settle and spec.settle.max_seeds < (
+            least := max(len(spec.seeds), self.fewest_seeds)
+        ):
+            raise source.error(
+                ["settle", "max_seeds"],
+                f"this study starts with {least} seeds. Raise max_seeds to that or more.",
+            )
         for name, axis in spec.space.items():
             if isinstance(axis, Range) and not self.takes_ranges:
                 raise source.error(
@@ -134,6 +141,14 @@ class Design(ABC):
     @property
     def stops_early(self) -> bool:
         return False
+
+    @property
+    def fewest_seeds(self) -> int:
+        """A verdict needs two, apart from one that is used for selection."""
+        return 3 if self.is_adaptive or self.spec.tune else 2
+
+    def most_contenders(self, plan: Plan) -> int:
+        return len(plan.study.arms)
 
     def may_prune(self, role: Role) -> bool:
         """A pruned trial says nothing to a design that needs all of it."""

@@ -77,6 +77,11 @@ class Search(SampledDesign):
             self._add_contenders(self._best_configs())
         plan.study.trials_to_come = left + (0 if self._has_contenders else self._later_trials())
 
+    def most_contenders(self, plan: Plan) -> int:
+        chosen = len(_contenders_of(plan.study))
+        to_choose = CONTENDERS if len(self.spec.objective) == 1 else _MOST_FROM_FRONT
+        return chosen + (to_choose if plan.study.trials_to_come else 0)
+
     def likely_configs(self, plan: Plan) -> list[Values]:
         return [*islice(self._shuffled_points(0), 20)]
 
@@ -207,6 +212,9 @@ class Search(SampledDesign):
         if self.spec.budget.trial_hours and completed:
             hours_each = seconds_spent(completed) / len(completed) / 3600
             reserved = len(plan.tasks) - len(plan.results) + self._later_trials()
+            if settle := self.spec.settle:  # what it may add, up to half of the budget
+                most = CONTENDERS * (settle.max_seeds - len(self.spec.seeds))
+                reserved += min(most, int(self.spec.budget.trial_hours / hours_each / 2))
             left = min(left, int(plan.hours_left() / hours_each) - reserved)
         return max(0, left)
 

@@ -40,7 +40,8 @@ def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str
     data: dict[str, Any] = results.spec.data.model_dump(exclude_defaults=True)
     corpus, files = results.study.corpus, results.store.files
     note = "Paths are as in the original study file: put this beside it."
-    if files.is_local and (data.keys() & {"train", "alignments"}):
+    has_files = data.keys() & {"train", "alignments"} or any(data.get("tests", {}).values())
+    if files.is_local and has_files:
         note = "The data is the store's copy, exactly as it was trained on."
 
         def stored(name: str) -> str:
@@ -48,18 +49,21 @@ def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str
                 Path(files.show(results.dataset.text_path(name))).resolve(), folder.resolve()
             )
 
-        def sides(split: str) -> dict[str, str]:
-            return {side: stored(f"{split}.{side}") for side in ("source", "target")}
+        def sides(split: str) -> dict[str, Any]:
+            source, *targets = map(stored, results.dataset.text_names(split))
+            return {"source": source, "target": targets if targets[1:] else targets[0]}
 
         if "train" in data:
             data = {
                 name: data[name] for name in data if name not in ("columns", "encoding", "limit")
             }
             data |= {split: sides(split) for split in ("train", "valid", "test")}
+        if "tests" in data:
+            data["tests"] = {name: sides(name) for name in corpus.tests}
         if "alignments" in data and corpus.links_kind == "gold":
             reading = {"first_index": 0, "swap": False}
             data["alignments"] = {"text": sides("aligned"), "links": stored("links"), **reading}
-    elif not data.keys() & {"train", "alignments"}:
+    elif not has_files:
         note = "The corpus is built in."
     for split in ("train", "valid", "test"):
         if isinstance(data.get(split), list) and len(data[split]) == 1:

@@ -9,7 +9,7 @@ from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
 from study.analysis.results import Config, Results
 from study.analysis.sentences import differing_most
-from study.render import rankings
+from study.render import rankings, verdicts
 from study.render.document import (
     AttentionMaps,
     Block,
@@ -32,7 +32,7 @@ def study_report(findings: Findings) -> Document:
     results, blocks = findings.results, [*summary(findings)]
     if results.leaderboard:
         blocks += [*rankings.pareto_front(results), *rankings.leaderboard(findings)]
-    blocks += rankings.verdicts(findings)
+    blocks += [*verdicts.verdicts(findings), *rankings.search_importance(results)]
     if findings.ranking:
         featured = views.featured(results, findings.pick.config if findings.pick else None)
         blocks += [Heading("Figures"), *figures(findings, featured), *rankings.alignment(results)]
@@ -58,7 +58,8 @@ def joint_report(joint: JointFindings) -> Document:
         Table(["Study", "Best config", "valid_bleu", "test_bleu", "Data"], rows, "studies")
     )
     if joint.between_picks:
-        blocks.append(rankings.comparison_table(joint.between_picks, "winners"))
+        blocks.append(verdicts.comparison_table(joint.studies[0], joint.between_picks, "winners"))
+    blocks += verdicts.across_studies(joint)
     for findings in joint.studies:
         own = study_report(findings)
         blocks.append(Heading(own.title))
@@ -122,9 +123,13 @@ def _setup(results: Results) -> Iterator[Block]:
     languages = (
         "the synthetic toy corpus" if corpus.synthetic else f"{corpus.source} to {corpus.target}"
     )
+    rule = results.spec.settle
     facts = {
         "Design": f"{results.design.name}, {counted(len(configs), 'config')}",
         "Seeds": ", ".join(map(str, results.spec.seeds)),
+        "Settle": f"a margin of {rule.margin:g} BLEU, and up to {rule.max_seeds} seeds"
+        if rule
+        else "",
         "Trials": ", ".join(f"{count:,} {status}" for status, count in statuses.items()),
         "Compute": f"{show_duration(seconds_spent(records))} of trial time",
         "Devices": "; ".join(sorted({r.training.device for r in records if r.training.device})),

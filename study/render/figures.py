@@ -10,12 +10,18 @@ from study.analysis.findings import Findings
 from study.analysis.results import Config, Results
 from study.analysis.sentences import bleu_by_length
 from study.render.document import Figure
+from study.render.numbers import scope_name
 from study.render.plotting import COLOURS, finish, house_style, panels, short
 from study.spec.settings import SCORES, SETTINGS
 
 _MOST_INTERVALS = 25
 _ATTENTIONS = SETTINGS["attention"].choices
-_VERDICT_COLOURS = {"better": COLOURS[2], "worse": COLOURS[1], "inconclusive": COLOURS[7]}
+_VERDICT_COLOURS = {
+    "better": COLOURS[2],
+    "worse": COLOURS[1],
+    "equivalent": COLOURS[0],
+    "inconclusive": COLOURS[7],
+}
 
 
 def figures(findings: Findings, featured: list[Config]) -> list[Figure]:
@@ -50,10 +56,12 @@ def _intervals(findings: Findings) -> Iterator[Figure]:
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(shown)), [short(each.a.label) for each in shown])
     against = findings.results.design.describe_reference(shown[0].b.label)
-    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel="Difference in test BLEU")
-    yield finish(
-        canvas, "verdicts", f"Against {against}, with 95% intervals. Grey is inconclusive."
-    )
+    axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=f"Difference in {scope_name(shown[0].scope)}")
+    caption = f"Against {against}, with 95% intervals. Grey is inconclusive."
+    if margin := findings.comparisons.margin:
+        axes.axvspan(-margin, margin, color=COLOURS[0], alpha=0.08, linewidth=0)
+        caption += " Blue is equivalent, and the band is the margin."
+    yield finish(canvas, "verdicts", caption)
 
 
 def _heat_map(results: Results) -> Iterator[Figure]:

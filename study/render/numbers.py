@@ -7,6 +7,7 @@ from study.render.document import Cell
 from study.spec.measures import show_measure
 
 if TYPE_CHECKING:
+    from study.analysis.samples import Scope
     from study.analysis.statistics import Verdict
 
 
@@ -14,6 +15,13 @@ def show_interval(metric: str, result: "Verdict") -> str:
     if result.low is None:
         return "unknown"
     return " to ".join(show_measure(metric, end, signed=True) for end in (result.low, result.high))
+
+
+def scope_name(scope: "Scope") -> str:
+    if not scope.metric.startswith("test_"):
+        return scope.metric
+    metric = "BLEU" if scope.metric == "test_bleu" else "chrF"
+    return f"test {metric}" if scope.sets == ("test",) else f"{metric} on {' + '.join(scope.sets)}"
 
 
 def count_cell(number: int) -> Cell:

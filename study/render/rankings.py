@@ -1,7 +1,6 @@
-"""The report's tables of scores and verdicts."""
+"""The report's tables of scores."""
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
 
 from study.analysis import views
 from study.analysis.findings import Findings
@@ -10,25 +9,13 @@ from study.analysis.results import Results
 from study.render.document import Block, Cell, Heading, Paragraph, Table
 from study.render.numbers import count_cell, measure_cell
 from study.render.summary import BIASED
-from study.spec.measures import READ_OUTS, show_measure
-from study.spec.settings import show_value
-
-if TYPE_CHECKING:
-    from study.analysis.comparisons import Comparison
-    from study.analysis.statistics import Verdict
-
-VERDICT_METRIC = "test_bleu"
-_VERDICT_COLUMNS = ["Difference", "Low", "High", "p", "Verdict", "Note"]
-_HOW_TO_READ = (
-    "Differences are in test BLEU. The 95% intervals, from Low to High, cover both seeds and "
-    "sentences, and are corrected for the number of comparisons."
-)
+from study.spec.measures import READ_OUTS
 
 
 def leaderboard_table(findings: Findings) -> Table:
     results = findings.results
     configs = results.leaderboard
-    main = list(dict.fromkeys([results.objective, VERDICT_METRIC]))
+    main = list(dict.fromkeys([results.objective, "test_bleu"]))
     wanted = [*results.spec.objective, "aer", "latency_ms", "parameters"]
     others = [
         m for m in dict.fromkeys(wanted) if m not in main and any(c.scores(m) for c in configs)
@@ -84,45 +71,7 @@ def pareto_front(results: Results) -> Iterator[Block]:
         yield Table(["Config", *objectives, "Seeds", "Bias"], rows, "front")
 
 
-def _verdict_cells(result: "Verdict") -> list[Cell]:
-    numbers = result.difference, result.low, result.high
-    chance = result.p_value
-    return [
-        *(Cell(show_measure(VERDICT_METRIC, number, signed=True), number) for number in numbers),
-        Cell("–" if chance is None else "<0.001" if chance < 0.001 else f"{chance:.3f}", chance),
-        Cell("diverged" if result.difference is None else result.verdict),
-        Cell(result.note),
-    ]
-
-
-def comparison_table(comparisons: Sequence["Comparison"], name: str) -> Table:
-    rows = [
-        [Cell(a.label), measure_cell(a, metric), Cell(b.label), *_verdict_cells(result)]
-        for a, b, metric, result, _ in comparisons
-    ]
-    return Table(["Config", VERDICT_METRIC, "Against", *_VERDICT_COLUMNS], rows, name)
-
-
-def verdicts(findings: Findings) -> Iterator[Block]:
-    results = findings.results
-    if findings.effects:
-        yield Heading("The effect of each axis")
-        yield Paragraph(
-            f"Averaged over pairs of configs that differ in that axis alone. {_HOW_TO_READ}"
-        )
-        rows = [
-            [
-                *map(Cell, (m.axis, show_value(m.level), show_value(m.reference))),
-                count_cell(m.pairs),
-                *_verdict_cells(result),
-            ]
-            for m, result in findings.effects
-        ]
-        yield Table(["Axis", "Value", "Against", "Pairs", *_VERDICT_COLUMNS], rows, "effects")
-    if findings.verdicts:
-        yield Heading(results.design.comparisons_title)
-        yield Paragraph(_HOW_TO_READ)
-        yield comparison_table(findings.verdicts, "comparisons")
+def search_importance(results: Results) -> Iterator[Block]:
     if results.design.is_adaptive and (shares := importance(results)):
         yield Heading("What went with good scores in this search")
         yield Paragraph(

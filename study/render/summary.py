@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from study.analysis.findings import Findings
 from study.analysis.results import Config
 from study.render.document import Block, Bullets, Heading, Paragraph
-from study.render.numbers import show_interval
+from study.render.numbers import scope_name, show_interval
 from study.spec.measures import show_measure
 from study.wording import counted, some_of
 
@@ -48,12 +48,12 @@ def explain_pick(findings: Findings) -> list[str]:
     if pick.excluded_ahead:
         reasons = some_of([f"{config.label} ({reason})" for config, reason in pick.excluded_ahead])
         lines.append(f"Excluded, though higher on validation: {reasons}.")
-    if pick.tied and all(each.result.low is None for each in pick.comparisons):
+    if pick.tied and all(result.low is None for result in pick.comparisons.values()):
         lines.append("One seed cannot show that it is better than any other. Add seeds.")
     elif pick.tied:
         lines.append(f"Not significantly different from {_labels(pick.tied)} on validation.")
     elif pick.comparisons:
-        others = _labels([each.a for each in pick.comparisons])
+        others = _labels([*pick.comparisons])
         lines.append(f"Significantly better on validation than {others}.")
     if pick.overlooked:
         lines.append(
@@ -78,6 +78,9 @@ def _what_matters(findings: Findings) -> Iterator[Block]:
         return
     leads = {
         "What matters": findings.topics_that_matter,
+        f"Equivalent within {findings.comparisons.margin or 0:g} BLEU": [
+            change.description for change in findings.equivalent_changes
+        ],
         "No effect could be shown for": findings.open_topics,
     }
     if sentences := [f"{lead}: {some_of(topics)}." for lead, topics in leads.items() if topics]:
@@ -86,7 +89,7 @@ def _what_matters(findings: Findings) -> Iterator[Block]:
         yield Bullets(
             [
                 f"{description}: {show_measure('test_bleu', result.difference, signed=True)} "
-                f"test BLEU ({show_interval('test_bleu', result)})"
-                for _, description, result in changes
+                f"{scope_name(findings.comparisons.scope)} ({show_interval('test_bleu', result)})"
+                for _, _, description, result in changes
             ]
         )

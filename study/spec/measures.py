@@ -15,14 +15,15 @@ class Measure(NamedTuple):
     meaning: str
     better: int = NEITHER
     digits: int = 3  # 0 for a count
+    near: float | None = None  # configs this close share their estimate of seed noise
 
 
 MEASURES = {
-    "valid_bleu": Measure("sacreBLEU on the validation set, 0 to 100.", HIGHER, 2),
-    "valid_chrf": Measure("chrF on the validation set, 0 to 100.", HIGHER, 2),
+    "valid_bleu": Measure("sacreBLEU on the validation set, 0 to 100.", HIGHER, 2, 5),
+    "valid_chrf": Measure("chrF on the validation set, 0 to 100.", HIGHER, 2, 5),
     "valid_perplexity": Measure("For each token, so comparable within one vocabulary.", LOWER, 2),
-    "test_bleu": Measure("sacreBLEU on the test set.", HIGHER, 2),
-    "test_chrf": Measure("chrF on the test set.", HIGHER, 2),
+    "test_bleu": Measure("sacreBLEU on the test set.", HIGHER, 2, 5),
+    "test_chrf": Measure("chrF on the test set.", HIGHER, 2, 5),
     "aer": Measure("AER of the step that predicts a word, 0 to 1.", LOWER),
     "aer_shifted": Measure("AER of the first step whose query has seen the word.", LOWER),
     "aer_posterior": Measure("AER of attention times the word's likelihood.", LOWER),

@@ -2,9 +2,20 @@
 
 import codecs
 import re
-from typing import Annotated, Any, Literal, Self
+from itertools import count, islice
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    SerializeAsAny,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from study.errors import InputError
 from study.spec.measures import check_may_choose, check_rankable
@@ -12,6 +23,8 @@ from study.spec.settings import Value
 from study.spec.space import Axes
 
 NAME_RULE = "Start with a letter or digit, and use up to 80 of those, spaces and , - _ ."
+_TAKEN_SET_NAMES = ("train", "valid", "test", "aligned", "links", "maps")
+_FIRST_FRESH_SEED = 1001
 
 
 def is_valid_name(name: str) -> bool:
@@ -55,12 +68,43 @@ def _encoding(name: str) -> str:
 
 def _files(files: Any) -> Any:
     if isinstance(files, dict) and set(files) == {"source", "target"}:
+        if isinstance(files["target"], list):
+            raise ValueError("only a validation or test set can have several references.")
         return [files["source"], files["target"]]
     if isinstance(files, list) and len(files) in (1, 2):
         return files
     if isinstance(files, dict | list):
         raise ValueError("give a prefix, one table, or two files as {source: FILE, target: FILE}.")
     return [files]
+
+
+def _set_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,39}", name) or name in _TAKEN_SET_NAMES:
+        raise ValueError(
+            f"'{name}' cannot name a set. Use up to 40 letters, digits, _ and -, and none of "
+            f"{', '.join(_TAKEN_SET_NAMES)}."
+        )
+    return name
+
+
+def _baseline_name(name: str) -> str:
+    if not is_valid_name(name):
+        raise ValueError(f"'{name}' cannot name a baseline. {NAME_RULE}")
+    return name
+
+
+def _named_sets(sets: Any) -> Any:
+    """A list names sets of the built-in corpus, which have no files to give."""
+    if isinstance(sets, str | list):
+        names = [sets] if isinstance(sets, str) else sets
+        if not all(isinstance(name, str) for name in names):
+            raise ValueError("give each set under its name, such as `news: corpus/news`.")
+        return dict.fromkeys(names)
+    return {} if sets is None else sets
+
+
+def _without_repeats(names: list[str]) -> list[str]:
+    return list(dict.fromkeys(names))
 
 
 def _not_boolean(value: Any) -> Any:
@@ -81,6 +125,23 @@ Files = Annotated[list[Text], BeforeValidator(_files)]  # a prefix, a table, or 
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+
+
+class SeveralReferences(_Section):
+    source: Text
+    target: Annotated[list[Text], Field(min_length=1)]
+
+
+def _with_references(files: Any, as_usual: ValidatorFunctionWrapHandler) -> Any:
+    if isinstance(files, dict) and isinstance(files.get("target"), list):
+        return SeveralReferences.model_validate(files)
+    return files if isinstance(files, SeveralReferences) else as_usual(files)
+
+
+if TYPE_CHECKING:
+    ScoredFiles = list[str] | SeveralReferences
+else:  # a union would put the names of its members into the places of errors
+    ScoredFiles = Annotated[SerializeAsAny[Files], WrapValidator(_with_references)]
 
 
 class AlignmentSpec(_Section):
@@ -107,8 +168,12 @@ class DataSpec(_Section):
     source: Text | None = None
     target: Text | None = None
     train: Files | None = None
-    valid: Files | None = None
-    test: Files | None = None
+    valid: ScoredFiles | None = None
+    test: ScoredFiles | None = None
+    tests: Annotated[
+        dict[Annotated[str, AfterValidator(_set_name)], ScoredFiles | None],
+        BeforeValidator(_named_sets),
+    ] = {}
     alignments: AlignmentSpec | None = None
     columns: Annotated[list[Text], Field(min_length=2, max_length=2)] | None = None
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
@@ -122,6 +187,8 @@ class DataSpec(_Section):
             raise ValueError("give a built-in corpus or files of your own, not both.")
         if not self.corpus and not self.train:
             raise ValueError("data needs `train:` with your files, or `corpus: toy`.")
+        if self.corpus != "multi30k" and None in self.tests.values():
+            raise ValueError("give each of `tests` with its files, such as `news: corpus/news`.")
         if self.corpus == "toy" and (self.source or self.target):
             raise ValueError("the toy corpus has languages of its own. Remove source and target.")
         if self.train and not (self.source and self.target):
@@ -135,6 +202,19 @@ class Budget(_Section):
     configs: Count | None = None
     trial_hours: Amount | None = None
     tuning: Annotated[Count, Field(le=1000)] | None = None
+
+
+class Settle(_Section):
+    margin: Amount
+    max_seeds: Annotated[int, Field(ge=2, lt=_FIRST_FRESH_SEED), BeforeValidator(_not_boolean)] = 12
+
+
+# By set, a file for each seed. Without a set's name, they are translations of `test`.
+BaselineFiles = Annotated[
+    dict[str, Annotated[list[Text], Field(min_length=1), _listed]],
+    Field(min_length=1),
+    BeforeValidator(lambda files: files if isinstance(files, dict) else {"test": files}),
+]
 
 
 class Resources(_Section):
@@ -168,6 +248,11 @@ class StudySpec(_Section):
     objective: Annotated[
         list[Annotated[str, _lower, AfterValidator(_objective)]], Field(min_length=1), _listed
     ] = ["valid_bleu"]
+    verdict_sets: Annotated[
+        list[Text], Field(min_length=1), _listed, AfterValidator(_without_repeats)
+    ] = ["test"]
+    baselines: dict[Annotated[str, AfterValidator(_baseline_name)], BaselineFiles] = {}
+    settle: Settle | None = None
     budget: Budget = Budget()
     resources: Resources = Resources()
     early_stopping: bool | None = None
@@ -179,11 +264,23 @@ class StudySpec(_Section):
         stepped = (name for step in self.steps for name in step.changes)
         return list(dict.fromkeys([*self.space, *stepped]))
 
+    def seeds_up_to(self, total: int) -> list[int]:
+        """Its own seeds, and then the lowest others, which a study that lists them can share."""
+        others = (seed for seed in count(1) if seed not in self.seeds)
+        return [*self.seeds, *islice(others, max(0, total - len(self.seeds)))]
+
+    def fresh_seeds(self, total: int) -> list[int]:
+        """For a confirmation: none that the study itself can use."""
+        return [
+            *islice((seed for seed in count(_FIRST_FRESH_SEED) if seed not in self.seeds), total)
+        ]
+
 
 SECTIONS: dict[tuple[str | int, ...], type[BaseModel]] = {
     (): StudySpec,
     ("data",): DataSpec,
     ("data", "alignments"): AlignmentSpec,
+    ("settle",): Settle,
     ("budget",): Budget,
     ("resources",): Resources,
 }

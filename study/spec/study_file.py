@@ -10,12 +10,14 @@ from pydantic import ValidationError
 
 from study.errors import InputError, suggest
 from study.spec.measures import PERPLEXITY_REFUSAL
-from study.spec.schema import SECTIONS, StudySpec
+from study.spec.schema import SECTIONS, SeveralReferences, StudySpec
+from study.spec.set_names import check_test_sets
 from study.spec.settings import SETTINGS, Value, parse_value, setting_named
 from study.spec.space import Range
 from study.spec.yaml_source import Key, YamlSource
 
 log = logging.getLogger(__name__)
+_EXAMPLES = {"data": "data: {corpus: toy}", "margin": "settle: {margin: 1}"}
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ def read_study_file(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
     except ValidationError as error:
         raise _explain(source, error, ()) from None
     _check_objective(spec, source)
+    check_test_sets(spec, source)
     return StudyFile(spec, source, path.parent)
 
 
@@ -124,15 +127,16 @@ def _read_steps(source: YamlSource, steps: Any) -> list[dict[str, Any]]:
 def _explain(source: YamlSource, error: ValidationError, above: tuple[Key, ...]) -> InputError:
     # A misspelt key often makes another one missing, and is the one to name.
     problem = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-    keys = (*above, *problem["loc"])
+    keys = tuple(key for key in (*above, *problem["loc"]) if key != "[key]")
     name = next((key for key in reversed(keys) if isinstance(key, str)), "")
     if problem["type"] == "extra_forbidden":
-        advice = suggest(name, SECTIONS.get(keys[:-1], Range).model_fields)
+        section = SECTIONS.get(keys[:-1], SeveralReferences if keys[0] == "data" else Range)
+        advice = suggest(name, section.model_fields)
         if name in SETTINGS:
             advice = "It is a setting: move it under `base` or `space`."
         return source.error(keys, f"unknown key '{name}'. {advice}")
     if problem["type"] == "missing":
-        example = ", such as `data: {corpus: toy}`" if name == "data" else ""
+        example = f", such as `{_EXAMPLES[name]}`" if name in _EXAMPLES else ""
         return source.error(keys, f"'{name}' is missing. Add it{example}.")
     if problem["type"] == "value_error":
         return source.error(keys, str(problem["ctx"]["error"]))

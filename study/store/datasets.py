@@ -4,7 +4,7 @@ import gzip
 import logging
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -12,13 +12,17 @@ import numpy as np
 import safetensors.numpy
 
 from study.data import silver
+from study.data.baselines import Run
 from study.data.corpus import Corpus, CorpusInfo
 from study.data.links import Links
-from study.data.pairs import Pairs
+from study.data.pairs import Pairs, text_digest
 from study.data.tokens import Sentences, TokenPairs
 from study.data.vocabulary import Vocabulary, learn_vocabulary, vocabulary_class
+from study.metrics.translation import score_set
+from study.spec.identity import digest_of
 from study.spec.settings import Settings
 from study.store.files import DamagedFile, Files
+from study.store.outputs import Outputs
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +38,7 @@ class TrialData:
     aligned: Pairs | None
     links: list[Links] | None
     bleu_tokenizer: str
+    tests: dict[str, Pairs] = field(default_factory=dict)  # the further test sets
 
 
 class Dataset:
@@ -48,18 +53,19 @@ class Dataset:
     def save(self) -> None:
         for name in self.info.texts:
             split, _, side = name.partition(".")
-            lines = getattr(self._splits[split], side) if side else [*map(str, self._gold or ())]
+            lines = self._splits[split].sides[side] if side else [*map(str, self._gold or ())]
             self._kept(self._text_folder(name), "txt.gz", partial(_pack, lines))
 
+    def text_names(self, split: str) -> list[str]:
+        """Of its source, and then of each reference."""
+        return [name for name in self.info.texts if name.startswith(f"{split}.")]
+
     def text_path(self, name: str) -> str:
-        entries = self.files.entries(self._text_folder(name))
-        return entries[0].path if entries else f"{self._text_folder(name)}/"
+        return self._first_path(self._text_folder(name))
 
     def pairs(self, split: str) -> Pairs:
         if split not in self._splits:
-            self._splits[split] = Pairs(
-                self._lines(f"{split}.source"), self._lines(f"{split}.target")
-            )
+            self._splits[split] = Pairs.from_sides(map(self._lines, self.text_names(split)))
         return self._splits[split]
 
     def links(self) -> list[Links] | None:
@@ -92,7 +98,7 @@ class Dataset:
 
         def encode() -> bytes:
             arrays: dict[str, Any] = {}
-            for side, lines in vars(self.pairs("train")).items():
+            for side, lines in self.pairs("train").sides.items():
                 encoded = Sentences.encode(vocabulary, lines)
                 arrays |= {f"{side}.{name}": array for name, array in vars(encoded).items()}
             return bytes(safetensors.numpy.save(arrays))
@@ -111,7 +117,25 @@ class Dataset:
             self.pairs("aligned") if self.info.links_kind else None,
             self.links(),
             self.info.bleu_tokenizer,
+            {name: self.pairs(name) for name in self.info.tests},
         )
+
+    def add_baseline(self, run: Run) -> str:
+        """Scores one output of another system, and returns the key that it is kept under."""
+
+        def score() -> bytes:
+            outputs = Outputs(hypotheses=run)
+            for name, lines in run.items():
+                scores = score_set(lines, self.pairs(name), self.info.bleu_tokenizer)
+                outputs.add_statistics(name, scores)
+            return outputs.to_bytes()
+
+        key = digest_of({name: text_digest(lines) for name, lines in run.items()}, self.info.digest)
+        self._kept(f"baselines/{key}", "outputs.parquet", score)
+        return key
+
+    def baseline(self, key: str) -> Outputs:
+        return Outputs.from_bytes(self._first_in(f"baselines/{key}"), texts=False)
 
     def _text_folder(self, name: str) -> str:
         return f"texts/{self.info.texts[name]}"
@@ -120,8 +144,15 @@ class Dataset:
         return f"vocabularies/{self.info.vocabulary_digest}-{tokenizer}-{size}"
 
     def _lines(self, name: str) -> list[str]:
+        return _unpack(self._first_in(self._text_folder(name)))
+
+    def _first_path(self, folder: str) -> str:
+        entries = self.files.entries(folder)
+        return entries[0].path if entries else f"{folder}/"
+
+    def _first_in(self, folder: str) -> bytes:
         try:
-            return _unpack(self.files.get(self.text_path(name)))
+            return self.files.get(self._first_path(folder))
         except DamagedFile as error:
             raise error.with_advice() from None
 

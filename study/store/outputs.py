@@ -1,6 +1,7 @@
 """A trial's translations, sentence statistics and sample attention maps, as one Parquet file."""
 
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -8,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
+
+from study.metrics.translation import Scored
 
 # One row for each split, metric or the maps, so that a reader decodes only what it asks for.
 _SCHEMA = pa.schema(
@@ -25,6 +28,10 @@ class Outputs:
     hypotheses: dict[str, list[str]] = field(default_factory=dict)  # by split
     statistics: dict[str, NDArray[np.float64]] = field(default_factory=dict)  # by metric
     maps: list[dict[str, Any]] = field(default_factory=list)
+
+    def add_statistics(self, split: str, scores: Mapping[str, Scored]) -> None:
+        for metric, scored in scores.items():
+            self.statistics[f"{split}_{metric}"] = np.array(scored.statistics, float)
 
     def to_bytes(self) -> bytes:
         rows: list[dict[str, Any]] = [{"name": "maps", "texts": [*map(json.dumps, self.maps)]}]

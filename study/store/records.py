@@ -66,6 +66,7 @@ class TrialRecord(BaseModel):
     error: str | None = None
     training: Training = Training()
     metrics: dict[str, float] = {}
+    set_scores: dict[str, dict[str, float]] = {}  # BLEU and chrF on each further test set
     details: dict[str, str] = {}  # signatures, versions and the latency's device
     evaluation_seconds: float = 0.0
     reused_weights: bool = False
@@ -110,6 +111,7 @@ class StudyRecord(BaseModel):
     configs: dict[str, StoredValues] = {}
     arms: list[Arm] = []
     trials: dict[str, Planned] = {}
+    baselines: dict[str, list[str]] = {}  # the key of each of a system's outputs
     trials_to_come: int = 0  # those that depend on results not yet in
     is_one_training: bool = False  # written by `study train`, so that its model can be exported
 

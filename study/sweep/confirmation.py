@@ -10,8 +10,6 @@ from study.sweep.driver import drive
 from study.sweep.planning import Planner
 from study.sweep.schedule import Schedule
 
-_FIRST_FRESH_SEED = 1001
-
 
 def confirm_finalists(
     store: Store, name: str, finalists: Sequence[str], count: int, address: str | None
@@ -20,14 +18,13 @@ def confirm_finalists(
     with Claim(store.files, name) as claim:
         study = store.study(name)
         plan = Plan(study, Dataset(store.files, study.corpus), store.trials.load(None))
-        candidates = range(_FIRST_FRESH_SEED, _FIRST_FRESH_SEED + count + len(study.spec.seeds))
-        seeds = [seed for seed in candidates if seed not in study.spec.seeds][:count]
+        seeds = study.spec.fresh_seeds(count)
         # Finalists are compared on equal seeds, also after an earlier and larger confirmation.
         earlier = {planned.seed for planned in study.trials.values() if planned.role == "confirm"}
         for seed in sorted({*seeds, *earlier}):
             for config_id in finalists:
                 plan.add_trial(config_id, seed, "confirm")
-        schedule = Schedule(Planner(plan), store)
+        schedule = Schedule(Planner(plan, store), store)
         interrupted = drive(schedule, claim, address)
     failure = "Some trials failed, so nothing is confirmed. The same command tries them again."
     return interrupted, schedule.stop_reason or (failure if schedule.counts()["failed"] else None)

@@ -21,6 +21,8 @@ _SIZES = ("hidden_size", "embedding_size", "vocab_size", "layers")
 class Estimate:
     seconds: float
     trial_seconds: float
+    most_seconds: float  # if `settle` adds all that it may
+    most_trial_seconds: float
     slots: int
     device: str
 
@@ -38,22 +40,25 @@ def _distance(one: Settings, other: Settings) -> float:
     return 3 * sizes + sum(getattr(one, name) != getattr(other, name) for name in names)
 
 
-def _remaining(plan: Plan) -> list[Settings]:
+def _remaining(plan: Plan, to_come: int) -> list[Settings]:
     """Trials that wait on results are taken to be like the others in their design."""
     waiting = {t.weights_id: t for key, t in plan.tasks.items() if key not in plan.results}
     known = [task.settings for key, task in waiting.items() if key not in plan.trained]
     likely = [*map(plan.resolve, design_of(plan.spec).likely_configs(plan))]
-    return known + [likely[n % len(likely)] for n in range(plan.study.trials_to_come)]
+    return known + [likely[n % len(likely)] for n in range(to_come)]
 
 
-def estimate(plan: Plan) -> Estimate:
-    resources, remaining = plan.spec.resources, _remaining(plan)
+def estimate(plan: Plan, to_settle: int) -> Estimate:
+    resources, remaining = (
+        plan.spec.resources,
+        _remaining(plan, plan.study.trials_to_come + to_settle),
+    )
     device = devices.device_for(resources.gpus)
     slots = max(1, int(devices.usable_cpus() / resources.cpus))
     if device != "cpu":  # trials that share a card are taken to share its speed
         slots = min(slots, devices.gpu_count())
     if not remaining:
-        return Estimate(0.0, 0.0, slots, devices.describe(device))
+        return Estimate(0.0, 0.0, 0.0, 0.0, slots, devices.describe(device))
     distinct = list(dict.fromkeys(remaining))
     probed = distinct[:1]
     while len(probed) < _MOST_PROBES:
@@ -69,8 +74,11 @@ def estimate(plan: Plan) -> Estimate:
         nearest = min(probed, key=lambda other: _distance(one, other))
         epoch, rest = times[nearest]
         costs[one] = (epoch * one.epochs + rest) * _work(one) / _work(nearest)
-    total = sum(costs[one] for one in remaining)
-    total = min(total, max(0.0, plan.hours_left()) * 3600)
     mean = fmean(costs[one] for one in remaining)
-    waves = math.ceil(total / mean / slots - 1e-9)
-    return Estimate(_STARTUP_SECONDS + waves * mean, total, slots, devices.describe(device))
+
+    def wall_and_trial_seconds(trials: list[Settings]) -> tuple[float, float]:
+        total = min(sum(costs[one] for one in trials), max(0.0, plan.hours_left()) * 3600)
+        return _STARTUP_SECONDS + math.ceil(total / mean / slots - 1e-9) * mean, total
+
+    least = wall_and_trial_seconds(remaining[: len(remaining) - to_settle])
+    return Estimate(*least, *wall_and_trial_seconds(remaining), slots, devices.describe(device))

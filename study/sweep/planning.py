@@ -1,8 +1,11 @@
 """From a study file and a store to a plan. Resuming a study is planning it again."""
 
 import logging
-from dataclasses import dataclass
 
+from study.analysis.results import Results
+from study.analysis.samples import SampleReader
+from study.analysis.settling import settle
+from study.analysis.warnings import about_settling
 from study.data.corpus import Corpus
 from study.designs import design_of
 from study.designs.base import Design
@@ -11,20 +14,56 @@ from study.spec.study_file import StudyFile
 from study.store.datasets import Dataset
 from study.store.records import StudyRecord
 from study.store.store import Store
+from study.wording import counted
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
 class Planner:
-    """A plan, and what adds to it as results come in."""
+    """A plan, and what adds to it as results come in. Without a design, it is filled by hand."""
 
-    plan: Plan
-    design: Design | None = None  # None for a plan that is filled by hand
+    def __init__(self, plan: Plan, store: Store, design: Design | None = None) -> None:
+        self.plan, self._store, self._design = plan, store, design
+        self._reader = SampleReader(store.trials, plan.dataset, ())
+        self._settled_on = -1  # the number of results at the last look
+        self._is_settled = not plan.spec.settle
+        self._has_warned = False
 
     def extend(self, may_explore: bool) -> None:
-        if self.design:
-            self.design.extend(self.plan, may_explore)
+        if self._design:
+            self._design.extend(self.plan, may_explore)
+            self._settle()
+
+    def most_trials_to_settle(self) -> int:
+        """Beyond those that are planned or to come."""
+        spec = self.plan.spec
+        if self._is_settled or not self._design or not spec.settle:
+            return 0
+        further = set(spec.seeds_up_to(spec.settle.max_seeds)) - set(spec.seeds)
+        planned = sum(trial.seed in further for trial in self.plan.study.trials.values())
+        contenders = self._design.most_contenders(self.plan)
+        return max(0, contenders * len(further) - planned) if contenders > 1 else 0
+
+    def _settle(self) -> None:
+        """A look waits for all the trials before it, so that their order cannot matter."""
+        plan, rule = self.plan, self.plan.spec.settle
+        while rule and self._settled_on < len(plan.results) == len(plan.tasks):
+            if plan.study.trials_to_come:
+                return
+            self._settled_on = len(plan.results)
+            results = Results(self._store, plan.study, plan.results)
+            settlement = settle(results, self._reader, rule)
+            for config_id, seed in settlement.wanted:
+                plan.add_trial(config_id, seed, "verdict")
+            self._is_settled = not settlement.open
+            for warning in about_settling(results, settlement):
+                if not self._has_warned:
+                    log.warning("%s", warning)
+                self._has_warned = True
+            if len(plan.tasks) > len(plan.results):
+                still_open = counted(len(settlement.open), "comparison")
+                further = counted(len(plan.tasks) - len(plan.results), "more trial")
+                log.info("%s still open, for which `settle` plans %s.", still_open, further)
 
 
 def empty_plan(file: StudyFile, corpus: Corpus, store: Store, repair: bool) -> Plan:
@@ -50,6 +89,10 @@ def plan_study(file: StudyFile, corpus: Corpus, store: Store, repair: bool) -> P
     with file.source.at(*sections[:1], "vocab_size"):
         plan.vocabulary_sizes.check_smallest(spec)
         design.start(plan)
+    for name, runs in corpus.baselines.items():
+        plan.study.baselines[name] = [*map(plan.dataset.add_baseline, runs)]
+    planner = Planner(plan, store, design)
+    planner.extend(may_explore=False)
     for config_id, seed in plan.earlier_trials("confirm"):
         plan.add_trial(config_id, seed, "confirm")
-    return Planner(plan, design)
+    return planner

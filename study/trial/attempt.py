@@ -112,6 +112,7 @@ class Attempt:
             status="completed",
             training=training,
             metrics=evaluation.metrics | costs,
+            set_scores=evaluation.set_scores,
             details=evaluation.details,
             evaluation_seconds=time.perf_counter() - started,
             reused_weights=reused,

@@ -9,7 +9,7 @@ from study.data.pairs import Pairs
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import vocabulary_class
 from study.metrics import aggregate, alignment
-from study.metrics.translation import bleu, chrf
+from study.metrics.translation import Scored, score_set
 from study.nmt import devices
 from study.nmt.decoding.forced import attention_weights, negative_log_likelihoods
 from study.nmt.decoding.translation import translate
@@ -30,8 +30,14 @@ class Evaluation:
         self.metrics = {"parameters": float(sum(weight.numel() for weight in model.parameters()))}
         self.details = {"versions": _versions(), "latency_device": devices.describe("cpu")}
         self.outputs = Outputs()
-        self._translate("valid", data.valid)
-        self._translate("test", data.test)
+        for split, pairs in {"valid": data.valid, "test": data.test}.items():
+            for name, scored in self._translate(split, pairs).items():
+                self.metrics[f"{split}_{name}"] = scored.score
+                self.details[f"{name}_signature"] = scored.signature
+        self.set_scores = {
+            split: {name: scored.score for name, scored in self._translate(split, pairs).items()}
+            for split, pairs in data.tests.items()
+        }
         self._force_validation()
         if model.has_attention and data.aligned and data.links:
             self._align(data.aligned, data.links)
@@ -39,18 +45,14 @@ class Evaluation:
             self._draw_maps(data.aligned or data.valid)
         self.metrics["latency_ms"] = latency_ms(model, self._vocabulary, data.valid)
 
-    def _translate(self, split: str, pairs: Pairs) -> None:
+    def _translate(self, split: str, pairs: Pairs) -> dict[str, Scored]:
         settings = self._model.settings
         options = settings.beam_size, bool(settings.replace_unknown)
         hypotheses = [*translate([self._model], self._vocabulary, pairs.source, *options)]
         self.outputs.hypotheses[split] = hypotheses
-        for name, scored in {
-            "bleu": bleu(hypotheses, pairs.target, self._data.bleu_tokenizer),
-            "chrf": chrf(hypotheses, pairs.target),
-        }.items():
-            self.metrics[f"{split}_{name}"] = scored.score
-            self.details[f"{name}_signature"] = scored.signature
-            self.outputs.statistics[f"{split}_{name}"] = np.array(scored.statistics, float)
+        scores = score_set(hypotheses, pairs, self._data.bleu_tokenizer)
+        self.outputs.add_statistics(split, scores)
+        return scores
 
     def _force_validation(self) -> None:
         pairs = TokenPairs.encode(

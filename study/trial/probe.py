@@ -61,7 +61,7 @@ def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> t
     rest = forcing * len(data.valid) * (VALIDATIONS + 2)
     rest += per_sentence(sample, 1) * min(len(data.valid), GREEDY_SENTENCES) * VALIDATIONS
     rest += (per_sentence(sample, settings.beam_size) + scoring) * (
-        len(data.valid) + len(data.test)
+        sum(map(len, (data.valid, data.test, *data.tests.values())))
     )
     if model.has_attention and data.aligned:
         few = data.aligned.spread(_SAMPLE // 6)

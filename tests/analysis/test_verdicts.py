@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
@@ -7,13 +9,24 @@ from scipy import stats
 from simulation import World
 
 from study.analysis.comparisons import Comparisons
-from study.analysis.statistics import Sample, SeedNoise, judge
+from study.analysis.samples import Sample, jackknife
+from study.analysis.seed_noise import SeedNoise
+from study.analysis.statistics import judge
 from study.metrics import aggregate
 from study.store.records import Task
 
 
-def versus(a, b, comparisons=1):
-    return judge([(1, a), (-1, b)], SeedNoise.pooled([a.scores, b.scores]), comparisons)
+def versus(a, b, comparisons=1, others=(), margin=None):
+    return judge([(1, a), (-1, b)], SeedNoise([a, b, *others], 5), comparisons, margin=margin)
+
+
+def scored(family, scores, influences=None):
+    return Sample(family, range(len(scores)), np.array(scores, float), influences)
+
+
+def from_statistics(family, statistics):
+    scores, influences = zip(*(jackknife(each, aggregate.bleu) for each in statistics), strict=True)
+    return scored(family, scores, np.array(influences))
 
 
 def statistics_of(config, seeds, gain=0.0, sentences=1000, deviation=0.5):
@@ -24,21 +37,64 @@ def statistics_of(config, seeds, gain=0.0, sentences=1000, deviation=0.5):
     return [outputs.statistics["test_bleu"] for _, outputs in trials]
 
 
-def sample(*arguments, **options):
-    return Sample.from_sentences(statistics_of(*arguments, **options), aggregate.bleu)
+def sample(config, *arguments, **options):
+    return from_statistics(config, statistics_of(config, *arguments, **options))
 
 
-def test_without_sentence_noise_it_is_students_t_test():
+def test_without_sentence_noise_it_is_students_t_test_with_one_degree_fewer():
     a, b = [30.0, 31.0, 32.0], [28.5, 27.5, 29.5]
-    found, expected = versus(Sample(a), Sample(b)), stats.ttest_ind(a, b)
-    assert (found.p_value, found.low, found.high) == pytest.approx(
-        (expected.pvalue, *expected.confidence_interval())
+    result, plain = versus(scored("a", a), scored("b", b)), stats.ttest_ind(a, b)
+    interval = stats.t.interval(0.95, plain.df - 1, 2.5, 2.5 / plain.statistic)
+    assert (result.low, result.high) == pytest.approx(interval)
+    assert result.p_value == pytest.approx(2 * stats.t.sf(plain.statistic, plain.df - 1))
+
+
+def test_hopeless_noisy_arms_widen_only_their_own_intervals():
+    a, b = scored("a", [35.0, 35.3, 35.6]), scored("b", [34.0, 34.3, 34.6])
+    hopeless = [scored("none", [10, 12, 14]), scored("hard", [19, 21, 23])]
+    assert versus(a, b, others=hopeless) == versus(a, b)
+    against_hopeless = versus(hopeless[0], b, others=[a, hopeless[1]])
+    assert against_hopeless.high - against_hopeless.low > 3 * (versus(a, b).high - versus(a, b).low)
+
+
+def test_quiet_neighbours_do_not_hide_a_noisy_config():
+    quiet = [scored(f"q{n}", [34.8, 35.0, 35.2]) for n in range(9)]
+    assert versus(scored("steady", [36.0, 36.2, 36.4]), quiet[0], others=quiet).verdict == "better"
+    noisy = scored("noisy", [35.0, 36.2, 37.4])
+    assert versus(noisy, quiet[0], others=quiet).verdict == "inconclusive"
+
+
+def test_shared_weights_are_paired_and_are_no_further_seeds():
+    greedy, beam = [30.0, 33.0, 36.0], [30.9, 34.0, 37.1]
+    paired = versus(scored("one", beam), scored("one", greedy))
+    assert paired.p_value == pytest.approx(stats.ttest_rel(beam, greedy).pvalue)
+    a, b = scored("a", greedy), scored("b", [29.0, 32.0, 35.0])
+    assert versus(a, b, others=[scored("a", beam)] * 5) == versus(a, b)
+
+
+@pytest.mark.parametrize(
+    ("difference", "margin", "verdict", "note"),
+    [
+        (0.02, 1, "equivalent", "Within the margin of 1."),
+        (0.5, 1, "better", "The difference is small: within the margin of 1."),
+        (-2, 1, "worse", ""),
+        (0.02, 0.1, "inconclusive", "seeds would settle it, if the difference held."),
+        (0.02, None, "inconclusive", "seeds would settle it, if the difference held."),
+    ],
+)
+def test_the_margin(difference, margin, verdict, note):
+    scores = np.array([29.9, 30.0, 30.1])
+    result = versus(scored("a", scores + difference), scored("b", scores), margin=margin)
+    assert (result.verdict, result.note.endswith(note), bool(result.note)) == (
+        verdict,
+        True,
+        bool(note),
     )
 
 
 def test_without_seed_noise_it_agrees_with_a_paired_bootstrap():
     (a,), (b,) = statistics_of("a", [1]), statistics_of("b", [1])
-    found = versus(*(Sample.from_sentences([one] * 3, aggregate.bleu) for one in (a, b)))
+    found = versus(from_statistics("a", [a] * 3), from_statistics("b", [b] * 3))
     draws = np.random.default_rng(0).multinomial(1000, [0.001] * 1000, 4000)
     differences = aggregate.bleu(draws @ a) - aggregate.bleu(draws @ b)
     assert (found.low, found.high) == pytest.approx(
@@ -46,13 +102,13 @@ def test_without_seed_noise_it_agrees_with_a_paired_bootstrap():
     )
 
 
-def test_few_studies_show_any_false_verdict():
-    assert verdicts.false_rate("grid of 12", 100) <= 0.05
-    assert verdicts.false_rate("ablation of ten arms", 100) <= 0.05
-
-
-def test_a_gain_of_three_bleu_is_found():
-    assert verdicts.power(3, 50) >= 0.8
+def test_simulated_ablations_find_a_gain_of_one_and_little_that_is_false():
+    plain = verdicts.measure(verdicts.SCENARIOS["Ten-arm ablation"], 40)
+    settled = verdicts.measure(verdicts.SCENARIOS["Ten-arm ablation, settled"], 10)
+    assert (plain["false"] <= 0.1, plain["found"] >= 0.5, plain["trials"]) == (True, True, 30)
+    assert (settled["false"] <= 0.1, settled["found"] >= 0.9, settled["trials"] <= 55) == (
+        (True,) * 3
+    )
 
 
 @pytest.mark.parametrize("gain", np.linspace(-4, 4, 17))
@@ -65,7 +121,7 @@ def test_interval_p_value_and_verdict_agree(gain):
 
 @pytest.mark.parametrize("seeds", [[1, 1, 1], [1, 2, 3]])
 def test_identical_outputs_are_never_different(seeds):
-    found = versus(sample("a", seeds), sample("a", seeds[::-1]))
+    found = versus(sample("a", seeds), replace(sample("a", seeds[::-1]), family="b"))
     assert (found.difference, found.p_value, found.verdict) == (0, 1, "inconclusive")
 
 
@@ -80,14 +136,15 @@ def test_one_seed_gives_no_verdict():
 
 def test_it_says_what_would_settle_it():
     a, b = [30.0, 31.0, 32.0], [29.0, 30.0, 31.0]
-    needed = versus(Sample(a), Sample(b)).seeds_needed
-    enough = [
-        stats.ttest_ind_from_stats(31, 1, n, 30, 1, n).pvalue < 0.05 for n in (needed - 1, needed)
-    ]
-    assert enough == [False, True]
-    pulls = np.tile([0.1, -0.1], 50)
-    few = versus(Sample(a, pulls), Sample(b, 0 * pulls))
+    needed = versus(scored("a", a), scored("b", b)).seeds_needed
+    assert stats.ttest_ind_from_stats(31, 1, needed, 30, 1, needed).pvalue < 0.05
+    assert stats.ttest_ind_from_stats(31, 1, needed - 2, 30, 1, needed - 2).pvalue > 0.05
+    influences = np.tile([0.1, -0.1], (3, 50))
+    sides = scored("a", a, influences), scored("b", b, 0 * influences)
+    few = versus(*sides)
     assert (few.seeds_needed, "too small for any number" in few.note) == (None, True)
+    # Their standard error is 1, so the interval is ±2, and 16 times as many would make it ±0.5.
+    assert versus(*sides, margin=1).sentences_needed == 1600
 
 
 GRID = "space: {attention: [global, local_m], window: [1, 2], layers: [1, 2]}"

@@ -1,0 +1,167 @@
+"""The report's tables of verdicts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from study.analysis.findings import Findings
+from study.analysis.joint import JointFindings
+from study.render.document import Block, Cell, Heading, Paragraph, Table
+from study.render.numbers import count_cell, scope_name, show_interval
+from study.spec.measures import show_measure
+from study.spec.settings import show_value
+
+if TYPE_CHECKING:
+    from study.analysis.comparisons import Comparison
+    from study.analysis.statistics import Verdict
+
+_COLUMNS = ["Difference", "Low", "High", "p", "Verdict", "Note", "Seeds"]
+
+
+def verdicts(findings: Findings) -> Iterator[Block]:
+    if findings.effects:
+        yield Heading("The effect of each axis")
+        lead = "Averaged over pairs of configs that differ in that axis alone."
+        yield Paragraph(f"{lead} {_how_to_read(findings)}")
+        rows = [
+            [
+                *map(Cell, (m.axis, show_value(m.level), show_value(m.reference))),
+                count_cell(m.pairs),
+                *_verdict_cells(result),
+            ]
+            for m, _, result in findings.effects
+        ]
+        yield Table(["Axis", "Value", "Against", "Pairs", *_COLUMNS], rows, "effects")
+    if findings.verdicts:
+        yield Heading(findings.results.design.comparisons_title)
+        yield Paragraph(_how_to_read(findings))
+        yield comparison_table(findings, findings.verdicts, "comparisons")
+    yield from _secondary(findings)
+    yield from _baselines(findings)
+
+
+def comparison_table(findings: Findings, comparisons: Sequence["Comparison"], name: str) -> Table:
+    rows = []
+    for a, b, scope, result, *_ in comparisons:
+        mean = findings.comparisons.mean(a, scope)
+        score = Cell(show_measure(scope.metric, mean), mean)
+        rows.append([Cell(a.label), score, Cell(b.label), *_verdict_cells(result)])
+    scope = comparisons[0].scope
+    heading = scope.metric if scope.sets == ("test",) else "Pooled BLEU"
+    return Table(["Config", heading, "Against", *_COLUMNS], rows, name)
+
+
+def verdicts_in_brief(findings: Findings) -> Table:
+    rows = [
+        [
+            *(Cell(side.label) for side in (a, b)),
+            Cell(show_measure(scope.metric, result.difference, signed=True), result.difference),
+            Cell(show_interval(scope.metric, result)),
+            Cell(_word(result)),
+            count_cell(result.seeds or 0),
+        ]
+        for a, b, scope, result, *_ in findings.verdicts
+    ]
+    return Table(["Config", "Against", "Difference", "95% CI", "Verdict", "Seeds"], rows)
+
+
+def across_studies(joint: JointFindings) -> Iterator[Block]:
+    if not joint.shared_changes:
+        return
+    yield Heading("The same changes in each study")
+    disagreeing = [change.description for change in joint.shared_changes if change.disagreement]
+    yield Paragraph(
+        "Each study's own difference in BLEU, with its 95% interval. "
+        + (
+            f"The studies disagree on: {'; '.join(disagreeing)}."
+            if disagreeing
+            else "No intervals lie apart, so the studies are not shown to disagree."
+        )
+    )
+    names = [findings.results.name for findings in joint.studies]
+    rows = [
+        [
+            Cell(description),
+            *(Cell(_in_a_cell("test_bleu", results.get(name))) for name in names),
+            Cell(disagreement or ""),
+        ]
+        for description, results, disagreement in joint.shared_changes
+    ]
+    yield Table(["Change", *names, "Disagreement"], rows, "changes")
+
+
+def _how_to_read(findings: Findings) -> str:
+    comparisons = findings.comparisons
+    text = (
+        f"Differences are in {scope_name(comparisons.scope)}. The 95% intervals, from Low to High, "
+        "cover both seeds and sentences, and are corrected for the number of comparisons"
+    )
+    if comparisons.looks == 1:
+        return f"{text}."
+    return (
+        f"{text} and for {comparisons.looks} looks. A verdict rests on the seeds of the look that "
+        "settled it, so a config's mean can include later ones."
+    )
+
+
+def _word(result: "Verdict") -> str:
+    return "diverged" if result.difference is None else result.verdict
+
+
+def _verdict_cells(result: "Verdict", metric: str = "test_bleu") -> list[Cell]:
+    numbers, p = (result.difference, result.low, result.high), result.p_value
+    return [
+        *(Cell(show_measure(metric, number, signed=True), number) for number in numbers),
+        Cell("–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}", p),
+        Cell(_word(result)),
+        Cell(result.note),
+        Cell("–") if result.seeds is None else count_cell(result.seeds),
+    ]
+
+
+def _in_a_cell(metric: str, result: "Verdict | None") -> str:
+    if result is None or result.difference is None:
+        return _word(result) if result else "–"
+    interval = "" if result.low is None else f" ({show_interval(metric, result)})"
+    return f"{result.verdict}: {show_measure(metric, result.difference, signed=True)}{interval}"
+
+
+def _secondary(findings: Findings) -> Iterator[Block]:
+    if not findings.comparisons.secondary:
+        return
+    comparisons = [*findings.verdicts, *findings.comparisons.secondary]
+    cells: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    columns = {}
+    for a, b, scope, result, _, is_on_selection_set in comparisons:
+        column = scope_name(scope) + (" †" if is_on_selection_set else "")
+        columns[column] = is_on_selection_set
+        cells[a.label, b.label][column] = _in_a_cell(scope.metric, result)
+    yield Heading("Secondary verdicts")
+    text = (
+        "The same pairs by other measures. Each column is corrected on its own, so the more "
+        "columns you read, the likelier a false verdict is. The first is the study's answer."
+    )
+    if any(columns.values()):
+        text += " † These sentences also chose the best config, which biases this in its favour."
+    yield Paragraph(text)
+    rows = [
+        [*map(Cell, pair), *(Cell(own.get(column, "–")) for column in columns)]
+        for pair, own in cells.items()
+    ]
+    yield Table(["Config", "Against", *columns], rows, "secondary")
+
+
+def _baselines(findings: Findings) -> Iterator[Block]:
+    if not (comparisons := findings.comparisons.against_baselines):
+        return
+    yield Heading("Against the baselines")
+    yield Paragraph("Each measure is corrected on its own, for all contenders and baselines.")
+    rows = []
+    for a, b, scope, result, *_ in comparisons:
+        means = [findings.comparisons.mean(side, scope) for side in (a, b)]
+        scores = (Cell(show_measure(scope.metric, mean), mean) for mean in means)
+        labels = map(Cell, (a.label, b.label, scope_name(scope)))
+        rows.append([*labels, *scores, *_verdict_cells(result, scope.metric)])
+    yield Table(
+        ["Config", "Baseline", "Measure", "Score", "Its score", *_COLUMNS], rows, "baselines"
+    )
