@@ -217,6 +217,17 @@ def align(folder: Path, source: Path, target: Path, read_out: str, device: str) 
 
 
 @main.command()
+@click.option("--device", help="cpu, cuda or cuda:N. By default, the GPU if one works.")
+@_json
+@speaking
+def check(device: str | None) -> Outcome:
+    """Check this machine's device against the CPU, and time it."""
+    from study.commands.check import check
+
+    return check(device)
+
+
+@main.command()
 @click.argument("gold", type=_PATH)
 @click.argument("hypothesis", type=_PATH)
 @click.option("--source", type=_PATH, help="The source sentences, to check links against.")
