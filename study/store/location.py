@@ -9,6 +9,8 @@ from pyarrow import fs
 from study.errors import InputError
 
 _S3_OPTIONS = ("endpoint_override", "region", "scheme")
+# The waits between them double from about a second. pyarrow's default is three attempts.
+_S3_ATTEMPTS = 7
 
 
 def complete(location: str | os.PathLike[str]) -> str:
@@ -46,6 +48,7 @@ def open_location(location: str) -> tuple[fs.FileSystem, str]:
         allow_delayed_open=True,
         connect_timeout=5,
         request_timeout=60,
+        retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=_S3_ATTEMPTS),
         **options,
     )
     return system, url.netloc + url.path

@@ -1,0 +1,59 @@
+"""The store on an S3 server that fails now and then."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from moto.server import create_backend_app
+from werkzeug import Client, Response
+from werkzeug.serving import make_server
+
+from study.store.files import Files, StoreError
+
+
+class FlakyS3:
+    """moto's S3, behind errors that are given for a request's next attempts."""
+
+    def __init__(self):
+        self.errors = {}  # by method and key
+        self._s3 = create_backend_app("s3")
+        assert Client(self._s3).put("/bucket").status_code == 200
+
+    def __call__(self, environ, start_response):
+        request = environ["REQUEST_METHOD"], environ["PATH_INFO"].rpartition("/")[2]
+        if not self.errors.get(request):
+            return self._s3(environ, start_response)
+        status, code = self.errors[request].pop()
+        body = f"<Error><Code>{code}</Code><Message>{code}</Message></Error>"
+        return Response(body, status)(environ, start_response)
+
+
+@pytest.fixture
+def s3(monkeypatch):
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "test")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    flaky = FlakyS3()
+    server = make_server("127.0.0.1", 0, flaky, threaded=True)
+    threading.Thread(target=server.serve_forever).start()
+    yield flaky, Files(f"s3://bucket/runs?endpoint_override=http://127.0.0.1:{server.port}")
+    server.shutdown()
+
+
+def test_passing_errors_are_retried_more_often_than_pyarrow_would(s3):
+    server, files = s3
+    files.write("old", b"kept")
+    passing = [(503, "SlowDown"), (500, "InternalError"), (503, "ServiceUnavailable")]
+    server.errors = {("PUT", "new"): [*passing], ("GET", "old"): [*passing]}
+    with ThreadPoolExecutor() as pool:
+        written, read = pool.submit(files.write, "new", b"added"), pool.submit(files.read, "old")
+    written.result()
+    assert (read.result(), files.read("new")) == (b"kept", b"added")
+    assert not any(server.errors.values())
+
+
+def test_a_refusal_is_not_retried(s3):
+    server, files = s3
+    server.errors = {("PUT", "new"): [(403, "AccessDenied")]}
+    with pytest.raises(StoreError, match=r"ACCESS_DENIED.*the credentials"):
+        files.write("new", b"added")
