@@ -42,13 +42,17 @@ def s3(monkeypatch):
 
 def test_passing_errors_are_retried_more_often_than_pyarrow_would(s3):
     server, files = s3
-    files.write("old", b"kept")
+    stored = {"short": b"less than an error", "long": b"more than an error" * 100}
+    for name, content in stored.items():
+        files.write(name, content)
     passing = [(503, "SlowDown"), (500, "InternalError"), (503, "ServiceUnavailable")]
-    server.errors = {("PUT", "new"): [*passing], ("GET", "old"): [*passing]}
+    requests = [("PUT", "new"), ("GET", "short"), ("GET", "long")]
+    server.errors = {request: [*passing] for request in requests}
     with ThreadPoolExecutor() as pool:
-        written, read = pool.submit(files.write, "new", b"added"), pool.submit(files.read, "old")
+        written = pool.submit(files.write, "new", b"added")
+        assert [*pool.map(files.read, stored)] == [*stored.values()]
     written.result()
-    assert (read.result(), files.read("new")) == (b"kept", b"added")
+    assert files.read("new") == b"added"
     assert not any(server.errors.values())
 
 

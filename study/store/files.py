@@ -6,7 +6,9 @@ files were cut short, and any other damage shows on reading.
 
 import hashlib
 import os
+import random
 import re
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,13 +18,19 @@ from typing import NamedTuple
 from pyarrow import fs
 
 from study.errors import StudyError
-from study.store.location import open_location
+from study.store.location import S3_ATTEMPTS, open_location
 
 _NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]{16})\.(.+)")
+_RUN_AGAIN = ", and run the same command again"
 
 
 class StoreError(StudyError):
     """The store cannot be read or written."""
+
+    @property
+    def cause(self) -> str:
+        """The message for a command that goes on."""
+        return str(self).replace(_RUN_AGAIN, "")
 
 
 class DamagedFile(StoreError):
@@ -105,8 +113,7 @@ class Files:
     def read(self, path: str) -> bytes | None:
         with self._trying("read", path):
             try:
-                with self._system.open_input_file(f"{self._root}/{path}") as file:
-                    return bytes(file.read())
+                return self._read(f"{self._root}/{path}")
             except FileNotFoundError:
                 return None
 
@@ -127,6 +134,18 @@ class Files:
         with suppress(OSError):
             self._system.delete_dir(f"{self._root}/{folder}")
 
+    def _read(self, path: str, attempt: int = 1) -> bytes:
+        try:
+            with self._system.open_input_file(path) as file:
+                return bytes(file.read())
+        except OSError as error:
+            # pyarrow reads S3's error into a buffer of the file's size, and does not retry if the
+            # file is the shorter.
+            if "Failed to flush response stream" not in str(error) or attempt == S3_ATTEMPTS:
+                raise
+        time.sleep(random.uniform(0, 2 ** (attempt - 1)))
+        return self._read(path, attempt + 1)
+
     @contextmanager
     def _trying(self, action: str, path: str) -> Iterator[None]:
         try:
@@ -137,7 +156,7 @@ class Files:
                 advice = "Check that the bucket exists, the endpoint and the credentials"
             raise StoreError(
                 f"Cannot {action} {self.show(path)}: {error.strerror or error}. "
-                f"{advice}, and run the same command again."
+                f"{advice}{_RUN_AGAIN}."
             ) from None
 
 

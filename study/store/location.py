@@ -10,7 +10,7 @@ from study.errors import InputError
 
 _S3_OPTIONS = ("endpoint_override", "region", "scheme")
 # The waits between them double from about a second. pyarrow's default is three attempts.
-_S3_ATTEMPTS = 7
+S3_ATTEMPTS = 7
 
 
 def complete(location: str | os.PathLike[str]) -> str:
@@ -48,7 +48,7 @@ def open_location(location: str) -> tuple[fs.FileSystem, str]:
         allow_delayed_open=True,
         connect_timeout=5,
         request_timeout=60,
-        retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=_S3_ATTEMPTS),
+        retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=S3_ATTEMPTS),
         **options,
     )
     return system, url.netloc + url.path
