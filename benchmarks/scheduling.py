@@ -10,9 +10,9 @@ from pathlib import Path
 from measured import study, write_corpus
 
 from study.data import toy
-from study.nmt.devices import usable_cpus
 from study.store.records import seconds_spent
 from study.store.store import Store
+from study.sweep.machine import usable_cpus
 
 TINY = "base: {attention: none, hidden_size: 4, embedding_size: 4, epochs: 1, beam_size: 1}\n"
 

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from measured import study
 
-from study.nmt.devices import usable_cpus
 from study.store.records import seconds_spent
 from study.store.store import Store
+from study.sweep.machine import usable_cpus
 
 GRID = """
 data: {corpus: multi30k, source: de, target: en}

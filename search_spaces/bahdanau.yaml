@@ -39,4 +39,4 @@ base:
 steps:
   - {name: RNNencdec}
   - {name: RNNsearch, attention: global, encoder: bidirectional}
-resources: {gpus: 1}
+resources: {gpus: 1, require_gpu: true}

@@ -25,4 +25,7 @@ space:
   learning_rate: {low: 3e-4, high: 3e-3, log: true}
 budget: {configs: 120, trial_hours: 1500}
 seeds: [1, 2, 3, 4]
-resources: {gpus: 0.5, cpus: 2}         # two trials share a card
+resources:
+  gpus: 0.5                             # two trials share a card
+  cpus: 2
+  require_gpu: true                     # stop if torch cannot use one, and don't train on the CPU

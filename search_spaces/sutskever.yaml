@@ -38,4 +38,4 @@ base:
   precision: bf16
 space:
   encoder: [forward]
-resources: {gpus: 1}
+resources: {gpus: 1, require_gpu: true}

@@ -1,7 +1,7 @@
 """Reasons to doubt a study's answer."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from statistics import fmean
 
 from study.analysis.results import Config, Results
@@ -9,6 +9,7 @@ from study.analysis.settling import Settlement
 from study.data.corpus import data_warnings
 from study.spec.settings import SETTINGS, show_value
 from study.spec.space import Range
+from study.store.records import TrialRecord
 from study.wording import counted, some_of
 
 _NEAR_EDGE = 0.1
@@ -16,7 +17,26 @@ _STILL_IMPROVING = 0.02
 
 
 def about_study(results: Results, trials_left: int) -> list[str]:
-    return [*_about_data(results), *_about_trials(results, trials_left)]
+    fp16 = about_fp16(results.records.values(), results.design.is_adaptive)
+    return [*_about_data(results), *fp16, *_about_trials(results, trials_left)]
+
+
+def about_fp16(records: Iterable[TrialRecord], is_adaptive: bool) -> Iterator[str]:
+    tasks = [
+        r.task for r in records if r.status != "failed" and r.training.ran_rnns_in_fp16(r.task)
+    ]
+    if not tasks:
+        return
+    warning = (
+        f"In {counted(len(tasks), 'bf16 trial')}, the first release of nmt-study ran the RNNs in "
+        "fp16 on CUDA. That loses small gradients, so scores and comparisons may be wrong. "
+        "To train them again, run the study with a new --store."
+    )
+    if not is_adaptive:  # a search would keep the choices that it made on their scores
+        folders = [f"trials/{task.trial_id}" for task in tasks]
+        folders += dict.fromkeys(f"weights/{task.weights_id}" for task in tasks)
+        warning += f" Or remove these from the store, and run it again: {' '.join(folders)}"
+    yield warning
 
 
 def about_config(results: Results, config: Config) -> list[str]:

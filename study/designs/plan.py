@@ -34,6 +34,7 @@ class Plan:
             for status in ("pruned", "diverged")
             for record in stored.values()
             if record.status == status and record.task.weights_id not in self.trained
+            if not record.training.ran_rnns_in_fp16(record.task)
         }
         self._unbudgeted: set[str] = set()
         self._charged_weights: set[str] = set()

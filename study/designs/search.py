@@ -68,7 +68,7 @@ class Search(SampledDesign):
                 point = self._applicable(arm.point)
                 if (record := plan.results.get(trial_id)) is None:
                     running.append(point)
-                else:
+                elif not record.is_infrastructure_failure:
                     observed.append((point, self._outcome(record)))
             chosen = candidates[self._suggester.choose(candidates, observed, running)]
             may_explore = not self._try(self.spec.base | chosen)

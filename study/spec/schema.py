@@ -221,6 +221,7 @@ class Resources(_Section):
     gpus: Annotated[float, Field(ge=0), BeforeValidator(_not_boolean)] | None = None
     cpus: Amount = 1
     autoscale: bool | None = None
+    require_gpu: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -229,6 +230,11 @@ class Resources(_Section):
         if self.cpus < 0.01 or (self.cpus > 1 and self.cpus % 1):
             raise ValueError("give cpus as a whole number, or as a share from 0.01 to 1.")
         return self
+
+    @property
+    def needs_gpu(self) -> bool:
+        """`gpus: 0` overrides `require_gpu`, so that one change moves a study to the CPU."""
+        return self.require_gpu and self.gpus != 0
 
 
 class Step(_Section):

@@ -35,6 +35,13 @@ class Training(BaseModel):
     seconds: float = 0.0  # with validation and checkpoints
     device: str | None = None
     bleu_tokenizer: str | None = None  # that of the curve; the first release did not record it
+    fp16_rnns: bool | None = None  # None in what the first release stored
+
+    def ran_rnns_in_fp16(self, task: "Task") -> bool:
+        """The first release let autocast choose, which for cuDNN's RNNs is fp16 and never bf16."""
+        if self.fp16_rnns is not None:
+            return self.fp16_rnns
+        return task.values["precision"] == "bf16" and (self.device or "").startswith("cuda")
 
     def scored_with(self, tokenizer: str, assumed: str) -> Self:
         """A copy without any BLEU of another tokenizer. `assumed` stands in for a missing one."""
@@ -64,6 +71,7 @@ class TrialRecord(BaseModel):
     task: Task
     status: Status
     error: str | None = None
+    is_infrastructure_failure: bool = False  # of workers or GPUs, which a search does not score
     training: Training = Training()
     metrics: dict[str, float] = {}
     set_scores: dict[str, dict[str, float]] = {}  # BLEU and chrF on each further test set

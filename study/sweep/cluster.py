@@ -37,13 +37,18 @@ class Placement:
             return by_cpu
         return min(by_cpu, int(node.get("GPU", 0)) * math.floor(1 / self.gpus + 1e-6))
 
-    def slots(self) -> int:
-        present = sum(self.fitting(node["Resources"]) for node in _live_nodes())
-        return max(1, present + _AUTOSCALING_HEADROOM * self.autoscales)
+    def most_running(self, slots: int) -> int:
+        """At least one, which waits in Ray's queue until a node has room for it."""
+        return slots + _AUTOSCALING_HEADROOM if self.autoscales else max(1, slots)
 
 
 def _live_nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"]]
+
+
+def capacities() -> dict[str, Capacity]:
+    """Of each live node, by its id."""
+    return {node["NodeID"]: node["Resources"] for node in _live_nodes()}
 
 
 def _node_types_to_come() -> list[Capacity]:
@@ -54,11 +59,12 @@ def _node_types_to_come() -> list[Capacity]:
 
 
 def place(resources: Resources) -> Placement:
-    present = [node["Resources"] for node in _live_nodes()]
+    present = [*capacities().values()]
     to_come = [] if resources.autoscale is False else _node_types_to_come()
     gpus = resources.gpus
     if gpus is None:
-        gpus = 1.0 if any(node.get("GPU") for node in present + to_come) else 0.0
+        has_gpus = any(node.get("GPU") for node in present + to_come)
+        gpus = 1.0 if has_gpus or resources.needs_gpu else 0.0
     placement = Placement(resources.cpus, gpus, bool(resources.autoscale))
     if resources.autoscale or any(map(placement.fitting, to_come)):
         placement = Placement(resources.cpus, gpus, autoscales=True)

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import secrets
 import shutil
 import signal
@@ -17,6 +18,7 @@ from pathlib import Path
 import psutil
 
 from study.errors import StudyError
+from study.sweep.machine import usable_cpus
 
 _PACKAGE = Path(__file__).parents[1]
 _QUIET = {
@@ -27,7 +29,7 @@ _QUIET = {
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",  # Tune's own state is scratch
     "TUNE_MAX_PENDING_TRIALS_PG": "10000",  # our searcher sets the pace
-    "TUNE_FORCE_TRIAL_CLEANUP_S": "30",  # time for a stopping trial to save a checkpoint
+    "TUNE_FORCE_TRIAL_CLEANUP_S": "30",  # until a worker that hangs as it stops is killed
 }
 _LOOPBACK = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
@@ -46,7 +48,10 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
         yield
     finally:
         for name, value in before.items():
-            os.environ.pop(name) if value is None else os.environ.update({name: value})
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value
 
 
 @contextmanager
@@ -62,7 +67,11 @@ def connect(address: str | None) -> Iterator[Path]:
     ):
         warnings.filterwarnings("ignore", module=r"ray\b")
         import ray
+        from ray._private import ray_constants
 
+        # Under `uv run`, Ray would upload the working folder and build each worker an environment.
+        uses_uv = ray_constants.env_bool("RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+        ray_constants.RAY_ENABLE_UV_RUN_RUNTIME_ENV = uses_uv
         _silence_ray()
         others = set(psutil.Process().children(recursive=True))
         session = None
@@ -74,11 +83,10 @@ def connect(address: str | None) -> Iterator[Path]:
             _silence_ray()
             yield Path(scratch)
         finally:
-            ours = set(psutil.Process().children(recursive=True)) - others
-            if not has_own:
-                ray.shutdown()
             if is_embedded:
-                _end(ours)
+                _end_embedded(set(psutil.Process().children(recursive=True)) - others)
+            elif not has_own:
+                ray.shutdown()
             if session:
                 shutil.rmtree(session, ignore_errors=True)
 
@@ -92,9 +100,12 @@ def _start_embedded(scratch: Path) -> str:
     # With this file in its home, Ray does not ask the metadata addresses which cloud it is on.
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
     for_workers = {"HOME": str(Path.home()), "PYTHONPATH": _python_path()}
-    with _environment({"HOME": str(scratch)}), _own_signal_handlers():
+    with _environment({"HOME": str(scratch)}), _sigterm_blocked(), _own_signal_handlers():
         context = ray.init(
             address="local",
+            num_cpus=usable_cpus(),
+            # Ray counts Apple Silicon as a GPU, which we cannot use and trials would queue for.
+            num_gpus=0 if platform.system() == "Darwin" else None,
             include_dashboard=False,
             log_to_driver=False,
             logging_level=logging.ERROR,
@@ -104,10 +115,10 @@ def _start_embedded(scratch: Path) -> str:
 
 
 def _python_path() -> str:
-    home = str(_PACKAGE.parent)
-    return os.pathsep.join(
-        filter(None, [os.getenv("PYTHONPATH"), home * (home not in sys.path[1:])])
-    )
+    folders = [os.getenv("PYTHONPATH")]
+    if str(_PACKAGE.parent) not in sys.path[1:]:
+        folders.append(str(_PACKAGE.parent))
+    return os.pathsep.join(filter(None, folders))
 
 
 def _join(address: str) -> None:
@@ -150,9 +161,28 @@ def _own_signal_handlers() -> Iterator[None]:
     handler = signal.getsignal(signal.SIGTERM)
     try:
         yield
+    except SystemExit:
+        raise KeyboardInterrupt from None
     finally:
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, handler)
+
+
+@contextmanager
+def _sigterm_blocked() -> Iterator[None]:
+    """Processes started here inherit the block, so that a clean stop still has Ray to work with.
+
+    timeout, systemd and Slurm signal every process of a job. Only on Linux does the kernel end
+    Ray's processes with the driver: elsewhere Ray needs SIGTERM for that.
+    """
+    if sys.platform != "linux":
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _silence_ray() -> None:
@@ -161,9 +191,16 @@ def _silence_ray() -> None:
         logger.handlers, logger.propagate = [logging.NullHandler()], False
 
 
-def _end(processes: set[psutil.Process]) -> None:
-    """Ray's agents and workers can outlive its shutdown."""
-    for process in processes:
+def _end_embedded(processes: set[psutil.Process]) -> None:
+    import ray
+    from ray._private import worker
+
+    # Ray's shutdown would send each process the SIGTERM that it blocks, and wait a second for it.
+    node, worker._global_node = worker._global_node, None
+    ray.shutdown()
+    if node:
+        node.kill_all_processes(check_alive=False, allow_graceful=False)
+    for process in processes:  # Ray's agents and workers can outlive their node
         with suppress(psutil.Error):
             process.kill()
     psutil.wait_procs(list(processes), timeout=0.5)

@@ -7,6 +7,8 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
+from study.analysis.warnings import about_fp16
+from study.designs import design_of
 from study.store.claims import Claim
 from study.sweep.connection import connect
 from study.sweep.progress import ProgressDisplay
@@ -43,6 +45,9 @@ def drive(schedule: Schedule, claim: Claim, address: str | None) -> bool:
     caught: list[int] = []
     if schedule.has_work():
         log.info("%d trials to run, and %d in the store.", schedule.trials_left, len(plan.results))
+        # The report says so too, but only after the hours are spent.
+        for warning in about_fp16(plan.results.values(), design_of(plan.spec).is_adaptive):
+            log.warning("%s", warning)
         plan.dataset.links()  # made now, while no worker is waiting for them
         # Ray prints some notices of its own to standard output.
         with (

@@ -8,6 +8,7 @@ from study.designs import design_of
 from study.designs.plan import Plan
 from study.nmt import devices
 from study.spec.settings import Settings
+from study.sweep.machine import usable_cpus
 from study.trial.probe import probe
 
 _MOST_PROBES = 5
@@ -54,7 +55,7 @@ def estimate(plan: Plan, to_settle: int) -> Estimate:
         _remaining(plan, plan.study.trials_to_come + to_settle),
     )
     device = devices.device_for(resources.gpus)
-    slots = max(1, int(devices.usable_cpus() / resources.cpus))
+    slots = max(1, int(usable_cpus() / resources.cpus))
     if device != "cpu":  # trials that share a card are taken to share its speed
         slots = min(slots, devices.gpu_count())
     if not remaining:

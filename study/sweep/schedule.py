@@ -25,6 +25,7 @@ class Schedule:
         self.stop_reason: str | None = None
         self.is_over_budget = False
         self._waiting: deque[Task] = deque()
+        self._postponed: list[tuple[Task, str]] = []  # each with its cause
         self._queued = 0
         self._losses: Counter[str] = Counter()
         self._halving = Halving()
@@ -35,12 +36,14 @@ class Schedule:
 
     @property
     def trials_left(self) -> int:
-        to_start = len(self._waiting) + self.plan.study.trials_to_come
+        to_start = len(self._waiting) + len(self._postponed) + self.plan.study.trials_to_come
         return len(self.running) + (0 if self.is_over_budget else to_start)
 
     def has_work(self) -> bool:
         if not self._waiting:
             self._extend()
+        if self._postponed and not (self._waiting or self.running or self.stop_reason):
+            self._give_up_postponed()
         self.is_over_budget = bool(self._waiting) and self.plan.hours_left() <= 0
         return bool(self._waiting) and not self.is_over_budget and not self.stop_reason
 
@@ -82,14 +85,33 @@ class Schedule:
         self._losses[task.trial_id] += 1
         if self._losses[task.trial_id] <= _RETRIES:
             log.info("A worker was lost. Trial %s goes on from its checkpoint.", task.trial_id)
-            del self.running[task.trial_id]
-            self._waiting.appendleft(task)
+            self.requeue(task)
             return
         cause = (
             "Its worker died on every attempt. If nodes were not being removed, "
             "it probably ran out of memory: ask for more under resources."
         )
-        self._commit(TrialRecord(task=task, status="failed", error=cause))
+        self.fail(task, cause)
+
+    def requeue(self, task: Task) -> None:
+        del self.running[task.trial_id]
+        self._waiting.appendleft(task)
+
+    def fail(self, task: Task, cause: str) -> None:
+        """For a failure of its workers or GPUs, which says nothing of the config's quality."""
+        self._commit(
+            TrialRecord(task=task, status="failed", error=cause, is_infrastructure_failure=True)
+        )
+
+    def postpone(self, task: Task, cause: str) -> None:
+        """Let others run in place of a waiting trial. If no others are left, it fails."""
+        if task in self._waiting:
+            self._waiting.remove(task)
+            self._postponed.append((task, cause))
+
+    def resume_postponed(self) -> None:
+        while self._postponed:
+            self._waiting.appendleft(self._postponed.pop()[0])
 
     def on_record(self, record: TrialRecord) -> None:
         self.running.pop(record.task.trial_id, None)
@@ -105,6 +127,17 @@ class Schedule:
         trained = sum(r.status == "completed" and not r.reused_weights for r in self.finished)
         others = {status: statuses[status] for status in ("pruned", "diverged", "failed")}
         return {"trained": trained, "reused": statuses["completed"] - trained, **others}
+
+    def _any_trial_works(self) -> bool:
+        return any(r.status in ("completed", "pruned") for r in self.plan.results.values())
+
+    def _give_up_postponed(self) -> None:
+        if not self._any_trial_works():
+            self.stop_reason = f"No trial completed, so the study stopped. {self._postponed[0][1]}"
+            return
+        while self._postponed:
+            self.fail(*self._postponed.pop())
+        self._extend()
 
     def _may_prune(self, trial_id: str) -> bool:
         return self.plan.may_prune(self.plan.study.trials[trial_id].role)
@@ -133,8 +166,7 @@ class Schedule:
         if len(failures) != _FAILURES_ALIKE or not self.trials_left:
             return
         causes = {re.sub(r"\d+", "", record.error or "") for record in failures}
-        works = any(r.status in ("completed", "pruned") for r in self.plan.results.values())
-        if len(causes) == 1 and not works:
+        if len(causes) == 1 and not self._any_trial_works():
             self.stop_reason = (
                 f"{_FAILURES_ALIKE} trials failed alike and none completed, so the study was "
                 f"stopped: {failures[0].error}"

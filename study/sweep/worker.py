@@ -1,22 +1,26 @@
 """The Tune trainable: it runs one attempt after another in the same process."""
 
 import math
-import os
-from contextlib import suppress
-from dataclasses import dataclass
+import socket
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import ray
 from ray import tune
 
 from study.errors import StudyError
-from study.store.files import StoreError
-from study.store.records import Task
+from study.spec.schema import Resources
+from study.store.records import Task, Training, TrialRecord
 from study.store.store import Store
 from study.sweep.cluster import SHARED_STORE_ADVICE
+from study.sweep.gpus import Gpu
 
 if TYPE_CHECKING:
     from study.trial.attempt import Attempt
+
+_IDLE_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -24,8 +28,7 @@ class Job:
     task: Task
     data: Any  # a reference in Ray's object store, where a node's trials share one copy
     store: str
-    cpus: float
-    gpus: float
+    resources: Resources  # with the share of a GPU that it was placed with
     checkpoint_seconds: float
 
     def __repr__(self) -> str:
@@ -35,7 +38,43 @@ class Job:
         return self
 
 
+@dataclass(frozen=True)
+class Probed:
+    """The first report of a trial that was given a GPU. The driver decides whether it may train."""
+
+    gpu: Gpu
+    problem: str | None
+
+
+@dataclass(frozen=True)
+class Advanced:
+    share_done: float
+    training: Training = field(repr=False)
+    record: TrialRecord | None = field(repr=False)
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Faulted:
+    error: str
+
+
+@dataclass(frozen=True)
+class Stopped:
+    warning: str | None = None
+
+
+@dataclass(frozen=True)
+class Fatal:
+    error: str
+
+
+Report = Probed | Advanced | Faulted | Stopped | Fatal | None  # None from an idle worker
+
+
 class Worker(tune.Trainable):
+    """It imports torch only in its methods, since the driver imports this class."""
+
     def setup(self, config: dict[str, Any]) -> None:
         self._store: Store | None = None
         self.reset_config(config)
@@ -43,35 +82,59 @@ class Worker(tune.Trainable):
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._job: Job = new_config["job"]
         self._attempt: Attempt | None = None
+        self._next_step = self._report_probe if self._job.resources.gpus else self._advance
         return True
 
-    def step(self) -> dict[str, Any]:
-        from study.nmt import devices  # the driver needs no torch
+    def step(self) -> dict[str, Report]:
+        return {"report": self._next_step()}
+
+    def save_and_stop(self) -> None:
+        """In the next step, which Tune waits for. It would kill `cleanup` after 10 s."""
+        self._next_step = self._save
+
+    def idle(self) -> None:
+        """Hold on to the GPU and run nothing, so that Ray cannot give it to another trial."""
+        self._attempt, self._next_step = None, lambda: time.sleep(_IDLE_SECONDS)
+
+    @cached_property
+    def _probed(self) -> Probed:
+        from study.nmt import devices
+
+        node_id = ray.get_runtime_context().get_node_id()
+        gpu = Gpu(node_id, socket.gethostname(), str(ray.get_gpu_ids()[0]))
+        if not (problem := devices.probe_gpu()):
+            devices.limit_gpu_share(self._job.resources.gpus or 1)
+        return Probed(gpu, problem)
+
+    def _report_probe(self) -> Report:
+        self._next_step = self._advance
+        return self._probed
+
+    def _advance(self) -> Report:
+        from study.nmt import devices
+        from study.trial.attempt import DeviceFault
 
         try:
             self._attempt = self._attempt or self._begin()
-            with devices.threads(math.ceil(self._job.cpus)):
+            with devices.threads(math.ceil(self._job.resources.cpus)):
                 progress = self._attempt.advance()
+        except DeviceFault as fault:
+            return Faulted(str(fault))
         except StudyError as error:
             self._attempt = None
-            return {"done": True, "fatal": str(error)}
-        return {
-            "done": progress.record is not None,
-            "share_done": progress.share_done,
-            "training": progress.training.model_dump_json(),
-            "record": progress.record.model_dump_json() if progress.record else None,
-        }
+            return Fatal(str(error))
+        warnings = self._attempt.take_warnings()
+        return Advanced(progress.share_done, progress.training, progress.record, warnings)
 
-    def cleanup(self) -> None:
-        """A trial that is interrupted keeps its progress. One that was pruned needs none."""
-        with suppress(StoreError):
-            if self._attempt and self._store:
-                record = self._store.trials.find(self._job.task.trial_id)
-                if record is None or record.status != "pruned":
-                    self._attempt.save_checkpoint()
+    def _save(self) -> Report:
+        try:
+            if self._attempt:
+                self._attempt.save_checkpoint()
+        except StudyError as error:
+            return Stopped(f"Trial {self._job.task.trial_id} saved no last checkpoint. {error}")
+        return Stopped()
 
     def _begin(self) -> "Attempt":
-        from study.nmt import devices
         from study.trial.attempt import Attempt
 
         job = self._job
@@ -81,12 +144,11 @@ class Worker(tune.Trainable):
             raise StudyError(
                 f"A worker cannot use the store: {error} {SHARED_STORE_ADVICE}"
             ) from None
-        device, note = "cpu", ""
-        if ray.get_gpu_ids():
-            device = devices.device_for(job.gpus)
-            if device == "cuda":
-                devices.limit_gpu_share(job.gpus)
-            else:
-                note = f" (given GPU {os.getenv('CUDA_VISIBLE_DEVICES')}, which torch cannot use)"
+        device, note = "cuda" if job.resources.gpus else "cpu", ""
+        if job.resources.gpus and self._probed.problem:
+            device, note = (
+                "cpu",
+                f" (given GPU {self._probed.gpu.device_id}, which torch cannot use)",
+            )
         trials = self._store.trials
         return Attempt(job.task, ray.get(job.data), trials, device, job.checkpoint_seconds, note)

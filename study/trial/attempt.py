@@ -3,6 +3,7 @@
 import time
 from dataclasses import dataclass
 
+from study.errors import StudyError
 from study.nmt import devices, tensors
 from study.nmt.models.build import load_model
 from study.store.datasets import TrialData
@@ -19,6 +20,10 @@ _MEMORY_ADVICE = (
 )
 
 
+class DeviceFault(StudyError):
+    """The GPU or its driver failed. The trial may go on from its checkpoint in another process."""
+
+
 @dataclass(frozen=True)
 class Progress:
     share_done: float
@@ -27,7 +32,7 @@ class Progress:
 
 
 class Attempt:
-    """Whatever goes wrong in a trial is recorded. Only a failure of the store is raised."""
+    """Whatever goes wrong in a trial is recorded. Failures of the store or GPU are raised."""
 
     def __init__(
         self,
@@ -39,12 +44,11 @@ class Attempt:
         device_note: str = "",
     ) -> None:
         self._task, self._data, self._trials, self._device = task, data, trials, device
-        self._checkpoint_seconds = checkpoint_seconds
+        self._checkpoint_seconds, self._device_note = checkpoint_seconds, device_note
         self._fitting: Fitting | None = None
-        self._training = Training(
-            device=devices.describe(device) + device_note, bleu_tokenizer=data.bleu_tokenizer
-        )
-        self._checkpointed = time.monotonic()
+        self._training = Training(bleu_tokenizer=data.bleu_tokenizer, fp16_rnns=False)
+        self._checkpointed, self._missed_checkpoint = time.monotonic(), False
+        self._warnings: list[str] = []
 
     def advance(self) -> Progress:
         status: Status
@@ -55,6 +59,8 @@ class Attempt:
         except Diverged as error:
             status, cause = "diverged", str(error)
         except Exception as error:
+            if devices.is_device_fault(error):
+                raise DeviceFault(str(error).strip().partition("\n")[0][:300].rstrip(".")) from None
             status, cause = "failed", f"{type(error).__name__}: {str(error)[:1000]}"
             cause = f"{_MEMORY_ADVICE} ({cause})" if devices.is_out_of_memory(error) else cause
         self._fitting = None
@@ -66,23 +72,22 @@ class Attempt:
     def save_checkpoint(self) -> None:
         if self._fitting:
             self._trials.save_checkpoint(self._task.weights_id, self._fitting.checkpoint())
-            self._checkpointed = time.monotonic()
+
+    def take_warnings(self) -> list[str]:
+        """Those since the last call. A worker's own log would not reach the user."""
+        warnings, self._warnings = self._warnings, []
+        return warnings
 
     def _advance(self) -> Progress:
         task, started = self._task, time.perf_counter()
         if self._fitting is None:
+            self._training.device = devices.describe(self._device) + self._device_note
             # A worker that was presumed dead may have finished after all.
             if (record := self._trials.find(task.trial_id)) and record.status == "completed":
                 return Progress(1.0, record.training, record)
             if stored := self._trials.find_weights(task.weights_id):
                 return self._evaluate(*stored, reused=True)
-            self._fitting = Fitting(task.settings, task.seed, self._data, self._device)
-            if checkpoint := self._trials.find_checkpoint(task.weights_id):
-                self._fitting.restore(checkpoint)
-            tokenizer = self._data.bleu_tokenizer
-            training = self._fitting.training.scored_with(tokenizer, assumed=tokenizer)
-            training.device = self._training.device
-            self._training = self._fitting.training = training
+            self._fitting = self._start_fitting()
         try:
             if self._fitting.share_done < 1:
                 self._fitting.advance(min(_SLICE_SECONDS, self._checkpoint_seconds))
@@ -90,12 +95,42 @@ class Attempt:
             self._training.seconds += time.perf_counter() - started
         if self._fitting.share_done < 1:
             if time.monotonic() - self._checkpointed >= self._checkpoint_seconds:
-                self.save_checkpoint()
+                self._save_periodic_checkpoint()
             return Progress(self._fitting.share_done, self._training)
         weights = tensors.to_bytes(self._fitting.best_weights, self._training.model_dump_json())
         path = self._trials.save_weights(task.weights_id, weights)
         self._fitting = None
         return self._evaluate(path, weights, reused=False)
+
+    def _start_fitting(self) -> Fitting:
+        task, tokenizer = self._task, self._data.bleu_tokenizer
+        fitting = Fitting(task.settings, task.seed, self._data, self._device)
+        if checkpoint := self._trials.find_checkpoint(task.weights_id):
+            fitting.restore(checkpoint)
+        training = fitting.training.scored_with(tokenizer, assumed=tokenizer)
+        training.fp16_rnns = training.ran_rnns_in_fp16(task)  # while it has the earlier device
+        training.device = self._training.device
+        if training.fp16_rnns:
+            self._warnings.append(
+                f"Trial {task.trial_id} goes on from a training whose RNNs the first release of "
+                "nmt-study ran in fp16, not bf16, so its scores may be wrong. To train it from the "
+                f"start, stop, remove checkpoints/{task.weights_id} from the store, and run again."
+            )
+        self._training = fitting.training = training
+        return fitting
+
+    def _save_periodic_checkpoint(self) -> None:
+        try:
+            self.save_checkpoint()
+        except StoreError as error:
+            if not self._missed_checkpoint:
+                self._warnings.append(
+                    f"Trial {self._task.trial_id} missed a checkpoint, and trains on. {error.cause}"
+                )
+            self._missed_checkpoint = True
+        else:
+            self._missed_checkpoint = False
+        self._checkpointed = time.monotonic()
 
     def _evaluate(self, path: str, content: bytes, reused: bool) -> Progress:
         started = time.perf_counter()

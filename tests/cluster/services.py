@@ -45,9 +45,25 @@ def kill_tree(process):
     process.wait()
 
 
+def is_alive(process):
+    with contextlib.suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+
 def start_study(folder, *arguments, env=None):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     return psutil.Popen([*STUDY, *arguments], cwd=folder, env=env, start_new_session=True, **pipes)
+
+
+def loopback_environment(home):
+    """For a `ray start` that neither listens nor calls outside."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    return os.environ | {
+        "HOME": str(home),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",
+    }
 
 
 class Cluster:
@@ -56,14 +72,9 @@ class Cluster:
     def __init__(self):
         self._home = tempfile.TemporaryDirectory(prefix="ray", dir="/tmp")  # socket paths are short
         self.home = Path(self._home.name)
-        (self.home / "ray_bootstrap_config.yaml").write_text("{}")
         self.port, self.s3_port = free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
-        self.env = os.environ | {
-            "HOME": str(self.home),
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_USAGE_STATS_REPORT_URL": "",
+        self.env = loopback_environment(self.home) | {
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": os.urandom(32).hex(),
             "RAY_health_check_initial_delay_ms": "1000",

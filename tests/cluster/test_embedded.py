@@ -7,7 +7,7 @@ import signal
 import psutil
 import pytest
 from helpers import run_study, wait_for
-from services import start_study
+from services import is_alive, start_study
 
 from study.store.store import Store
 
@@ -17,11 +17,6 @@ pytestmark = pytest.mark.ray
 def is_loopback(address):
     found = ipaddress.ip_address(address.ip)
     return (getattr(found, "ipv4_mapped", None) or found).is_loopback
-
-
-def is_alive(process):
-    with contextlib.suppress(psutil.Error):
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
 
 
 def test_a_study_stays_on_loopback_stops_cleanly_and_resumes(sweep, check_equal_to_unbroken):
