@@ -54,7 +54,7 @@ def main() -> None:
 @_json
 @speaking
 def init(example: str | None) -> Outcome:
-    """List the example studies, or write one out."""
+    """List the example studies and cluster recipes, or write one out."""
     from study.commands.init import init
 
     return init(example)

@@ -6,34 +6,39 @@ from study.commands import Outcome
 from study.errors import InputError, suggest
 
 
-def _examples() -> dict[str, Path]:
+def _shipped(folder: str, *suffixes: str) -> dict[str, Path]:
     package = Path(__file__).parents[1]
     # A wheel carries them inside the package, and a checkout beside it.
-    homes = [
-        home for parent in (package, package.parent) if (home := parent / "search_spaces").is_dir()
-    ]
-    return dict(sorted((path.stem, path) for path in homes[0].glob("*.yaml")))
+    home = package / folder if (package / folder).is_dir() else package.parent / folder
+    return dict(sorted((path.stem, path) for path in home.iterdir() if path.suffix in suffixes))
+
+
+def _summaries(files: dict[str, Path]) -> dict[str, str]:
+    return {
+        name: next(line[2:] for line in path.read_text("utf-8").split("\n") if line[:2] == "# ")
+        for name, path in files.items()
+    }
 
 
 def init(example: str | None) -> Outcome:
-    examples = _examples()
+    examples, recipes = _shipped("search_spaces", ".yaml"), _shipped("recipes", ".yaml", ".sh")
     if example is None:
-        about = {
-            name: path.read_text("utf-8").split("\n")[0].lstrip("# ")
-            for name, path in examples.items()
-        }
-        lines = [f"{name:20}{summary}" for name, summary in about.items()]
-        return Outcome(
-            {"examples": about}, "\n".join([*lines, "", "Write one out with `study init NAME`."])
-        )
-    if (name := example.removesuffix(".yaml")) not in examples:
-        raise InputError(f"no example '{name}'. {suggest(name, examples)}")
-    path, content = Path(f"{name}.yaml"), examples[name].read_bytes()
+        about = {"examples": _summaries(examples), "recipes": _summaries(recipes)}
+        lists = [
+            "\n".join(f"{name:20}{summary}" for name, summary in summaries.items())
+            for summaries in about.values()
+        ]
+        return Outcome(about, "\n\n".join([*lists, "Write one out with `study init NAME`."]))
+    files = examples | recipes
+    if (name := example.removesuffix(".yaml").removesuffix(".sh")) not in files:
+        raise InputError(f"no example '{name}'. {suggest(name, files)}")
+    path, content = Path(files[name].name), files[name].read_bytes()
     if path.exists() and path.read_bytes() != content:
         raise InputError(
             f"{path} is already here, and nothing is overwritten. Rename or remove it."
         )
     path.write_bytes(content)
-    return Outcome(
-        {"file": str(path)}, f"Wrote {path}. Next: `study plan {path}` or `study run {path}`."
-    )
+    then = f"Next: `study plan {path}` or `study run {path}`."
+    if name in recipes:
+        then = "Its first lines say what to fill in, and how to submit it."
+    return Outcome({"file": str(path)}, f"Wrote {path}. {then}")
