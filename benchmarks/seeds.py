@@ -44,7 +44,7 @@ def has_false_verdict(sample, seeds, sides, looks):
             replace(sample.on(seeds[side::sides][:count]), family=str(side))
             for side in range(sides)
         ]
-        noise = SeedNoise(samples, MEASURES["test_bleu"].near)
+        noise = SeedNoise(samples, MEASURES["test_bleu"].near, base.family if arms[1:] else None)
         verdicts = (judge([(1, arm), (-1, base)], noise, len(arms) * len(looks)) for arm in arms)
         if any(verdict.is_significant for verdict in verdicts):
             return True

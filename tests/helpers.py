@@ -4,6 +4,7 @@ import subprocess
 import sys
 import time
 from functools import cache
+from itertools import cycle, islice
 from pathlib import Path
 
 from simulation import World
@@ -42,6 +43,14 @@ def write_tiny_corpus(folder):
             write_lines(folder / f"{name}.yy", pairs.select(rows).target)
         if split == "valid":
             write_lines(folder / "gold.links", [links[row] for row in rows])
+
+
+def lengthened(path, sentences):
+    """A tiny study, with its held-out lines repeated to match so many simulated sentences."""
+    for name in ("valid.xx", "valid.yy", "test.xx", "test.yy"):
+        lines = (file := path.with_name(name)).read_text().splitlines()
+        write_lines(file, islice(cycle(lines), sentences))
+    return path
 
 
 def schedule_for(path, overrides=()):

@@ -12,6 +12,7 @@ from study.nmt import devices
 from study.nmt.training.trainer import Trainer
 from study.store.records import Training
 from study.trial.attempt import Attempt
+from study.trial.fitting import Fitting
 
 BF16 = ["base.precision=bf16", "base.epochs=0.3", "seeds=[1]"]
 
@@ -40,6 +41,18 @@ def test_train_warns_of_an_unusable_gpu_or_stops_if_it_is_required(cli, tiny, mo
     assert (required.status, "requires a GPU. Update the driver." in required.err) == (1, True)
     asked = cli("train", tiny("resources: {gpus: 1}"), "--set=base.epochs=0.1")
     assert (asked.status, "Training on the CPU. Update the driver." in asked.err) == (0, True)
+
+
+def test_cuda_graphs_reach_the_training_and_change_no_id(cli, tiny, monkeypatch):
+    asked, real = [], Fitting.__init__
+    monkeypatch.setattr(Fitting, "__init__", lambda *given: asked.append(given[-1]) or real(*given))
+    short = "train", tiny(), "--set=base.epochs=0.1", "--json"
+    plain = cli(*short, "--store=plain").json
+    graphs = cli(*short, "--store=graphs", "--set=resources.cuda_graphs=true").json
+    assert asked == [False, True]
+    assert [graphs[name] for name in ("trial_id", "valid_perplexity")] == [
+        plain[name] for name in ("trial_id", "valid_perplexity")
+    ]
 
 
 def test_missed_checkpoints_are_one_warning(tiny, tmp_path):

@@ -125,13 +125,14 @@ class Comparisons:
         scope, count = Scope.of(self.results.objective), all_pairs(len(configs))
         judge = self.judge(scope)
         if configs[0].role == "confirm":
-            judge = Judge(self.reader, scope, [*self.results.configs.values(), *configs], None)
+            everyone = [*self.results.configs.values(), *configs]
+            judge = Judge(self.reader, scope, everyone, configs[0], None)
         return {c: judge.verdict([(1, c), (-1, configs[0])], count) for c in configs[1:]}
 
     def judge(self, scope: Scope) -> Judge:
         if scope not in self._judges:
-            configs = self.results.configs.values()
-            self._judges[scope] = Judge(self.reader, scope, configs, self.margin)
+            configs, reference = self.results.configs.values(), self._contrasts.reference
+            self._judges[scope] = Judge(self.reader, scope, configs, reference, self.margin)
         return self._judges[scope]
 
     def mean(self, system: System, scope: Scope) -> float | None:

@@ -69,7 +69,8 @@ def _attempt(plan: Plan, task: Task, store: Store) -> TrialRecord:
     resources = plan.spec.resources
     device = _choose_device(resources)
     data = plan.dataset.for_trial(task.settings)
-    attempt = Attempt(task, data, store.trials, device, plan.spec.checkpoint_seconds)
+    seconds = plan.spec.checkpoint_seconds
+    attempt = Attempt(task, data, store.trials, device, seconds, resources.cuda_graphs)
     shown = 0
     with devices.threads(math.ceil(resources.cpus)):
         while True:

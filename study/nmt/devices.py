@@ -1,7 +1,6 @@
 """The device that a trial runs on."""
 
 import gc
-import os
 import platform
 import re
 from collections.abc import Iterator
@@ -83,10 +82,6 @@ def without_tf32() -> Iterator[None]:
 
 def gpu_count() -> int:
     return torch.cuda.device_count()
-
-
-def usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def check_device(device: str) -> None:

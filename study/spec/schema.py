@@ -222,6 +222,7 @@ class Resources(_Section):
     cpus: Amount = 1
     autoscale: bool | None = None
     require_gpu: bool = False
+    cuda_graphs: bool = False
 
     @model_validator(mode="after")
     def _check(self) -> Self:

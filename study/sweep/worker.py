@@ -150,5 +150,5 @@ class Worker(tune.Trainable):
                 "cpu",
                 f" (given GPU {self._probed.gpu.device_id}, which torch cannot use)",
             )
-        trials = self._store.trials
-        return Attempt(job.task, ray.get(job.data), trials, device, job.checkpoint_seconds, note)
+        data, trials, graphs = ray.get(job.data), self._store.trials, job.resources.cuda_graphs
+        return Attempt(job.task, data, trials, device, job.checkpoint_seconds, graphs, note)

@@ -41,10 +41,12 @@ class Attempt:
         trials: Trials,
         device: str,
         checkpoint_seconds: float,
+        cuda_graphs: bool = False,
         device_note: str = "",
     ) -> None:
         self._task, self._data, self._trials, self._device = task, data, trials, device
         self._checkpoint_seconds, self._device_note = checkpoint_seconds, device_note
+        self._cuda_graphs = cuda_graphs
         self._fitting: Fitting | None = None
         self._training = Training(bleu_tokenizer=data.bleu_tokenizer, fp16_rnns=False)
         self._checkpointed, self._missed_checkpoint = time.monotonic(), False
@@ -104,7 +106,7 @@ class Attempt:
 
     def _start_fitting(self) -> Fitting:
         task, tokenizer = self._task, self._data.bleu_tokenizer
-        fitting = Fitting(task.settings, task.seed, self._data, self._device)
+        fitting = Fitting(task.settings, task.seed, self._data, self._device, self._cuda_graphs)
         if checkpoint := self._trials.find_checkpoint(task.weights_id):
             fitting.restore(checkpoint)
         training = fitting.training.scored_with(tokenizer, assumed=tokenizer)

@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from helpers import (
     TINY,
     generated,
+    lengthened,
     markdown_report,
     one_line,
     results_of,
@@ -214,8 +215,8 @@ def test_references_of_unequal_length_are_refused(cli, study, tmp_path):
 
 def test_settle_judges_on_the_pooled_sets(study):
     path = study("space: {layers: [1, 2]}\nsettle: {margin: 1.5}\nverdict_sets: test")
-    alone = len(simulate(path, sentences=100))
-    pooled = simulate(path, overrides=["verdict_sets=[test, news, extra]"], sentences=100)
+    alone = len(simulate(path, sentences=250))
+    pooled = simulate(path, overrides=["verdict_sets=[test, news, extra]"], sentences=250)
     assert (alone, len(pooled) > 0) == (6, True)
 
 
@@ -231,7 +232,7 @@ def test_multi30k_offers_its_other_sets_and_keeps_its_weights(real_data, tmp_pat
 def test_a_verdict_on_the_sentences_that_chose_is_marked(cli, tiny):
     path = tiny("space: {layers: [1, 2]}\nobjective: aer")
     simulate(path, lambda task: {"aer": 0.2 * task.values["layers"]})
-    assert "AER †" in markdown_report(cli)
+    assert "aer †" in markdown_report(cli)
     notes = {
         metric: cli("compare", "tiny", "layers=1", "layers=2", "--metric", metric).out
         for metric in ("aer", "valid_bleu", "test_bleu")
@@ -247,7 +248,7 @@ def test_one_ablation_on_two_corpora_shows_where_they_disagree(cli, tiny, tmp_pa
             return {"gain": 5 * sign * task.values["layers"] + 5 * (task.values["cell"] == "gru")}
 
         limit = [f"data.limit={300 + sign}"]
-        simulate(tiny(text, name), planted, overrides=limit, sentences=1000)
+        simulate(lengthened(tiny(text, name), 1000), planted, overrides=limit, sentences=1000)
     assert results_of(tmp_path / "one.yaml").study.corpus.pairs["train"] == 301
     report = Path(cli("report", "one", "two", "--json").json["report"]).with_suffix(".md")
     lines = report.read_text().splitlines()

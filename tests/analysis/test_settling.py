@@ -5,7 +5,7 @@ from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import markdown_report, one_line, results_of, schedule_for, simulate
+from helpers import lengthened, markdown_report, one_line, results_of, schedule_for, simulate
 
 from study.analysis.comparisons import Comparisons
 from study.analysis.settling import looks
@@ -20,7 +20,7 @@ def planted(task):
 
 
 def run(path, outcome=planted, sentences=2000, **options):
-    return simulate(path, outcome, sentences=sentences, **options)
+    return simulate(lengthened(path, sentences), outcome, sentences=sentences, **options)
 
 
 def verdicts_of(path):

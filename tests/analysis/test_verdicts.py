@@ -64,6 +64,14 @@ def test_quiet_neighbours_do_not_hide_a_noisy_config():
     assert versus(noisy, quiet[0], others=quiet).verdict == "inconclusive"
 
 
+def test_the_reference_keeps_its_own_noise_sooner_than_an_arm():
+    quiet = [scored(f"q{n}", [34.8, 35.0, 35.2]) for n in range(9)]
+    twice = scored("twice", [35.6, 36.0, 36.4])
+    noises = (SeedNoise([twice, *quiet], 5, reference) for reference in (None, "twice"))
+    as_arm, as_reference = (judge([(1, twice), (-1, quiet[0])], noise, 9) for noise in noises)
+    assert (as_arm.verdict, as_reference.verdict) == ("better", "inconclusive")
+
+
 def test_shared_weights_are_paired_and_are_no_further_seeds():
     greedy, beam = [30.0, 33.0, 36.0], [30.9, 34.0, 37.1]
     paired = versus(scored("one", beam), scored("one", greedy))
