@@ -245,7 +245,7 @@ def test_one_ablation_on_two_corpora_shows_where_they_disagree(cli, tiny, tmp_pa
     for name, sign in {"one": 1, "two": -1}.items():
 
         def planted(task, sign=sign):
-            return {"gain": 5 * sign * task.values["layers"] + 5 * (task.values["cell"] == "gru")}
+            return {"gain": 8 * (sign * task.values["layers"] + (task.values["cell"] == "gru"))}
 
         limit = [f"data.limit={300 + sign}"]
         simulate(lengthened(tiny(text, name), 1000), planted, overrides=limit, sentences=1000)
