@@ -1,11 +1,12 @@
 """False verdicts and power, by running the product's planner and verdicts on simulated studies.
 
-python benchmarks/verdicts.py [--studies 400] [--only TEXT]
+python benchmarks/verdicts.py [--studies 400] [--only REGEX]
 """
 
 import argparse
 import logging
 import math
+import re
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -167,7 +168,7 @@ def measure_noise(sentences, worlds, seeds=12):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--studies", type=int, default=400)
-    parser.add_argument("--only", default="", help="the scenarios whose names hold this")
+    parser.add_argument("--only", default="", help="the scenarios whose names match this")
     options = parser.parse_args()
     logging.disable()
     for sentences in () if options.only else (1000, 3500):
@@ -177,7 +178,7 @@ def main():
     print(f"A true rate of 5% shows as {0.05 - error:.1%} to {0.05 + error:.1%}.\n")
     print("| Scenario | Any false verdict | Gain found | Equals equivalent | Trials |")
     for name, scenario in SCENARIOS.items():
-        if options.only in name:
+        if re.search(options.only, name):
             *shares, trials = measure(scenario, options.studies).values()
             cells = ["" if share is None else f"{share:.1%}" for share in shares]
             print(f"| {name} | {' | '.join(cells)} | {trials:.0f} |", flush=True)

@@ -163,10 +163,7 @@ def _with_what_would_settle_it(
 ) -> Verdict:
     narrowest = replace(uncertainty, from_seeds=0.0).half_width
     if margin is not None and narrowest >= margin:
-        # An interval of half the margin each way cannot hold both 0 and the margin.
-        exact = uncertainty.sentences * (2 * narrowest / margin) ** 2
-        unit = 10 ** max(0, len(str(int(exact))) - 2)
-        needed = math.ceil(exact / unit) * unit
+        needed = _sentences_for(margin, narrowest, uncertainty.sentences)
         note = (
             f"{uncertainty.sentences:,} sentences are too few for a margin of {margin:g}, on any "
             f"number of seeds. About {needed:,} are needed."
@@ -176,9 +173,10 @@ def _with_what_would_settle_it(
     if not widest:
         return result.noting("No difference was seen.")
     if widest <= narrowest:
-        return result.noting(
-            "The set of sentences is too small for any number of seeds to settle this."
-        )
+        note = "The set of sentences is too small for any number of seeds to settle this."
+        if margin is not None:
+            note += f" About {_sentences_for(margin, narrowest, uncertainty.sentences):,} would do."
+        return result.noting(note)
     more = seeds + 1
     while more <= _MOST_SEEDS:
         if uncertainty.with_seeds(seeds, more).half_width < widest:
@@ -186,3 +184,10 @@ def _with_what_would_settle_it(
             return replace(result, seeds_needed=more, note=note)
         more += 1 + more // 10
     return result.noting(f"It would take over {_MOST_SEEDS:,} seeds to settle this.")
+
+
+def _sentences_for(margin: float, half_width: float, sentences: int) -> int:
+    """For an interval of half the margin each way, which cannot hold both 0 and the margin."""
+    exact = sentences * (2 * half_width / margin) ** 2
+    unit: int = 10 ** max(0, len(str(int(exact))) - 2)
+    return math.ceil(exact / unit) * unit

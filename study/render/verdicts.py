@@ -108,10 +108,10 @@ def _word(result: "Verdict") -> str:
     return "diverged" if result.difference is None else result.verdict
 
 
-def _verdict_cells(result: "Verdict", metric: str = "test_bleu") -> list[Cell]:
+def _verdict_cells(result: "Verdict") -> list[Cell]:
     numbers, p = (result.difference, result.low, result.high), result.p_value
     return [
-        *(Cell(show_measure(metric, number, signed=True), number) for number in numbers),
+        *(Cell(show_measure("test_bleu", number, signed=True), number) for number in numbers),
         Cell("–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}", p),
         Cell(_word(result)),
         Cell(result.note),
@@ -129,18 +129,38 @@ def _in_a_cell(metric: str, result: "Verdict | None") -> str:
 def _secondary(findings: Findings) -> Iterator[Block]:
     if not findings.comparisons.secondary:
         return
-    comparisons = [*findings.verdicts, *findings.comparisons.secondary]
+    yield Heading("Secondary verdicts")
+    text = (
+        "The same pairs by other measures. Each column is corrected on its own, so the more "
+        "columns you read, the likelier a false verdict is. The first is the study's answer."
+    )
+    yield from _by_measure([*findings.verdicts, *findings.comparisons.secondary], text, "secondary")
+
+
+def _baselines(findings: Findings) -> Iterator[Block]:
+    if not (comparisons := findings.comparisons.against_baselines):
+        return
+    yield Heading("Against the baselines")
+    for baseline in findings.results.baselines.values():
+        scopes = dict.fromkeys(each.scope for each in comparisons if each.b.label == baseline.label)
+        means = ((scope, findings.comparisons.mean(baseline, scope)) for scope in scopes)
+        scores = ", ".join(f"{show_measure(s.metric, mean)} {scope_name(s)}" for s, mean in means)
+        outputs = f"the mean of {len(baseline.runs)} outputs."
+        if len(baseline.runs) == 1:
+            outputs = "one output, so its own training noise is unknown."
+        yield Paragraph(f"{baseline.label} scores {scores}. That is {outputs}")
+    text = "Each column is corrected on its own, for all contenders and baselines."
+    yield from _by_measure(comparisons, text, "baselines")
+
+
+def _by_measure(comparisons: Sequence["Comparison"], text: str, name: str) -> Iterator[Block]:
+    """A row for each pair, and a column for each metric and its sets."""
     cells: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     columns = {}
     for a, b, scope, result, _, is_on_selection_set in comparisons:
         column = scope_name(scope) + (" †" if is_on_selection_set else "")
         columns[column] = is_on_selection_set
         cells[a.label, b.label][column] = _in_a_cell(scope.metric, result)
-    yield Heading("Secondary verdicts")
-    text = (
-        "The same pairs by other measures. Each column is corrected on its own, so the more "
-        "columns you read, the likelier a false verdict is. The first is the study's answer."
-    )
     if any(columns.values()):
         text += " † These sentences also chose the best config, which biases this in its favour."
     yield Paragraph(text)
@@ -148,20 +168,4 @@ def _secondary(findings: Findings) -> Iterator[Block]:
         [*map(Cell, pair), *(Cell(own.get(column, "–")) for column in columns)]
         for pair, own in cells.items()
     ]
-    yield Table(["Config", "Against", *columns], rows, "secondary")
-
-
-def _baselines(findings: Findings) -> Iterator[Block]:
-    if not (comparisons := findings.comparisons.against_baselines):
-        return
-    yield Heading("Against the baselines")
-    yield Paragraph("Each measure is corrected on its own, for all contenders and baselines.")
-    rows = []
-    for a, b, scope, result, *_ in comparisons:
-        means = [findings.comparisons.mean(side, scope) for side in (a, b)]
-        scores = (Cell(show_measure(scope.metric, mean), mean) for mean in means)
-        labels = map(Cell, (a.label, b.label, scope_name(scope)))
-        rows.append([*labels, *scores, *_verdict_cells(result, scope.metric)])
-    yield Table(
-        ["Config", "Baseline", "Measure", "Score", "Its score", *_COLUMNS], rows, "baselines"
-    )
+    yield Table(["Config", "Against", *columns], rows, name)

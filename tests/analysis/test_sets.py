@@ -157,6 +157,7 @@ def test_other_verdicts_have_a_table_of_their_own(trained):
     }
     report = (trained[0] / "tiny/report.md").read_text()
     assert ("Secondary verdicts" in report, "Against the baselines" in report) == (True, True)
+    assert (report.count("training noise is unknown"), "mean of 2 outputs" in report) == (1, True)
 
 
 def test_a_baseline_is_compared_like_a_config(cli, trained):

@@ -153,6 +153,7 @@ def test_it_says_what_would_settle_it():
     assert (few.seeds_needed, "too small for any number" in few.note) == (None, True)
     # Their standard error is 1, so the interval is ±2, and 16 times as many would make it ±0.5.
     assert versus(*sides, margin=1).sentences_needed == 1600
+    assert "About 290 would do" in versus(*sides, margin=2.35).note
 
 
 GRID = "space: {attention: [global, local_m], window: [1, 2], layers: [1, 2]}"
