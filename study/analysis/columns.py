@@ -48,6 +48,12 @@ _COLUMNS: dict[str, list[_Column]] = {
         *((name, float if m.digits else int, m.meaning) for name, m in MEASURES.items()),
         _LINKS,
         ("best_step", int, "The step of the weights that were kept."),
+        ("epochs_trained", float, "With the decay, and with any that a shorter trial had trained."),
+        (
+            "converged",
+            bool,
+            "Under `epochs: auto`, false if it reached max_epochs first. Else null.",
+        ),
         ("device", str, "Where it trained."),
         ("latency_device", str, "Where its latency was measured."),
         ("bleu_signature", str, "sacreBLEU's."),
@@ -97,7 +103,7 @@ _COLUMNS: dict[str, list[_Column]] = {
     "curves": [
         _STUDY,
         _TRIAL,
-        ("checkpoint", int, "From 1 to 8."),
+        ("checkpoint", int, "From 1. The standard schedule has 8."),
         ("step", int, "Updates so far."),
         ("epoch", float, "Passes over the training set so far."),
         ("loss", float, "Training cross-entropy since the last checkpoint, without smoothing."),
@@ -108,6 +114,7 @@ _COLUMNS: dict[str, list[_Column]] = {
             "By greedy search, on up to 256 validation sentences. Null for weights that were "
             "trained under another bleu_tokenizer.",
         ),
+        ("is_averaged", bool, "Whether it scores the mean of the weights since the last one."),
     ],
     "sentences": [
         _STUDY,

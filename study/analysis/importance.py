@@ -4,7 +4,6 @@ import numpy as np
 from scipy.stats import rankdata
 
 from study.analysis.results import Results
-from study.spec.settings import SETTINGS
 
 _BINS = 3
 
@@ -16,7 +15,7 @@ def importance(results: Results) -> dict[str, float]:
     for axis in results.spec.varied:
         configs = [c for c in tried if axis in c.values and c.scores(results.objective)]
         values = np.array([config.values[axis] for config in configs])
-        if SETTINGS[axis].numeric and len(set(values)) > _BINS + 1:
+        if np.issubdtype(values.dtype, np.number) and len(set(values)) > _BINS + 1:
             values = (rankdata(values) - 1) * _BINS // len(values)
         ranks = rankdata([config.mean(results.objective) for config in configs])
         groups = [ranks[values == value] for value in set(values)]

@@ -15,18 +15,23 @@ from study.analysis.samples import Scope
 from study.analysis.statistics import Verdict
 from study.metrics import aggregate
 from study.spec.measures import MEASURES
-from study.spec.settings import show_value
+from study.spec.settings import SETTINGS, show_value
 from study.store.records import StudyRecord, TrialRecord
 
 Row = dict[str, Any]
 _ROWS_AT_ONCE = 100_000
 
 
+def _setting_columns(values: Row) -> Row:
+    """A word in a column of numbers, as in `epochs: auto`, is null."""
+    return {name: value for name, value in values.items() if value not in SETTINGS[name].words}
+
+
 def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
-    task = record.task
+    task, curve = record.task, record.training.curve
     row = {
         **task.model_dump(),
-        **task.values,
+        **_setting_columns(task.values),
         **record.details,
         **{
             name: value if MEASURES[name].digits else int(value)
@@ -37,6 +42,8 @@ def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
         "role": study.trials[task.trial_id].role,
         "links_kind": study.corpus.links_kind if "aer" in record.metrics else None,
         "best_step": record.training.best_step,
+        "epochs_trained": curve[-1].epoch if curve else None,
+        "converged": record.training.converged if record.status == "completed" else None,
         "device": record.training.device,
         "error": record.error,
     }
@@ -82,7 +89,7 @@ def _config_rows(findings: Findings) -> Iterator[Row]:
     ranks = {config: rank for rank, config in enumerate(findings.ranking, start=1)}
     for config in results.configs.values():
         yield {
-            **config.values,
+            **_setting_columns(config.values),
             **{f"{name}_mean": config.mean(name) for name in MEASURES},
             **{f"{name}_std": config.std(name) for name in MEASURES},
             "config_id": config.config_id,

@@ -76,6 +76,11 @@ def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
         yield f"{counted(failed, 'trial')} failed. The next run tries again."
     if unstable := [config.label for config in results.contenders if config.diverged]:
         yield f"Some seeds diverged for {some_of(unstable)}. The mean of the rest is biased upward."
+    if capped := [c.label for c in results.configs.values() if _hit_the_cap(c)]:
+        yield (
+            f"These reached max_epochs before they converged, on some seeds or all: "
+            f"{some_of(capped)}. Raise max_epochs, which costs only the further training."
+        )
     if lacking := [config.label for config in results.unranked if config.trials]:
         yield f"Not ranked, since {results.objective} does not apply: {some_of(lacking)}."
     if results.contenders and all(len(config.trials) < 2 for config in results.configs.values()):
@@ -86,9 +91,14 @@ def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
         yield "Latency was measured on different processors, so it is not comparable throughout."
 
 
+def _hit_the_cap(config: Config) -> bool:
+    return any(record.training.converged is False for record in config.trials)
+
+
 def _at_an_edge(results: Results, best: Config) -> Iterator[str]:
     for name, axis in (results.spec.space | results.spec.tune).items():
-        if not SETTINGS[name].numeric or (value := best.values.get(name)) is None:
+        value = best.values.get(name)
+        if not SETTINGS[name].numeric or value is None or isinstance(value, str):
             continue
         if isinstance(axis, Range):
             scale = math.log if axis.log else float
@@ -96,7 +106,8 @@ def _at_an_edge(results: Results, best: Config) -> Iterator[str]:
                 scale(axis.high) - scale(axis.low)
             )
         else:
-            tried = sorted({c.values[name] for c in results.configs.values() if name in c.values})
+            values = {c.values[name] for c in results.configs.values() if name in c.values}
+            tried = sorted(values - {*SETTINGS[name].words})
             share = tried.index(value) / (len(tried) - 1) if len(tried) > 1 else 0.5
         has_room_below = value > SETTINGS[name].low
         if share > 1 - _NEAR_EDGE or (share < _NEAR_EDGE and has_room_below):
@@ -108,8 +119,10 @@ def _at_an_edge(results: Results, best: Config) -> Iterator[str]:
 
 def _late_gain(config: Config) -> float:
     """The share by which perplexity fell over the last quarter of training."""
-    curves = [record.training.curve for record in config.trials]
-    gains = [1 - c[-1].valid_perplexity / c[-3].valid_perplexity for c in curves if len(c) > 2]
+    # A resumable curve ends with its decay, which always gains, so the interval before it counts.
+    last = -2 if config.values["schedule"] == "resumable" else -1
+    curves = [r.training.curve for r in config.trials if r.training.converged is None]
+    gains = [1 - c[last].valid_perplexity / c[-3].valid_perplexity for c in curves if len(c) > 2]
     return fmean(gains) if gains else 0.0
 
 

@@ -19,7 +19,8 @@ from study.wording import counted, show_duration
 def plan(path: Path, overrides: Sequence[str], location: str, measure: bool) -> Outcome:
     file = read_study(path, overrides)
     corpus = read_corpus(file)
-    planner = plan_study(file, corpus, Store(location, create=True), repair=False)
+    store = Store(location, create=True)
+    planner = plan_study(file, corpus, store, repair=False)
     planned, to_settle = planner.plan, planner.most_trials_to_settle()
     to_come = planned.study.trials_to_come
     left = len(planned.tasks) - len(planned.results) + to_come
@@ -31,13 +32,17 @@ def plan(path: Path, overrides: Sequence[str], location: str, measure: bool) -> 
     if left and measure:
         from study.sweep.estimate import estimate
 
-        cost = estimate(planned, to_settle)
+        cost = estimate(planned, store.trials, to_settle)
         seconds, most_seconds = cost.seconds, cost.most_seconds
         trial_time = _show_range(cost.trial_seconds, cost.most_trial_seconds)
         lines.append(
             f"About {_show_range(seconds, most_seconds)} here, {cost.slots} at a time on "
             f"{cost.device}: {trial_time} of trial time."
         )
+        if cost.most_seconds > seconds and any(
+            t.settings.max_epochs for t in planned.tasks.values()
+        ):
+            lines[-1] += " With `epochs: auto`, the most is for trials that all reach max_epochs."
         if design_of(file.spec).stops_early:
             lines[-1] += " Early stopping saves some of that."
     data = {

@@ -62,6 +62,10 @@ def _warp_by_rank(scores: Array) -> Array:
     return np.where(scores < middle, by_rank, scores)
 
 
+def _is_unordered(values: Sequence[object]) -> bool:
+    return any(isinstance(value, str | bool) for value in values)
+
+
 class Suggester:
     def __init__(self, axes: Axes, objectives: int, seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -71,7 +75,7 @@ class Suggester:
         self._sampler = _AmongCandidates(seed)
         self._distributions: dict[str, BaseDistribution] = {
             name: CategoricalDistribution(axis)
-            if isinstance(axis, list) and isinstance(axis[0], str | bool)
+            if isinstance(axis, list) and _is_unordered(axis)
             else FloatDistribution(0, 1)
             for name, axis in self._axes.items()
         }
@@ -133,7 +137,7 @@ class Suggester:
                 scale = math.log if axis.log else float
                 span = scale(axis.high) - scale(axis.low)
                 encoded[name] = 0.5 if value is None else (scale(value) - scale(axis.low)) / span
-            elif isinstance(axis[0], str | bool):
+            elif _is_unordered(axis):
                 encoded[name] = axis[0] if value is None else value
             else:
                 encoded[name] = (

@@ -19,9 +19,12 @@ def to_bytes(tensors: Mapping[str, Tensor], note: str) -> bytes:
 
 
 def from_bytes(content: bytes) -> tuple[Tensors, str]:
-    tensors = safetensors.torch.load(content)
+    return safetensors.torch.load(content), note_of(content)
+
+
+def note_of(content: bytes) -> str:
     header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    return tensors, header["__metadata__"]["note"]
+    return str(header["__metadata__"]["note"])
 
 
 def under(prefix: str, tensors: Tensors) -> Tensors:

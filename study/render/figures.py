@@ -1,6 +1,8 @@
 """The report's figures. Each is left out where the study has nothing to put in it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -118,9 +120,12 @@ def _curves(featured: list[Config]) -> Iterator[Figure]:
     for axes, (metric, name) in zip(all_axes, names.items(), strict=True):
         for config in featured:
             curves = [record.training.curve for record in config.trials]
-            values = [[getattr(point, metric) for point in curve] for curve in curves]
-            means = np.array(values, dtype=float).mean(0)  # a gap where a value is None
-            axes.plot([point.epoch for point in curves[0]], means, ".-", label=short(config.label))
+            by_epoch = defaultdict(list)  # under `epochs: auto`, seeds end at different points
+            for point in chain(*curves):
+                by_epoch[point.epoch].append(getattr(point, metric))
+            epochs = sorted(by_epoch)
+            means = [np.array(by_epoch[e], float).mean() for e in epochs]  # a gap at a None
+            axes.plot(epochs, means, ".-", label=short(config.label))
         axes.set(xlabel="Epoch", ylabel=name)
     all_axes[1].set_yscale("log")
     all_axes[1].yaxis.set_major_formatter("{x:g}")

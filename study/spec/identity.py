@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from study.spec.settings import SETTINGS, Settings, Value
 
@@ -29,6 +30,19 @@ def weights_id(settings: Settings, seed: int, training_digest: str, fixes: Seque
     values = _identifying(settings)
     trained = {name: value for name, value in values.items() if SETTINGS[name].shapes_weights}
     return "w" + digest_of(trained, seed, training_digest, _VERSION, *fixes, length=15)
+
+
+def shared_training(values: Mapping[str, Any]) -> dict[str, Value]:
+    """What two configs must agree on to share their weights, or their training before the decay."""
+    lengths = ("epochs", "max_epochs") if values.get("schedule") == "resumable" else ()
+    return {
+        n: value for n, value in values.items() if SETTINGS[n].shapes_weights and n not in lengths
+    }
+
+
+def state_id(settings: Settings, seed: int, training_digest: str, fixes: Sequence[str]) -> str:
+    trained = shared_training(_identifying(settings))
+    return "s" + digest_of(trained, seed, training_digest, _VERSION, *fixes, length=15)
 
 
 def trial_id(settings: Settings, seed: int, data_digest: str, fixes: Sequence[str]) -> str:

@@ -13,6 +13,7 @@ Value = bool | int | float | str
 
 SCORES = ("dot", "scaled_dot", "cosine", "general", "concat", "location")
 _ATTENDING = ("global", "local_m", "local_p", "hard")
+_HALVING = {"optimizer": ("sgd",), "schedule": ("standard",)}
 _SPELLINGS = {"additive": "concat", "float32": "fp32", "bfloat16": "bf16"}
 _LEARNING_RATES = {"adam": 5e-3, "sgd": 1.0, "adadelta": 1.0}
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (bool, int, float)}
@@ -24,6 +25,7 @@ class Setting:
     default: Value | None  # None where it follows another setting: see `resolve`
     meaning: str
     choices: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()  # that a numeric setting takes in place of a number
     low: float = 1
     high: float = math.inf
     # It applies only where each of these settings has one of these values.
@@ -46,14 +48,19 @@ class Setting:
         number = "a whole number" if self.kind is int else "a number"
         if self.high == math.inf:
             return f"{number} of {self.low:g} or more"
-        return f"{number} from {self.low:g} to {self.high:,g}"
+        return ", or ".join([f"{number} from {self.low:g} to {self.high:,g}", *self.words])
 
     @property
     def condition(self) -> str:
         return " and ".join(f"{name} is {' or '.join(on)}" for name, on in self.needs.items())
 
     def applies(self, values: Mapping[str, Any]) -> bool:
-        return all(values[name] in on for name, on in self.needs.items())
+        implied = _with_implied_schedule(values)
+        return all(implied[name] in on for name, on in self.needs.items())
+
+
+def _with_implied_schedule(values: Mapping[str, Any]) -> Mapping[str, Any]:
+    return {**values, "schedule": "resumable"} if values["epochs"] == "auto" else values
 
 
 def _declare(kind: type, default: Value | None, meaning: str, **rules: Any) -> Any:
@@ -116,19 +123,40 @@ class Settings:
     initialization: str = _choice(
         ("xavier", "sutskever", "bahdanau", "luong"), "xavier", "Ours, or that of a paper."
     )
-    optimizer: str = _choice(tuple(_LEARNING_RATES), "adam", "The optimizer, with its schedule.")
+    optimizer: str = _choice(tuple(_LEARNING_RATES), "adam", "The optimizer.")
+    schedule: str = _choice(
+        ("standard", "resumable"),
+        "standard",
+        "The optimizer's own, or one that a longer run can go on from.",
+        old_value="standard",
+    )
     learning_rate: float = _declare(
         float, None, "The peak rate. By default, 0.005 for adam and 1 for the others.", low=1e-12
     )
     halve_after: float | None = _declare(
-        float, 5.0, "Epochs before the first halving.", low=0, needs={"optimizer": ("sgd",)}
+        float, 5.0, "Epochs before the first halving.", low=0, needs=_HALVING
     )
     halve_every: float | None = _declare(
-        float, 1.0, "Epochs between halvings.", low=0.001, needs={"optimizer": ("sgd",)}
+        float, 1.0, "Epochs between halvings.", low=0.001, needs=_HALVING
     )
     clip_norm: float = _declare(float, 5.0, "The gradient's largest norm.", low=0.001)
     batch_tokens: int = _declare(int, 600, "Target tokens in a batch.", high=999_999)
-    epochs: float = _declare(float, 2.0, "Passes over the training set.", low=0.001, high=999_999)
+    epochs: float | str = _declare(
+        float,
+        2.0,
+        "Passes over the training set. auto trains to convergence, on the resumable schedule.",
+        words=("auto",),
+        low=0.001,
+        high=999_999,
+    )
+    max_epochs: float | None = _declare(
+        float,
+        50.0,
+        "The most that it trains.",
+        low=0.001,
+        high=999_999,
+        needs={"epochs": ("auto",)},
+    )
     label_smoothing: float = _declare(
         float, 0.1, "Probability spread evenly over the vocabulary.", low=0, high=0.99
     )
@@ -141,6 +169,10 @@ class Settings:
         needs={"tokenizer": ("word",), "attention": _ATTENDING},
         shapes_weights=False,
     )
+
+    @property
+    def most_epochs(self) -> float:
+        return self.max_epochs or float(self.epochs)
 
     def as_dict(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -161,7 +193,8 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
     values["learning_rate"] = values["learning_rate"] or _LEARNING_RATES[values["optimizer"]]
     values["maxout_size"] = values["maxout_size"] or values["hidden_size"]
     cleared: dict[str, Any] = {
-        name: value if SETTINGS[name].applies(values) else None for name, value in values.items()
+        name: value if SETTINGS[name].applies(values) else None
+        for name, value in _with_implied_schedule(values).items()
     }
     return Settings(**cleared)
 
@@ -192,6 +225,8 @@ def parse_value(name: str, raw: object) -> Value:
             word = "none"
         if word not in setting.choices:
             raise InputError(f"{name} cannot be {raw!r}. {suggest(word, setting.choices)}")
+        return word
+    if (word := str(raw).strip().lower()) in setting.words:
         return word
     refusal = InputError(f"{name} cannot be {raw!r}. Give {setting.allowed}.")
     try:

@@ -12,7 +12,7 @@ from study.spec.settings import DEFAULTS, SETTINGS, Value
 
 MOST_CONFIGS = 20_000
 Values = dict[str, Any]
-_DECIDING = {name for setting in SETTINGS.values() for name in setting.needs}
+_NEEDED = {name for setting in SETTINGS.values() for name in setting.needs}
 
 
 class Range(BaseModel):
@@ -45,6 +45,12 @@ Axes = dict[str, list[Value] | Range]
 class Space:
     def __init__(self, base: Mapping[str, Any], axes: Axes) -> None:
         self.base, self.axes = dict(base), axes
+        # The axes that others depend on. Only a word, such as `epochs: auto`, is a condition.
+        self._deciding = [
+            name
+            for name, axis in axes.items()
+            if name in _NEEDED and isinstance(axis, list) and str in map(type, axis)
+        ]
 
     def size(self) -> float:
         """The number of configs, without listing them. A range of reals makes it infinite."""
@@ -52,7 +58,7 @@ class Space:
 
     def points(self) -> Iterator[Values]:
         """Each config once. An axis that does not apply stands at its first value."""
-        firsts = {name: self.value_at(name, 0.0) for name in self.axes if name not in _DECIDING}
+        firsts = {n: self.value_at(n, 0.0) for n in self.axes if n not in self._deciding}
         for fixed, free in self._branches():
             for values in product(*map(self.levels, free)):
                 yield fixed | firsts | dict(zip(free, values, strict=True))
@@ -75,7 +81,7 @@ class Space:
         return axis.low <= value <= axis.high if isinstance(axis, Range) else value in axis
 
     def ever_applies(self, name: str) -> bool:
-        return any(SETTINGS[name].applies(DEFAULTS | fixed) for fixed, _ in self._branches())
+        return any(self._applies(name, fixed) for fixed, _ in self._branches())
 
     def _width(self, name: str) -> float:
         axis = self.axes[name]
@@ -85,8 +91,13 @@ class Space:
 
     def _branches(self) -> Iterator[tuple[Values, list[str]]]:
         """Each choice of the settings that others depend on, with the axes that then apply."""
-        deciding = [name for name in self.axes if name in _DECIDING]
+        deciding = self._deciding
         for values in product(*map(self.levels, deciding)):
             fixed = self.base | dict(zip(deciding, values, strict=True))
-            others = (name for name in self.axes if name not in _DECIDING)
-            yield fixed, [name for name in others if SETTINGS[name].applies(DEFAULTS | fixed)]
+            others = (name for name in self.axes if name not in deciding)
+            yield fixed, [name for name in others if self._applies(name, fixed)]
+
+    def _applies(self, name: str, fixed: Values) -> bool:
+        """An axis of numbers replaces the base's value, even a word."""
+        kept = {n: value for n, value in fixed.items() if n in self._deciding or n not in self.axes}
+        return SETTINGS[name].applies(DEFAULTS | kept)

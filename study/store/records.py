@@ -23,6 +23,7 @@ class CurvePoint(BaseModel):
     loss: float
     valid_perplexity: float
     valid_greedy_bleu: float | None  # None where it was scored with another tokenizer
+    is_averaged: bool = False  # of the mean of the weights since the last point
 
 
 class Training(BaseModel):
@@ -30,6 +31,7 @@ class Training(BaseModel):
 
     curve: list[CurvePoint] = []
     best_step: int | None = None
+    converged: bool | None = None  # under `epochs: auto`
     tokens: int = 0
     step_seconds: float = 0.0
     seconds: float = 0.0  # with validation and checkpoints
@@ -58,6 +60,7 @@ class Task(BaseModel):
     trial_id: str
     config_id: str
     weights_id: str
+    state_id: str | None = None  # of a resumable training, whatever its length
     seed: int
     values: StoredValues
     data_digest: str
@@ -65,6 +68,11 @@ class Task(BaseModel):
     @property
     def settings(self) -> Settings:
         return resolve(self.values)
+
+    @property
+    def training_id(self) -> str:
+        """The same for trials of which one can save another some training."""
+        return self.state_id or self.weights_id
 
 
 class TrialRecord(BaseModel):

@@ -24,10 +24,12 @@ FIXES: list[Fix] = []
 def make_task(settings: Settings, seed: int, corpus: CorpusInfo) -> Task:
     fixes = [fix for fix in FIXES if fix.affects(settings, corpus)]
     of_weights = [fix.name for fix in fixes if fix.changes_weights]
+    training = settings, seed, corpus.training_digest, of_weights
     return Task(
         trial_id=identity.trial_id(settings, seed, corpus.digest, [fix.name for fix in fixes]),
         config_id=identity.config_id(settings),
-        weights_id=identity.weights_id(settings, seed, corpus.training_digest, of_weights),
+        weights_id=identity.weights_id(*training),
+        state_id=identity.state_id(*training) if settings.schedule == "resumable" else None,
         seed=seed,
         values=settings.applicable(),
         data_digest=corpus.digest,

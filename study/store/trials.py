@@ -1,4 +1,4 @@
-"""Trials' records, outputs, weights and checkpoints."""
+"""Trials' records, outputs, weights, checkpoints and kept states."""
 
 import logging
 import re
@@ -68,6 +68,20 @@ class Trials:
     def find_checkpoint(self, weights_id: str) -> bytes | None:
         newest = self._first_readable(reversed(self.files.entries(f"checkpoints/{weights_id}")))
         return newest[1] if newest else None
+
+    def keep_state(self, state_id: str, step: int, content: bytes) -> None:
+        """A resumable training as it was before its decay."""
+        if not any(entry.is_whole for entry in self.files.entries(f"states/{state_id}/{step}")):
+            self.files.put(f"states/{state_id}/{step}", _TENSORS, content)
+
+    def kept_steps(self, state_id: str) -> list[int]:
+        """The latest first."""
+        steps = (int(name) for name in self.files.folders(f"states/{state_id}") if name.isdigit())
+        return sorted(steps, reverse=True)
+
+    def find_state(self, state_id: str, step: int) -> bytes | None:
+        kept = self._first_readable(self.files.entries(f"states/{state_id}/{step}"))
+        return kept[1] if kept else None
 
     def drop_checkpoints(self, weights_id: str) -> None:
         self.files.delete_folder(f"checkpoints/{weights_id}")

@@ -7,14 +7,12 @@ from itertools import islice
 
 from study.store.records import Task, Training, TrialRecord
 from study.store.store import Store
-from study.sweep.halving import Halving
+from study.sweep.halving import Halving, on_rungs
 from study.sweep.planning import Planner
 
 log = logging.getLogger(__name__)
 _FAILURES_ALIKE = 5
 _RETRIES = 5  # for lost workers: a trial records its own errors, and does not raise them
-# These must first learn where to look, so at a rung they meet only their own kind.
-_SLOW_STARTERS = ("local_p", "hard")
 
 
 class Schedule:
@@ -50,9 +48,9 @@ class Schedule:
     def next_task(self) -> Task | None:
         if not self.has_work():
             return None
-        # Trials that differ only in their evaluation wait for one training, and then share it.
-        busy = {self.plan.tasks[trial_id].weights_id for trial_id in self.running}
-        task = next((task for task in self._waiting if task.weights_id not in busy), None)
+        # Trials that can share a training wait for one of them, and then go on from it.
+        busy = {self.plan.tasks[trial_id].training_id for trial_id in self.running}
+        task = next((task for task in self._waiting if task.training_id not in busy), None)
         if task:
             self._waiting.remove(task)
             self.running[task.trial_id] = 0.0
@@ -66,16 +64,20 @@ class Schedule:
         for trial_id, record in self.plan.results.items():  # rungs are rebuilt from the store
             if trial_id not in self._noted and self._may_prune(trial_id):
                 if record.training.bleu_tokenizer or not record.reused_weights:
-                    self._halving.note(trial_id, *_on_rungs(record.task, record.training))
+                    self._halving.note(trial_id, *on_rungs(record.task, record.training))
                 self._noted.add(trial_id)
         # A trial is judged as it reaches a rung, and not again while it trains on from there.
-        reached = f"{task.trial_id} {len(training.curve)}"
+        scores, group = on_rungs(task, training)
+        reached = f"{task.trial_id} {len(scores)}"
         if reached in self._noted:
             return True
         self._noted.add(reached)
-        if not self._halving.should_stop(task.trial_id, *_on_rungs(task, training)):
+        if not self._halving.should_stop(task.trial_id, scores, group):
             return True
-        cause = f"Stopped at {share_done:.0%} of its training, behind the best third of its peers."
+        when = f"{share_done:.0%} of its training"
+        if task.settings.max_epochs:
+            when = f"epoch {training.curve[-1].epoch:.3g}"
+        cause = f"Stopped at {when}, behind the best third of its peers."
         self._commit(TrialRecord(task=task, status="pruned", error=cause, training=training))
         return False
 
@@ -171,12 +173,3 @@ class Schedule:
                 f"{_FAILURES_ALIKE} trials failed alike and none completed, so the study was "
                 f"stopped: {failures[0].error}"
             )
-
-
-def _on_rungs(task: Task, training: Training) -> tuple[list[float], str | None]:
-    """Greedy BLEU, because perplexity cannot be compared between vocabularies."""
-    attention = task.values["attention"]
-    group = attention if attention in _SLOW_STARTERS else None
-    scores = [p.valid_greedy_bleu for p in training.curve if p.valid_greedy_bleu is not None]
-    # A curve that was begun with another tokenizer can neither be judged nor judge others.
-    return scores if len(scores) == len(training.curve) else [], group

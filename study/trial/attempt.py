@@ -95,6 +95,8 @@ class Attempt:
                 self._fitting.advance(min(_SLICE_SECONDS, self._checkpoint_seconds))
         finally:
             self._training.seconds += time.perf_counter() - started
+        if task.state_id and self._fitting.trainer.step == self._fitting.decay_start:
+            self._keep_state(task.state_id, self._fitting)
         if self._fitting.share_done < 1:
             if time.monotonic() - self._checkpointed >= self._checkpoint_seconds:
                 self._save_periodic_checkpoint()
@@ -107,7 +109,7 @@ class Attempt:
     def _start_fitting(self) -> Fitting:
         task, tokenizer = self._task, self._data.bleu_tokenizer
         fitting = Fitting(task.settings, task.seed, self._data, self._device, self._cuda_graphs)
-        if checkpoint := self._trials.find_checkpoint(task.weights_id):
+        if checkpoint := self._trials.find_checkpoint(task.weights_id) or self._kept_state(fitting):
             fitting.restore(checkpoint)
         training = fitting.training.scored_with(tokenizer, assumed=tokenizer)
         training.fp16_rnns = training.ran_rnns_in_fp16(task)  # while it has the earlier device
@@ -120,6 +122,24 @@ class Attempt:
             )
         self._training = fitting.training = training
         return fitting
+
+    def _kept_state(self, fitting: Fitting) -> bytes | None:
+        """The latest that a shorter training has left on this one's way."""
+        if state_id := self._task.state_id:
+            for step in self._trials.kept_steps(state_id):
+                state = step <= fitting.decay_start and self._trials.find_state(state_id, step)
+                if state and fitting.can_go_on_from(state, step):
+                    return state
+        return None
+
+    def _keep_state(self, state_id: str, fitting: Fitting) -> None:
+        try:
+            self._trials.keep_state(state_id, fitting.decay_start, fitting.checkpoint())
+        except StoreError as error:
+            self._warnings.append(
+                f"Trial {self._task.trial_id} could not keep its state, so a longer training "
+                f"cannot go on from it. {error.cause}"
+            )
 
     def _save_periodic_checkpoint(self) -> None:
         try:

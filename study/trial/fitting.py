@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -12,10 +13,13 @@ from study.metrics.translation import bleu
 from study.nmt import tensors
 from study.nmt.decoding.forced import negative_log_likelihoods
 from study.nmt.decoding.translation import translate
+from study.nmt.training import schedules
+from study.nmt.training.averaging import WeightAverage
 from study.nmt.training.trainer import Trainer
 from study.spec.settings import Settings
 from study.store.datasets import TrialData
 from study.store.records import CurvePoint, Training
+from study.trial.convergence import converged_at, validation_steps
 
 VALIDATIONS = 8
 GREEDY_SENTENCES = 256
@@ -39,22 +43,33 @@ class Fitting:
         )
         self.training = Training()
         self.best_weights: tensors.Tensors = {}
-        total = self.trainer.total_steps
-        # A run of fewer steps than validations has fewer of them.
-        self._checkpoints = {
-            math.ceil(total * n / VALIDATIONS): n for n in range(1, VALIDATIONS + 1)
-        }
+        self._is_resumable, self._is_auto = (
+            settings.schedule == "resumable",
+            bool(settings.max_epochs),
+        )
+        self._average = WeightAverage(self.trainer.model) if self._is_resumable else None
+        self._plan_validations()
 
     @property
     def share_done(self) -> float:
+        """Under `epochs: auto`, of the cap, until it has converged."""
         return self.trainer.step / self.trainer.total_steps
 
+    @property
+    def decay_start(self) -> int:
+        """The last step that a longer training would share, or 0."""
+        return schedules.decay_start(self.trainer.total_steps) if self._is_resumable else 0
+
     def advance(self, seconds: float) -> None:
-        """Train for this long, or up to the next validation if that comes first."""
-        trainer, started = self.trainer, time.perf_counter()
+        """Train for this long, or up to the next validation or the decay if that comes first."""
+        trainer, curve, started = self.trainer, self.training.curve, time.perf_counter()
+        stops = {*self._checkpoints, self.decay_start}
         while True:
             trainer.train_step()
-            is_due = trainer.step in self._checkpoints or time.perf_counter() - started > seconds
+            average = self._average if trainer.step <= self.decay_start else None
+            if average:
+                average.add(trainer.step - (curve[-1].step if curve else 0))
+            is_due = trainer.step in stops or time.perf_counter() - started > seconds
             if is_due or trainer.step % _STEPS_BETWEEN_CHECKS == 0:
                 self.training.tokens = trainer.tokens
                 self._check_finite("loss", trainer.loss_sum())
@@ -62,19 +77,46 @@ class Fitting:
                 break
         self.training.step_seconds += time.perf_counter() - started
         if trainer.step in self._checkpoints:
-            self._validate()
+            # At the full rate the weights are noisy. Their mean shows what a decay would give.
+            with average.applied() if average else nullcontext():
+                self._validate(is_averaged=bool(average))
+            self._plan_validations()
 
     def checkpoint(self) -> bytes:
         state = self.trainer.state() | {f"best.{k}": v for k, v in self.best_weights.items()}
+        if self._average:
+            state |= {f"average.{name}": mean for name, mean in self._average.means.items()}
         return tensors.to_bytes(state, self.training.model_dump_json())
+
+    def can_go_on_from(self, kept_state: bytes, step: int) -> bool:
+        """Not if it lies past the point where this training would have begun its decay."""
+        curve = Training.model_validate_json(tensors.note_of(kept_state)).curve
+        return not self._is_auto or converged_at(curve) in (None, step)
 
     def restore(self, checkpoint: bytes) -> None:
         state, note = tensors.from_bytes(checkpoint)
         self.trainer.restore(state)
         self.best_weights = tensors.under("best.", state)
+        if self._average:
+            self._average.restore(tensors.under("average.", state))
         self.training = Training.model_validate_json(note)
+        self._plan_validations()
 
-    def _validate(self) -> None:
+    def _plan_validations(self) -> None:
+        """The steps to come follow from the curve alone, so a checkpoint need not hold them."""
+        trainer, training = self.trainer, self.training
+        training.converged = None
+        if self._is_auto:
+            training.converged = bool(step := converged_at(training.curve))
+            trainer.total_steps = schedules.total_with_decay(step) if step else trainer.total_steps
+        total = trainer.total_steps
+        if self._is_resumable:
+            steps = [*validation_steps(trainer.order.steps_per_epoch, self.decay_start), total]
+        else:  # a run of fewer steps than validations has fewer of them
+            steps = [math.ceil(total * n / VALIDATIONS) for n in range(1, VALIDATIONS + 1)]
+        self._checkpoints = {step: number for number, step in enumerate(steps, start=1)}
+
+    def _validate(self, is_averaged: bool) -> None:
         trainer, curve = self.trainer, self.training.curve
         likelihood = negative_log_likelihoods(trainer.model, self._valid).sum()
         self._check_finite("validation loss", likelihood)
@@ -94,6 +136,7 @@ class Fitting:
                 loss=trainer.take_mean_loss(),
                 valid_perplexity=perplexity,
                 valid_greedy_bleu=bleu([*greedy], sample.target, self._data.bleu_tokenizer).score,
+                is_averaged=is_averaged,
             )
         )
 

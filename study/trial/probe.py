@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from typing import NamedTuple
 
 from study.data.pairs import Pairs
 from study.data.tokens import Sentences, TokenPairs
@@ -13,12 +14,18 @@ from study.nmt.training.trainer import Trainer
 from study.spec.settings import Settings
 from study.store.datasets import TrialData
 from study.trial import latency
-from study.trial.fitting import GREEDY_SENTENCES, VALIDATIONS
+from study.trial.fitting import GREEDY_SENTENCES
 from study.trial.links import weights_between_words
 
 _SAMPLE = 96
 # The longest hypothesis in a beam, which sets the time, tends to outrun the reference.
 _LENGTH_MARGIN = 2
+
+
+class Seconds(NamedTuple):
+    epoch: float
+    validation: float
+    evaluation: float
 
 
 def _timed(work: Callable[[], object]) -> float:
@@ -28,8 +35,7 @@ def _timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
-def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> tuple[float, float]:
-    """The seconds of one epoch, and of all the validation and evaluation in a trial."""
+def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> Seconds:
     vocabulary = vocabulary_class(settings.tokenizer)(data.vocabulary_model)
     trainer = Trainer(settings, len(vocabulary), data.train, 1, device)
     trainer.train_step()
@@ -58,8 +64,9 @@ def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> t
     texts = sample.target, sample.target
     forcing = _timed(lambda: negative_log_likelihoods(model, tokens)) / len(sample)
     scoring = _timed(lambda: (bleu(*texts, data.bleu_tokenizer), chrf(*texts))) / len(sample)
-    rest = forcing * len(data.valid) * (VALIDATIONS + 2)
-    rest += per_sentence(sample, 1) * min(len(data.valid), GREEDY_SENTENCES) * VALIDATIONS
+    validation = forcing * len(data.valid)
+    validation += per_sentence(sample, 1) * min(len(data.valid), GREEDY_SENTENCES)
+    rest = forcing * len(data.valid) * 2
     rest += (per_sentence(sample, settings.beam_size) + scoring) * (
         sum(map(len, (data.valid, data.test, *data.tests.values())))
     )
@@ -72,4 +79,4 @@ def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> t
         per_sentence(sample.select([row]), settings.beam_size) for row in range(len(sample))[:3]
     ]
     rest += sum(alone) / len(alone) * latency.SENTENCES * latency.REPEATS
-    return len(data.train.target.tokens) / rate, rest
+    return Seconds(len(data.train.target.tokens) / rate, validation, rest)

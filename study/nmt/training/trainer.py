@@ -33,7 +33,7 @@ class Trainer:
         self.settings, self.pairs, self.device = settings, pairs, torch.device(device)
         self.model = new_model(settings, vocab_size, seed).to(device)
         self.order = TrainingOrder(pairs, settings.batch_tokens, seed)
-        self.total_steps = max(1, round(settings.epochs * self.order.steps_per_epoch))
+        self.total_steps = max(1, round(settings.most_epochs * self.order.steps_per_epoch))
         self.step = 0
         self.tokens = self._tokens_taken = 0
         self._cuda_graphs = cuda_graphs
