@@ -26,7 +26,8 @@ def test_released_trials_keep_their_ids():
 
 def test_just_the_later_settings_declare_an_old_value():
     without = [name for name, setting in SETTINGS.items() if setting.old_value is None]
-    assert sorted(without) == sorted(FIRST_RELEASE.split())
+    assert sorted(without) == sorted([*FIRST_RELEASE.split(), "max_epochs"])
+    assert SETTINGS["max_epochs"].needs == {"epochs": ("auto",)}  # which no released config has
 
 
 def ids_of(settings):

@@ -91,7 +91,15 @@ class Reference:
             loss = TrainingStep(model).loss(batch)
         (loss * _LOSS_SCALE).backward()
         pairs = zip(model.parameters(), self._model.parameters(), strict=True)
-        gradients = [relative_error(own.grad, exact.grad) for own, exact in pairs]
+        # A scalar's gradient is one sum, which may cancel. It is measured against a typical entry.
+        whole = torch.cat(
+            [w.grad.flatten() for w in self._model.parameters() if w.grad is not None]
+        )
+        typical = float(whole.square().mean().sqrt())
+        gradients = [
+            relative_error(own.grad, exact.grad, floor=0 if exact.dim() else typical)
+            for own, exact in pairs
+        ]
         return {"loss": relative_error(loss, self._loss), "gradients": float(np.max(gradients))}
 
     def _decoding_errors(self, model: Model) -> dict[str, float]:
@@ -130,11 +138,11 @@ class Reference:
         return chosen_BT.numpy(), all_BTV.amax(-1).numpy(), target_BT != PAD
 
 
-def relative_error(value: Tensor | None, exact: Tensor | None) -> float:
+def relative_error(value: Tensor | None, exact: Tensor | None, floor: float = 0) -> float:
     if value is None or exact is None:
         return 0.0 if value is exact else 1.0
     value, exact = value.detach().cpu().double(), exact.detach().cpu().double()
-    return float((value - exact).norm() / exact.norm().clamp(min=1e-300))
+    return float((value - exact).norm() / exact.norm().clamp(min=max(floor, 1e-300)))
 
 
 def _logits(model: Model, outputs: Tensor) -> Tensor:
