@@ -1,10 +1,10 @@
-"""Training and decoding beside OpenNMT-py, in alternating runs on one thread.
+"""Training and decoding beside OpenNMT-py and Eole, in alternating runs on one thread.
 
-python benchmarks/peer.py OPENNMT_PYTHON FOLDER [training] [decoding]
+python benchmarks/peer.py PEERS_PYTHON FOLDER [training] [decoding]
 
-The first call trains each side to 30 BLEU with each recipe, untimed, and keeps the models and the
-counts of tokens in FOLDER. A run that long is too exposed to a machine's drift to be timed whole,
-so the time to 30 BLEU is the count over the speed in short, alternating runs.
+The first call trains each side to 30 BLEU, untimed, and keeps the models and the counts of tokens
+in FOLDER. A run that long is too exposed to a machine's drift to be timed whole, so the
+time to 30 BLEU is the count over the speed in short, alternating runs.
 """
 
 import argparse
@@ -23,12 +23,13 @@ from study.data.pairs import read_pairs
 from study.data.vocabulary import learn_vocabulary
 from study.spec.schema import DataSpec
 
-PIECES = {"reference": 4000, "defaults": 2000}
-SIDES = ("ours", "opennmt")
+PIECES = {"reference": 4000, "quick": 2000}
+PEERS = ("opennmt", "eole")
+RUNS = [("quick", "ours"), *(("reference", side) for side in ("ours", *PEERS))]
 
 
 def prepare(folder, pieces):
-    """Both sides get the same pieces. OpenNMT-py gets them ready cut, which spares it time."""
+    """All sides get the same pieces. The peers get them ready cut, which spares them time."""
     spec = DataSpec(corpus="multi30k", source="de", target="en")
     train, valid = (
         read_pairs([name], multi30k.fetch(("de", "en")), spec) for name in ("train", "val")
@@ -57,7 +58,7 @@ def prepare(folder, pieces):
 
 
 def run(options, side, recipe, measure, **arguments):
-    python = sys.executable if side == "ours" else options.opennmt_python
+    python = sys.executable if side == "ours" else options.peers_python
     script = Path(__file__).with_name(f"peer_{side}.py")
     command = [python, script, measure, options.folder / recipe, json.dumps(arguments)]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
@@ -70,7 +71,7 @@ def run(options, side, recipe, measure, **arguments):
 def show(name, ours, theirs):
     ratios = [one / other for one, other in zip(ours, theirs, strict=True)]
     print(
-        f"{name}: ours {median(ours):.1f}, OpenNMT-py {median(theirs):.1f}, "
+        f"{name}: ours {median(ours):.1f}, the peer {median(theirs):.1f}, "
         f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})",
         flush=True,
     )
@@ -82,7 +83,7 @@ def show_all(title, ours, theirs):
 
 
 def learning(options):
-    for recipe, side in product(PIECES, SIDES):
+    for recipe, side in RUNS:
         path = options.folder / recipe / f"{side}.json"
         if not path.exists():
             found = run(options, side, recipe, "learning", goal=30, most_tokens=2_500_000)
@@ -92,7 +93,7 @@ def learning(options):
 
 def training(options):
     runs = defaultdict(list)
-    for _, recipe, side in product(range(options.rounds), PIECES, SIDES):
+    for _, (recipe, side) in product(range(options.rounds), RUNS):
         runs[recipe, side].append(run(options, side, recipe, "training", warmup=10, steps=60))
 
     def seconds_to_goal(recipe, side):
@@ -100,30 +101,30 @@ def training(options):
         tokens = learned["tokens"] if learned["reached"] else math.nan
         return [tokens / each["tokens_per_second"] for each in runs[recipe, side]]
 
-    for recipe in PIECES:
-        show_all(recipe, *(runs[recipe, side] for side in SIDES))
-    for ours, theirs in [("defaults", "reference"), ("defaults",) * 2, ("reference",) * 2]:
-        seconds = seconds_to_goal(ours, "ours"), seconds_to_goal(theirs, "opennmt")
-        show(f"our {ours} and its {theirs}, CPU seconds to 30 BLEU", *seconds)
+    for peer in PEERS:
+        show_all(peer, runs["reference", "ours"], runs["reference", peer])
+        for recipe in PIECES:
+            seconds = seconds_to_goal(recipe, "ours"), seconds_to_goal("reference", peer)
+            show(f"{peer}, against our {recipe} recipe, CPU seconds to 30 BLEU", *seconds)
 
 
 def decoding(options):
-    """OpenNMT-py is tried at several sizes of batch, since its speed depends on that."""
+    """The peers are tried at several sizes of batch, since their speed depends on that."""
     for beam, sizes in {1: (2048, 4096, 8192), 5: (1024, 2048)}.items():
         ours, theirs = [], defaultdict(list)
         for _ in range(options.rounds):
             ours.append(run(options, "ours", "reference", "decoding", beam=beam))
-            for size in sizes:
+            for peer, size in product(PEERS, sizes):
                 search = {"beam": beam, "batch_tokens": size}
-                theirs[size].append(run(options, "opennmt", "reference", "decoding", **search))
-        for size, runs in theirs.items():
-            show_all(f"a beam of {beam}, its batches of {size} tokens", ours, runs)
+                theirs[peer, size].append(run(options, peer, "reference", "decoding", **search))
+        for (peer, size), runs in theirs.items():
+            show_all(f"{peer}, a beam of {beam}, its batches of {size} tokens", ours, runs)
 
 
 def main():
     parts = {part.__name__: part for part in (training, decoding)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("opennmt_python")
+    parser.add_argument("peers_python")
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", help=" or ".join(parts))
     parser.add_argument("--rounds", type=int, default=5)

@@ -1,0 +1,66 @@
+"""Eole's side of `peer.py`. It runs in the peers' environment, and prints one JSON line."""
+
+from eole.bin.run.train import train
+from eole.config.run import PredictConfig, TrainConfig
+from eole.inference_engine import InferenceEnginePY
+from eole.trainer import Trainer
+from peer_common import Peer
+
+REFERENCE = {
+    "architecture": "custom",  # "rnn" would make the encoder one-way
+    "layers": 1,
+    "hidden_size": 256,
+    "input_feed": 1,
+    "embeddings": {"word_vec_size": 128, "position_encoding_type": None},
+    "encoder": {"encoder_type": "brnn"},
+    "decoder": {"decoder_type": "rnn", "global_attention": "general"},
+}
+TRAINING = {
+    "optim": "adam",
+    "learning_rate": 0.002,
+    "dropout": [0.2],
+    "batch_size": 1050,
+    "batch_type": "tokens",
+    "normalization": "tokens",
+    "bucket_size": 29000,
+    "num_workers": 0,
+    "save_checkpoint_steps": 0,
+    "keep_checkpoint": 1,
+}
+
+
+class Eole(Peer):
+    trainer_class, step_method = Trainer, "_process_accumulated_batches"
+    token_count = "n_tokens"
+
+    def train(self):
+        vocabulary = str(self.folder / "vocabulary")
+        config = TrainConfig(
+            data={"corpus_1": self.corpus},
+            src_vocab=vocabulary,
+            tgt_vocab=vocabulary,
+            seed=1,
+            report_every=100_000,
+            model=REFERENCE,
+            training=TRAINING | {"model_path": str(self.folder / "eole")},
+        )
+        train(config)
+
+    def save(self, trainer, step):
+        trainer.model_saver.save(step)
+
+    def load(self, beam, batch_tokens):
+        config = PredictConfig(
+            model_path=str(self.folder / "eole"),
+            src="unused",
+            beam_size=beam,
+            batch_size=batch_tokens,
+            batch_type="tokens",
+            max_length_ratio=2,
+        )
+        engine = InferenceEnginePY(config)
+        return lambda lines: engine.infer_list(lines)[-1]
+
+
+if __name__ == "__main__":
+    Eole.main()
