@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -14,8 +14,9 @@ Value = bool | int | float | str
 SCORES = ("dot", "scaled_dot", "cosine", "general", "concat", "location")
 _ATTENDING = ("global", "local_m", "local_p", "hard")
 _HALVING = {"optimizer": ("sgd",), "schedule": ("standard",)}
+_USING_ADAM = ("adam", "muon")
 _SPELLINGS = {"additive": "concat", "float32": "fp32", "bfloat16": "bf16"}
-_LEARNING_RATES = {"adam": 5e-3, "sgd": 1.0, "adadelta": 1.0}
+_LEARNING_RATES = {"adam": 5e-3, "muon": 5e-3, "sgd": 1.0, "adadelta": 1.0}
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (bool, int, float)}
 
 
@@ -115,8 +116,26 @@ class Settings:
     tie_embeddings: bool = _declare(
         bool, True, "Use the target embedding as the output layer, projected if sizes differ."
     )
+    share_embeddings: bool = _declare(
+        bool, False, "One embedding for the source and the target.", old_value=False
+    )
+    layer_norm: bool = _declare(
+        bool, False, "Normalize the source states and the decoder's output.", old_value=False
+    )
     dropout: float = _declare(
         float, 0.1, "On embeddings, between layers and before the output layer.", low=0, high=0.99
+    )
+    encoder_dropout: float | None = _declare(
+        float,
+        0.0,
+        "On the source states that are attended to.",
+        low=0,
+        high=0.99,
+        needs={"attention": _ATTENDING},
+        old_value=0.0,
+    )
+    word_dropout: float = _declare(
+        float, 0.0, "On whole tokens' embeddings, on both sides.", low=0, high=0.99, old_value=0.0
     )
     tokenizer: str = _choice(("bpe", "unigram", "word"), "bpe", "How text is cut into tokens.")
     vocab_size: int = _declare(int, 2000, "Tokens, for both languages together.", high=999_999)
@@ -131,7 +150,16 @@ class Settings:
         old_value="standard",
     )
     learning_rate: float = _declare(
-        float, None, "The peak rate. By default, 0.005 for adam and 1 for the others.", low=1e-12
+        float, None, "The peak rate. By default, 0.005 for adam and muon, and else 1.", low=1e-12
+    )
+    weight_decay: float | None = _declare(
+        float,
+        0.0,
+        "Each step shrinks the matrices by this times the rate, as in AdamW.",
+        low=0,
+        high=10,
+        needs={"optimizer": _USING_ADAM},
+        old_value=0.0,
     )
     halve_after: float | None = _declare(
         float, 5.0, "Epochs before the first halving.", low=0, needs=_HALVING
@@ -160,6 +188,14 @@ class Settings:
     label_smoothing: float = _declare(
         float, 0.1, "Probability spread evenly over the vocabulary.", low=0, high=0.99
     )
+    r_drop: float = _declare(
+        float,
+        0.0,
+        "R-Drop's α. Above 0, each batch runs twice, and the two predictions are made to agree.",
+        low=0,
+        high=100,
+        old_value=0.0,
+    )
     precision: str = _choice(("fp32", "bf16"), "fp32", "bf16 trains under autocast.")
     beam_size: int = _declare(int, 5, "1 is greedy search.", high=1000, shapes_weights=False)
     replace_unknown: bool | None = _declare(
@@ -173,6 +209,14 @@ class Settings:
     @property
     def most_epochs(self) -> float:
         return self.max_epochs or float(self.epochs)
+
+    @property
+    def uses_adam(self) -> bool:
+        """Muon leaves some weights to Adam, and takes its rates and its schedule."""
+        return self.optimizer in _USING_ADAM
+
+    def without_dropout(self) -> "Settings":
+        return replace(self, dropout=0.0, encoder_dropout=0.0, word_dropout=0.0)
 
     def as_dict(self) -> dict[str, Any]:
         return dict(vars(self))

@@ -31,6 +31,8 @@ def _all():
             "layers": 1 + n % 7 % 2,
             "input_feeding": n // 2 % 2 == 0,
             "tie_embeddings": n % 3 == 0,
+            "share_embeddings": n % 5 == 1,
+            "layer_norm": n % 11 % 3 == 1,
             "self_attention": (*SCORES, *["none"] * 7)[n % 13],
         }
         yield pytest.param(values, id=f"{decoder}-{attention}-{score}")

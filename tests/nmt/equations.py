@@ -35,7 +35,8 @@ class Equations:
         forwards = list(range(len(source)))
         orders = {"rightward": forwards, "leftward": forwards[::-1]}
         orders.pop({"forward": "leftward", "reversed": "rightward"}.get(self.c.encoder), None)
-        inputs, self.last = self.w["source_embedding.weight"][source] * self.scale, []
+        side = "target" if self.c.share_embeddings else "source"
+        inputs, self.last = self.w[f"{side}_embedding.weight"][source] * self.scale, []
         for layer in range(self.c.layers):
             outputs, finals = [], []
             for direction, order in orders.items():
@@ -51,6 +52,8 @@ class Equations:
             scores = [self.scores("encoder.self_attention", name, h, inputs) for h in inputs]
             inputs = inputs + np.array([softmax(row) @ inputs for row in scores])
         self.states = inputs
+        if self.c.layer_norm and self.c.attention != "none":
+            self.states = self.norm("encoder_norm", inputs) / 3
         halves = np.split(inputs, [len(outputs[0][0])], axis=1)
         ends = [half[order[-1]] for half, order in zip(halves, orders.values(), strict=False)]
         self.last[-1][0], self.backward_first = np.concatenate(ends), ends[-1]
@@ -96,7 +99,12 @@ class Equations:
             x = new[-1][0]
         return new
 
+    def norm(self, name, x):
+        x = (x - x.mean(-1, keepdims=True)) / np.sqrt(x.var(-1, keepdims=True) + 1e-5)
+        return x * self.w[f"{name}.weight"] + self.w[f"{name}.bias"]
+
     def predict(self, out):
+        out = self.norm("norm", out) if self.c.layer_norm else out
         if "projection.weight" in self.w:
             out = self.w["projection.weight"] @ out
         weight = self.w["target_embedding.weight" if self.c.tie_embeddings else "w_s.weight"]

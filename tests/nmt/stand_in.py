@@ -126,7 +126,7 @@ def graphs_on_the_cpu():
         step = trainer._update
         if not trainer._cuda_graphs:
             return step
-        for group in step.optimizer.param_groups:
+        for group in step.optimizers["optimizer"].param_groups:
             group["capturable"] = True
         return CapturedStep(step, trainer.device)
 

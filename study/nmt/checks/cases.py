@@ -18,8 +18,17 @@ MODELS: dict[str, dict[str, Any]] = {
         "encoder": "forward",
         "cell": "gru",
         "input_feeding": False,
+        "r_drop": 1.0,
     },
-    "local_p": {"attention": "local_p", "score": "general", "window": 3, "layers": 2},
+    "local_p": {
+        "attention": "local_p",
+        "score": "general",
+        "window": 3,
+        "layers": 2,
+        "layer_norm": True,
+        "optimizer": "muon",
+        "weight_decay": 0.1,
+    },
     "hard": {"attention": "hard", "score": "cosine", "self_attention": "scaled_dot"},
 }
 

@@ -23,7 +23,7 @@ def learning_rate(settings: Settings, step: int, steps_per_epoch: int, total_ste
         warmup = max(_WARMUP_STEPS, steps_per_epoch / 10)
         remaining = (total_steps - step) / (total_steps - decay_start(total_steps))
         return settings.learning_rate * min((step + 1) / warmup, 1.0) * min(remaining, 1.0)
-    if settings.optimizer == "adam":
+    if settings.uses_adam:
         warmup = max(min(_WARMUP_STEPS, total_steps / 10), total_steps / 100)
         remaining = (total_steps - step) / (_DECAYING_SHARE * total_steps)
         return settings.learning_rate * min((step + 1) / warmup, 1.0, remaining)

@@ -9,7 +9,7 @@ from study.nmt.batches import Batch
 from study.nmt.decoding.forced import teacher_force
 from study.nmt.models.interface import Model
 from study.nmt.training.objective import Reinforce
-from study.nmt.training.optimizers import build_optimizer
+from study.nmt.training.optimizers import build_optimizers
 
 
 class TrainingStep:
@@ -18,7 +18,7 @@ class TrainingStep:
     def __init__(self, model: Model, capturable: bool = False) -> None:
         self.model = model
         self.reinforce = Reinforce().to(model.output_bias) if model.samples_attention else None
-        self.optimizer = build_optimizer(model, capturable)
+        self.optimizers = build_optimizers(model, capturable)
         self.loss_sum = torch.zeros((), dtype=torch.float64, device=model.device)
         self._weights = list(model.parameters())
 
@@ -26,16 +26,20 @@ class TrainingStep:
     def __call__(self, batch: Batch) -> None:
         self.loss(batch).backward()
         torch.nn.utils.clip_grad_norm_(self._weights, self.model.settings.clip_norm, foreach=True)
-        self.optimizer.step()
-        self.optimizer.zero_grad()
+        for optimizer in self.optimizers.values():
+            optimizer.step()
+            optimizer.zero_grad()
 
     def loss(self, batch: Batch) -> Tensor:
         """What the step minimizes. The batch's negative log-likelihood is added to `loss_sum`."""
         model, settings = self.model, self.model.settings
+        batch = batch.twice() if settings.r_drop else batch
         with devices.autocast(model.device, settings.precision):
-            forced = teacher_force(model, batch, settings.label_smoothing, model.samples_attention)
+            forced = teacher_force(
+                model, batch, settings.label_smoothing, model.samples_attention, settings.r_drop
+            )
             loss = forced.loss + self.reinforce(forced, batch) if self.reinforce else forced.loss
-        self.loss_sum -= forced.log_probability_BT.sum()
+        self.loss_sum.sub_(forced.log_probability_BT.sum(), alpha=0.5 if settings.r_drop else 1)
         # The papers' rates and clipping norms are for a loss averaged over sentences.
-        counted = batch.target_BT if settings.optimizer == "adam" else batch.target_BT[:, 0]
+        counted = batch.target_BT if settings.uses_adam else batch.target_BT[:, 0]
         return loss / (counted != PAD).sum()

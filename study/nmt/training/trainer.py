@@ -61,7 +61,8 @@ class Trainer:
             self.model.train()
         rows, starts = self.order.rows(self.step), self.pairs.target.starts
         rate = learning_rate(self.settings, self.step, self.order.steps_per_epoch, self.total_steps)
-        set_learning_rate(self._update.optimizer, rate)
+        for optimizer in self._update.optimizers.values():
+            set_learning_rate(optimizer, rate)
         make = make_bucketed_batch if self._cuda_graphs else make_batch
         self._run(make(self.pairs, rows, self.device))
         self.step += 1
@@ -79,8 +80,9 @@ class Trainer:
         state |= self.model.state_dict(prefix="model.")
         if update.reinforce:
             state |= update.reinforce.state_dict(prefix="reinforce.")
-        for number, slots in update.optimizer.state_dict()["state"].items():
-            state |= {f"optimizer.{number}.{name}": value for name, value in slots.items()}
+        for prefix, optimizer in update.optimizers.items():
+            for number, slots in optimizer.state_dict()["state"].items():
+                state |= {f"{prefix}.{number}.{name}": value for name, value in slots.items()}
         return state
 
     def restore(self, state: dict[str, Tensor]) -> None:
@@ -93,9 +95,10 @@ class Trainer:
         self.model.load_state_dict(under("model.", state))
         if update.reinforce:
             update.reinforce.load_state_dict(under("reinforce.", state))
-        slots: dict[int, dict[str, Tensor]] = defaultdict(dict)
-        for key, value in under("optimizer.", state).items():
-            number, name = key.split(".")
-            slots[int(number)][name] = value.clone()
-        update.optimizer.load_state_dict(update.optimizer.state_dict() | {"state": slots})
+        for prefix, optimizer in update.optimizers.items():
+            slots: dict[int, dict[str, Tensor]] = defaultdict(dict)
+            for key, value in under(f"{prefix}.", state).items():
+                number, name = key.split(".")
+                slots[int(number)][name] = value.clone()
+            optimizer.load_state_dict(optimizer.state_dict() | {"state": slots})
         self._run = self._runner()  # any graphs hold the optimizer's old tensors

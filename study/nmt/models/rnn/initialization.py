@@ -22,6 +22,8 @@ def initialize(model: nn.Module, scheme: str, seed: int) -> None:
     for layer in model.modules():
         if isinstance(layer, Layer) and scheme not in _UNIFORM_RANGES:
             layer.bias.zero_()
+        elif isinstance(layer, nn.LayerNorm):
+            layer.reset_parameters()
 
 
 def _draw(scheme: str, name: str, weight: Tensor, generator: torch.Generator) -> None:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from study.data.vocabulary import PAD
 from study.nmt.kernels.layout import BeamLayout
-from study.nmt.kernels.ops import Dropout
+from study.nmt.kernels.ops import Dropout, WordDropout
 from study.nmt.models.attention import build_attention
 from study.nmt.models.context import Attended, Source, attend, prepare_source
 from study.nmt.models.interface import Decoded, Memory, Model, State
@@ -24,13 +24,19 @@ class RNNModel(Model):
     def __init__(self, settings: Settings, vocab_size: int) -> None:
         super().__init__(settings, vocab_size)
         size = settings.embedding_size
-        self.source_embedding = nn.Embedding(vocab_size, size)
+        shared = settings.share_embeddings
+        self.source_embedding = None if shared else nn.Embedding(vocab_size, size)
         self.target_embedding = nn.Embedding(vocab_size, size)
         # Our embeddings start small enough to serve as an output layer. As inputs they are scaled
         # to a deviation of 1/3: at 1, they saturate the gates, and attention forms late.
         self.embedding_scale = size**0.5 / 3 if settings.initialization == "xavier" else 1.0
         self.dropout = Dropout(settings.dropout)
+        self.word_dropout = WordDropout(settings.word_dropout)
+        self.encoder_dropout = Dropout(settings.encoder_dropout or 0.0)
         self.encoder = Encoder(settings)
+        self.encoder_norm = (
+            nn.LayerNorm(settings.hidden_size) if settings.layer_norm and settings.score else None
+        )
         self.attention = None
         if settings.score is not None:
             self.attention = build_attention(
@@ -38,6 +44,7 @@ class RNNModel(Model):
             )
         self.decoder = (LuongDecoder if settings.decoder == "luong" else BahdanauDecoder)(settings)
         width = self.decoder.output_size
+        self.norm = nn.LayerNorm(width) if settings.layer_norm else None
         tied = settings.tie_embeddings
         self.projection = nn.Linear(width, size, bias=False) if tied and width != size else None
         self.w_s = None if tied else nn.Linear(width, vocab_size, bias=False)
@@ -53,12 +60,19 @@ class RNNModel(Model):
 
     def encode(self, source_BS: Tensor) -> tuple[Memory, State]:
         mask_B1S = (source_BS != PAD)[:, None]
-        embedded_BSE = self.dropout(self.source_embedding(source_BS) * self.embedding_scale)
+        embedded_BSE = self._embed(self.source_embedding or self.target_embedding, source_BS)
         encoded = self.encoder(embedded_BSE, mask_B1S)
         state = self.decoder.start(encoded)
         if self.attention is None:
             return (encoded.summary_BH,), state
-        return tuple(prepare_source(self.attention, encoded.states_BSH, mask_B1S)), state
+        states_BSH = encoded.states_BSH
+        if self.encoder_norm:
+            states_BSH = self.encoder_norm(states_BSH) / 3  # or dot products saturate the softmax
+        states_BSH = self.encoder_dropout(states_BSH)
+        return tuple(prepare_source(self.attention, states_BSH, mask_B1S)), state
+
+    def _embed(self, embedding: nn.Embedding, tokens_NT: Tensor) -> Tensor:
+        return self.dropout.forward(self.word_dropout(embedding(tokens_NT) * self.embedding_scale))
 
     def decode(
         self,
@@ -90,9 +104,9 @@ class RNNModel(Model):
                 context_BQH = trace[-1].context_BQH
             return rows.by_row(context_BQH, *query.shape[1:])
 
-        embedded_NTE = self.dropout(self.target_embedding(previous_NT) * self.embedding_scale)
+        embedded_NTE = self._embed(self.target_embedding, previous_NT)
         outputs_NTH, state = self.decoder(embedded_NTE, state, context_for)
-        outputs_NTH = self.dropout(outputs_NTH)
+        outputs_NTH = self.dropout(self.norm(outputs_NTH) if self.norm else outputs_NTH)
         if self.projection is not None:
             outputs_NTH = self.projection(outputs_NTH)
         if not (need_weights and trace):
