@@ -18,6 +18,8 @@ def settings_table():
     rows = ["| Setting | Values | Default | Meaning |", "| --- | --- | --- | --- |"]
     for name, setting in SETTINGS.items():
         default = "" if setting.default is None else show_value(setting.default)
+        if setting.transformer_default is not None:
+            default += f" (Transformer: {show_value(setting.transformer_default)})"
         where = f" Only where {setting.condition}." if setting.needs else ""
         rows.append(f"| `{name}` | {setting.allowed} | {default} | {setting.meaning}{where} |")
     return "\n".join(rows)

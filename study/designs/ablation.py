@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from study.designs.listed import ArmValues, NamedArmsDesign
-from study.spec.settings import DEFAULTS, SETTINGS, resolve, show_value
+from study.spec.settings import SETTINGS, resolve, show_value, with_defaults
 from study.spec.space import Values
 from study.spec.yaml_source import YamlSource
 
@@ -30,7 +30,7 @@ class Ablation(NamedArmsDesign):
         self._require_space(source)
         changed = {self._topic(arm.name or "") for arm in self.named_arms()}
         for name in (name for name in self.spec.space if name not in changed):
-            if SETTINGS[name].applies(DEFAULTS | self.spec.base):
+            if SETTINGS[name].applies(with_defaults(self.spec.base)):
                 advice = "the base already has that value. List another"
             else:
                 advice = (

@@ -2,13 +2,14 @@
 
 import logging
 import math
+import random
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from typing import ClassVar, NamedTuple
 
 from study.designs.plan import Plan
 from study.spec.schema import StudySpec
-from study.spec.settings import SETTINGS, show_value
+from study.spec.settings import CONSTRAINED, SETTINGS, show_value, why_no_config
 from study.spec.space import MOST_CONFIGS, Range, Space, Values
 from study.spec.yaml_source import Key, YamlSource
 from study.store.records import Arm, Role, StudyRecord
@@ -56,6 +57,7 @@ class Design(ABC):
     def check(self, source: YamlSource) -> None:
         self._check_sections(source)
         self._check_arms(source)
+        self._explain_combinations_without_meaning(source)
         self._warn_of_unused_settings(source)
         configs, seeds = self._count_configs(source), len(self.spec.seeds)
         if configs > MOST_CONFIGS or (not self.is_adaptive and configs * seeds > MOST_TRIALS):
@@ -109,6 +111,25 @@ class Design(ABC):
             raise source.error(
                 ["design"], f"the space is empty. Give the {self.name} some to vary."
             )
+
+    def _explain_combinations_without_meaning(self, source: YamlSource) -> None:
+        """They are left out, unless an arm or the whole space would be left with no config."""
+        examples: dict[str, str] = {}
+        for space in self._spaces():
+            part = Space(space.base, {n: a for n, a in space.axes.items() if n in CONSTRAINED})
+            draws = map(part.draw, [random.Random(0)] * MOST_CONFIGS)
+            points = [*(part.points() if part.size() <= MOST_CONFIGS else draws)]
+            reasons = [*map(why_no_config, points)]
+            for point, reason in zip(points, reasons, strict=True):
+                if reason and reason not in examples:
+                    shown = (f"{n}={show_value(point[n])}" for n in CONSTRAINED if n in point)
+                    examples[reason] = ",".join(shown)
+                if reason and all(reasons):
+                    raise source.error(
+                        (), f"{examples[reason]} is no config: {reason}. Change one of these."
+                    )
+        for reason, example in examples.items():
+            log.warning("Combinations such as %s are left out: %s.", example, reason)
 
     def _warn_of_unused_settings(self, source: YamlSource) -> None:
         spec, spaces = self.spec, self._spaces()

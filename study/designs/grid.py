@@ -4,6 +4,8 @@ from collections.abc import Iterable
 
 from study.designs.listed import ArmValues, ListedDesign
 from study.designs.plan import Plan
+from study.spec.settings import why_no_config
+from study.spec.space import MOST_CONFIGS
 from study.spec.yaml_source import YamlSource
 
 
@@ -15,6 +17,11 @@ class Grid(ListedDesign):
 
     def _check_arms(self, source: YamlSource) -> None:
         """Any space will do. An empty one is the base alone."""
+
+    def _count_arms(self) -> float:
+        if (size := self.space.size()) > MOST_CONFIGS:
+            return size
+        return sum(not why_no_config(point) for point in self.space.points())
 
     def _arms(self, plan: Plan) -> Iterable[ArmValues]:
         return map(ArmValues, self.space.points())

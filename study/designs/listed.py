@@ -9,6 +9,7 @@ from study.designs.base import Design, Pair, Side
 from study.designs.plan import Plan
 from study.errors import InputError
 from study.spec.measures import deciding_metric, higher_is_better
+from study.spec.settings import why_no_config
 from study.spec.space import Range, Space, Values
 from study.spec.yaml_source import YamlSource
 from study.store.records import Arm, StudyRecord
@@ -80,13 +81,17 @@ class ListedDesign(Design):
         arms, points = plan.study.arms, self._tuning_points()
         taken = set()
         for values, name, reference, point in self._arms(plan):
-            configs = [*dict.fromkeys(plan.add_config(plan.resolve(values | p)) for p in points)]
+            meant = [values | p for p in points if not why_no_config(values | p)]
+            configs = [*dict.fromkeys(plan.add_config(plan.resolve(each)) for each in meant)]
+            if name and not configs:
+                reason = why_no_config(values | points[0])
+                raise InputError(f"no tuning draw gives '{name}' a config: {reason}. List values.")
             if reference and configs == next(arm.configs for arm in arms if arm.name == reference):
                 raise InputError(
                     f"'{name}' would change nothing, since this corpus gives it the vocabulary of "
                     f"'{reference}'. Give it a smaller vocab_size, or remove it."
                 )
-            if name or tuple(configs) not in taken:
+            if name or (configs and tuple(configs) not in taken):
                 arms.append(Arm(name=name, reference=reference, configs=configs, point=point))
                 taken.add(tuple(configs))
             if len(arms) == self.spec.budget.configs:

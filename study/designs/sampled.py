@@ -2,10 +2,11 @@
 
 import random
 from collections.abc import Iterator
+from itertools import filterfalse
 
 from study.designs.base import Design
 from study.spec.identity import config_id, digest_of
-from study.spec.settings import resolve
+from study.spec.settings import resolve, why_no_config
 from study.spec.space import MOST_CONFIGS, Values
 from study.spec.yaml_source import YamlSource
 from study.store.records import Arm, StudyRecord
@@ -41,8 +42,9 @@ class SampledDesign(Design):
     def _shuffled_points(self, seed: int) -> Iterator[Values]:
         """Each config once where they can be listed, and else draws, which may repeat."""
         if self.space.size() <= MOST_CONFIGS:
-            points = self.space.points()
+            points = filterfalse(why_no_config, self.space.points())
             yield from sorted(points, key=lambda point: digest_of(config_id(resolve(point)), seed))
         else:
             source = random.Random(seed)
-            yield from (self.space.draw(source) for _ in range(10 * MOST_CONFIGS))
+            draws = (self.space.draw(source) for _ in range(10 * MOST_CONFIGS))
+            yield from filterfalse(why_no_config, draws)

@@ -11,7 +11,7 @@ from study.designs.sampled import SampledDesign
 from study.metrics.pareto import pareto_front
 from study.spec.identity import config_id
 from study.spec.measures import higher_is_better
-from study.spec.settings import SETTINGS, resolve
+from study.spec.settings import SETTINGS, resolve, why_no_config
 from study.spec.space import MOST_CONFIGS, Values
 from study.store.records import Arm, StudyRecord, TrialRecord, seconds_spent
 
@@ -195,7 +195,7 @@ class Search(SampledDesign):
                 name = self._random.choice(list(self.space.axes))
                 arm = next(arm for arm in self._arms.values() if arm.chosen == config)
                 draws[number] = arm.point | {name: draws[number][name]}
-            points = [*map(self._applicable, draws)]
+            points = [self._applicable(p) for p in draws if not why_no_config(self.spec.base | p)]
         return [*islice((p for p in points if self._key(p) not in self._tried), _CANDIDATES)]
 
     def _configs_in_budget(self) -> int:

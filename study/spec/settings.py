@@ -14,6 +14,7 @@ Value = bool | int | float | str
 SCORES = ("dot", "scaled_dot", "cosine", "general", "concat", "location")
 _ATTENDING = ("global", "local_m", "local_p", "hard")
 _HALVING = {"optimizer": ("sgd",), "schedule": ("standard",)}
+_RNN, _TRANSFORMER = {"architecture": ("rnn",)}, {"architecture": ("transformer",)}
 _USING_ADAM = ("adam", "muon")
 _SPELLINGS = {"additive": "concat", "float32": "fp32", "bfloat16": "bf16"}
 _LEARNING_RATES = {"adam": 5e-3, "muon": 5e-3, "sgd": 1.0, "adadelta": 1.0}
@@ -35,6 +36,7 @@ class Setting:
     shapes_weights: bool = True
     # For a setting added after the first release: the value that trials had before it existed.
     old_value: Value | None = None
+    transformer_default: Value | None = None  # where that has one of its own
 
     @property
     def numeric(self) -> bool:
@@ -56,12 +58,7 @@ class Setting:
         return " and ".join(f"{name} is {' or '.join(on)}" for name, on in self.needs.items())
 
     def applies(self, values: Mapping[str, Any]) -> bool:
-        implied = _with_implied_schedule(values)
-        return all(implied[name] in on for name, on in self.needs.items())
-
-
-def _with_implied_schedule(values: Mapping[str, Any]) -> Mapping[str, Any]:
-    return {**values, "schedule": "resumable"} if values["epochs"] == "auto" else values
+        return all(values[name] in on for name, on in self.needs.items())
 
 
 def _declare(kind: type, default: Value | None, meaning: str, **rules: Any) -> Any:
@@ -76,9 +73,16 @@ def _choice(choices: tuple[str, ...], default: str, meaning: str, **rules: Any) 
 class Settings:
     """One config. A setting that does not apply is None."""
 
+    architecture: str = _choice(
+        ("rnn", "transformer"), "rnn", "The kind of model.", old_value="rnn"
+    )
     attention: str = _choice(("none", *_ATTENDING), "global", "How the decoder reads the source.")
     score: str | None = _choice(
-        SCORES, "dot", "How a query rates a source state.", needs={"attention": _ATTENDING}
+        SCORES,
+        "dot",
+        "How a query rates a source state.",
+        needs={"attention": _ATTENDING},
+        transformer_default="scaled_dot",
     )
     window: int | None = _declare(
         int,
@@ -90,37 +94,69 @@ class Settings:
     encoder: str = _choice(
         ("forward", "reversed", "bidirectional"), "bidirectional", "The direction of reading."
     )
-    decoder: str = _choice(("luong", "bahdanau"), "luong", "Whose decoder.")
-    self_attention: str = _choice(
-        ("none", *SCORES), "none", "The score with which source states attend to each other."
+    decoder: str | None = _choice(("luong", "bahdanau"), "luong", "Whose decoder.", needs=_RNN)
+    self_attention: str | None = _choice(
+        ("none", *SCORES),
+        "none",
+        "The score with which source states attend to each other.",
+        needs=_RNN,
     )
     input_feeding: bool | None = _declare(
         bool,
         True,
         "Feed each attentional state into the next step.",
-        needs={"decoder": ("luong",), "attention": _ATTENDING},
+        needs={**_RNN, "decoder": ("luong",), "attention": _ATTENDING},
     )
-    cell: str = _choice(("lstm", "gru"), "lstm", "The recurrent cell.")
-    layers: int = _declare(int, 1, "Layers, in the encoder and in the decoder.", high=64)
-    embedding_size: int = _declare(int, 128, "The width of a token's embedding.", high=999_999)
+    cell: str | None = _choice(("lstm", "gru"), "lstm", "The recurrent cell.", needs=_RNN)
+    layers: int = _declare(
+        int, 1, "Layers, in the encoder and in the decoder.", high=64, transformer_default=2
+    )
+    decoder_layers: int | None = _declare(
+        int, None, "The decoder's own depth. By default, layers.", high=64, needs=_TRANSFORMER
+    )
+    heads: int | None = _declare(
+        int, 4, "Attention heads, which share hidden_size equally.", high=1024, needs=_TRANSFORMER
+    )
+    feedforward_size: int | None = _declare(
+        int,
+        None,
+        "Units in a feed-forward layer. By default, twice hidden_size.",
+        high=1_999_998,
+        needs=_TRANSFORMER,
+    )
+    embedding_size: int | None = _declare(
+        int, 128, "The width of a token's embedding.", high=999_999, needs=_RNN
+    )
     hidden_size: int = _declare(
-        int, 128, "The width of a state. Two directions take half each.", low=2, high=999_999
+        int,
+        128,
+        "The width of a state. An RNN's two directions take half each.",
+        low=2,
+        high=999_999,
     )
     maxout_size: int | None = _declare(
         int,
         None,
         "Maxout units. By default, hidden_size.",
         high=999_999,
-        needs={"decoder": ("bahdanau",)},
+        needs={**_RNN, "decoder": ("bahdanau",)},
     )
     tie_embeddings: bool = _declare(
         bool, True, "Use the target embedding as the output layer, projected if sizes differ."
     )
     share_embeddings: bool = _declare(
-        bool, False, "One embedding for the source and the target.", old_value=False
+        bool,
+        False,
+        "One embedding for the source and the target.",
+        old_value=False,
+        transformer_default=True,
     )
-    layer_norm: bool = _declare(
-        bool, False, "Normalize the source states and the decoder's output.", old_value=False
+    layer_norm: bool | None = _declare(
+        bool,
+        False,
+        "Normalize the source states and the decoder's output.",
+        needs=_RNN,
+        old_value=False,
     )
     dropout: float = _declare(
         float, 0.1, "On embeddings, between layers and before the output layer.", low=0, high=0.99
@@ -131,7 +167,7 @@ class Settings:
         "On the source states that are attended to.",
         low=0,
         high=0.99,
-        needs={"attention": _ATTENDING},
+        needs={**_RNN, "attention": _ATTENDING},
         old_value=0.0,
     )
     word_dropout: float = _declare(
@@ -139,10 +175,15 @@ class Settings:
     )
     tokenizer: str = _choice(("bpe", "unigram", "word"), "bpe", "How text is cut into tokens.")
     vocab_size: int = _declare(int, 2000, "Tokens, for both languages together.", high=999_999)
-    initialization: str = _choice(
-        ("xavier", "sutskever", "bahdanau", "luong"), "xavier", "Ours, or that of a paper."
+    initialization: str | None = _choice(
+        ("xavier", "sutskever", "bahdanau", "luong"),
+        "xavier",
+        "Ours, or that of a paper.",
+        needs=_RNN,
     )
-    optimizer: str = _choice(tuple(_LEARNING_RATES), "adam", "The optimizer.")
+    optimizer: str = _choice(
+        tuple(_LEARNING_RATES), "adam", "The optimizer.", transformer_default="muon"
+    )
     schedule: str = _choice(
         ("standard", "resumable"),
         "standard",
@@ -211,6 +252,10 @@ class Settings:
         return self.max_epochs or float(self.epochs)
 
     @property
+    def embedding_width(self) -> int:
+        return self.embedding_size or self.hidden_size
+
+    @property
     def uses_adam(self) -> bool:
         """Muon leaves some weights to Adam, and takes its rates and its schedule."""
         return self.optimizer in _USING_ADAM
@@ -227,20 +272,50 @@ class Settings:
 
 SETTINGS: dict[str, Setting] = {entry.name: entry.metadata["setting"] for entry in fields(Settings)}
 DEFAULTS = {name: setting.default for name, setting in SETTINGS.items()}
+_TRANSFORMER_DEFAULTS = DEFAULTS | {
+    name: setting.transformer_default
+    for name, setting in SETTINGS.items()
+    if setting.transformer_default is not None
+}
+# Those that `why_no_config` looks at.
+CONSTRAINED = ("architecture", "attention", "hidden_size", "heads")
+
+
+def with_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
+    """A value for every setting, whether it applies or not."""
+    defaults = _TRANSFORMER_DEFAULTS if chosen.get("architecture") == "transformer" else DEFAULTS
+    values: dict[str, Any] = defaults | {
+        name: value for name, value in chosen.items() if value is not None
+    }
+    following = {
+        "learning_rate": _LEARNING_RATES[values["optimizer"]],
+        "maxout_size": values["hidden_size"],
+        "decoder_layers": values["layers"],
+        "feedforward_size": 2 * values["hidden_size"],
+    }
+    values |= {name: values[name] or value for name, value in following.items()}
+    return values | {"schedule": "resumable"} if values["epochs"] == "auto" else values
 
 
 def resolve(chosen: Mapping[str, Any]) -> Settings:
     """Fill in the defaults around checked values, and clear what does not apply."""
-    values: dict[str, Any] = DEFAULTS | {
-        name: value for name, value in chosen.items() if value is not None
-    }
-    values["learning_rate"] = values["learning_rate"] or _LEARNING_RATES[values["optimizer"]]
-    values["maxout_size"] = values["maxout_size"] or values["hidden_size"]
+    values = with_defaults(chosen)
     cleared: dict[str, Any] = {
-        name: value if SETTINGS[name].applies(values) else None
-        for name, value in _with_implied_schedule(values).items()
+        name: value if SETTINGS[name].applies(values) else None for name, value in values.items()
     }
     return Settings(**cleared)
+
+
+def why_no_config(chosen: Mapping[str, Any]) -> str | None:
+    """Why these values together have no meaning, if they have none."""
+    if chosen.get("architecture") != "transformer":
+        return None
+    values = with_defaults(chosen)
+    if values["attention"] == "none":
+        return "without attention, a Transformer's decoder would see nothing of the source"
+    if values["hidden_size"] % values["heads"]:
+        return "a Transformer's heads share hidden_size equally, so it must be a multiple of heads"
+    return None
 
 
 def with_old_values(stored: dict[str, Any]) -> dict[str, Any]:

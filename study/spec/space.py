@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from study.spec.settings import DEFAULTS, SETTINGS, Value
+from study.spec.settings import SETTINGS, Value, with_defaults
 
 MOST_CONFIGS = 20_000
 Values = dict[str, Any]
@@ -100,4 +100,4 @@ class Space:
     def _applies(self, name: str, fixed: Values) -> bool:
         """An axis of numbers replaces the base's value, even a word."""
         kept = {n: value for n, value in fixed.items() if n in self._deciding or n not in self.axes}
-        return SETTINGS[name].applies(DEFAULTS | kept)
+        return SETTINGS[name].applies(with_defaults(kept))

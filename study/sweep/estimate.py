@@ -22,8 +22,10 @@ _MOST_PROBES = 5
 _PROBING_SECONDS = 16.0
 _STARTUP_SECONDS = 15.0  # Ray, its workers' imports, and the report
 _WITHOUT_COST = {"learning_rate", "dropout", "label_smoothing", "clip_norm", "window"}
+_WITHOUT_COST |= {"weight_decay", "word_dropout", "encoder_dropout"}
 _WITHOUT_COST |= {"epochs", "max_epochs", "schedule"}  # for one epoch
-_SIZES = ("hidden_size", "embedding_size", "vocab_size", "layers")
+_SIZES = {"hidden_size", "embedding_size", "vocab_size", "layers"}
+_SIZES |= {"decoder_layers", "feedforward_size"}
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,18 @@ class Estimate:
 
 def _work(settings: Settings) -> float:
     """Roughly the multiplications for one token, to scale a probe to a config of another size."""
-    hidden, embedding = settings.hidden_size, settings.embedding_size
+    hidden, embedding = settings.hidden_size, settings.embedding_width
     output = settings.vocab_size * (embedding if settings.tie_embeddings else hidden)
-    return 8 * hidden * (embedding + 2 * hidden * settings.layers) + output
+    layers = 8 * hidden * (embedding + 2 * hidden * settings.layers)
+    if settings.decoder_layers and settings.feedforward_size:
+        each = hidden * (4 * hidden + 2 * settings.feedforward_size)
+        layers = settings.layers * each + settings.decoder_layers * (each + 4 * hidden**2)
+    return layers + output
 
 
 def _distance(one: Settings, other: Settings) -> float:
     sizes = abs(math.log(_work(one) / _work(other)))
-    names = vars(one).keys() - _WITHOUT_COST - {*_SIZES}
+    names = vars(one).keys() - _WITHOUT_COST - _SIZES
     return 3 * sizes + sum(getattr(one, name) != getattr(other, name) for name in names)
 
 

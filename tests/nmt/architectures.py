@@ -17,7 +17,7 @@ VOCABULARY = 11
 ENCODERS = ("forward", "reversed", "bidirectional")
 
 
-def _all():
+def _recurrent():
     attending = product(("global", "local_m", "local_p", "hard"), SCORES)
     kinds = [*attending, ("none", "dot"), ("none", "general"), ("none", "concat")]
     for n, ((attention, score), decoder) in enumerate(product(kinds, ("luong", "bahdanau"))):
@@ -38,7 +38,32 @@ def _all():
         yield pytest.param(values, id=f"{decoder}-{attention}-{score}")
 
 
-every_architecture = pytest.mark.parametrize("values", list(_all()))
+def _transformers():
+    """Every attention type three times, and every score twice."""
+    for n in range(12):
+        attention, score = (
+            ("global", "local_m", "local_p", "hard")[n // 3],
+            SCORES[(n + n // 6) % 6],
+        )
+        values = {
+            "architecture": "transformer",
+            "attention": attention,
+            "score": score,
+            "window": 1 + n % 2,
+            "encoder": ENCODERS[(n + n // 3) % 3],
+            "hidden_size": 8,
+            "heads": (2, 1, 4)[n % 5 % 3],
+            "layers": 1 + n % 2,
+            "decoder_layers": 1 + n % 3 % 2,
+            "tie_embeddings": n % 4 > 0,
+            "share_embeddings": n % 5 > 1,
+        }
+        yield pytest.param(values, id=f"transformer-{attention}-{score}")
+
+
+every_rnn = pytest.mark.parametrize("values", [*_recurrent()])
+every_transformer = pytest.mark.parametrize("values", [*_transformers()])
+every_architecture = pytest.mark.parametrize("values", [*_recurrent(), *_transformers()])
 
 
 def random_model(values, vocabulary=VOCABULARY, spread=0.6):

@@ -15,7 +15,7 @@ class Equations:
     def __init__(self, model, source):
         self.w = {name: value.numpy() for name, value in model.state_dict().items()}
         self.c = model.settings
-        self.scale = np.sqrt(self.c.embedding_size) / 3
+        self.scale = np.sqrt(self.c.embedding_width) / 3
         self.centres = []
         self.encode(source)
 
@@ -74,14 +74,15 @@ class Equations:
         }
         return np.array([formulas[name](s, x) for s, x in enumerate(states)])
 
-    def attend(self, h, t):
-        scores, size = self.scores("attention", self.c.score, h, self.states), len(self.states)
+    def attend(self, h, t, owner="attention", keys=None, values=None):
+        keys, values = (self.states, self.states) if keys is None else (keys, values)
+        scores, size = self.scores(owner, self.c.score, h, keys), len(keys)
         if self.c.attention in ("global", "hard"):
             a = softmax(scores)
-            return a, self.states[a.argmax()] if self.c.attention == "hard" else a @ self.states
+            return a, values[a.argmax()] if self.c.attention == "hard" else a @ values
         p, d = min(t, size - 1), self.c.window
         if self.c.attention == "local_p":
-            v, w = self.w["attention.v_p.weight"][0], self.w["attention.w_p.weight"]
+            v, w = self.w[f"{owner}.v_p.weight"][0], self.w[f"{owner}.w_p.weight"]
             p = size * sigmoid(v @ np.tanh(w @ h))
         middle = min(int(p), size - 1)  # a sigmoid can round to 1
         self.centres.append(middle)
@@ -90,7 +91,7 @@ class Equations:
         a[window] = softmax(scores[window])
         if self.c.attention == "local_p":
             a *= np.exp(-((np.arange(size) - p) ** 2) / (2 * (d / 2) ** 2))
-        return a, a @ self.states
+        return a, a @ values
 
     def recur(self, x, layers):
         new = []
@@ -138,3 +139,66 @@ class Equations:
             alone = np.array([self.step(t, token, layers, feed, h)[0] for h in self.states])
             probabilities, a, layers, feed = self.step(t, token, layers, feed)
             yield probabilities, a, alone
+
+
+class TransformerEquations(Equations):
+    def linear(self, name, x):
+        return x @ self.w[f"{name}.weight"].T + self.w.get(f"{name}.bias", 0)
+
+    def heads(self, x):
+        return np.split(x, self.c.heads, axis=-1)
+
+    def embed(self, side, token, t):
+        size = self.c.hidden_size
+        waves = [(np.sin, np.cos)[i % 2](t / 10000 ** (i // 2 * 2 / size)) for i in range(size)]
+        return self.w[f"{side}_embedding.weight"][token] * np.sqrt(size) + waves
+
+    def self_attend(self, name, x, seen):
+        query, _, _ = np.split(self.linear(f"{name}.w_qkv", self.norm(f"{name}.norm", x)), 3)
+        _, *parts = np.split(self.linear(f"{name}.w_qkv", self.norm(f"{name}.norm", seen)), 3, -1)
+        heads = zip(*map(self.heads, (query, *parts)), strict=True)
+        contexts = [softmax(k @ q / np.sqrt(len(q))) @ v for q, k, v in heads]
+        return x + self.linear(f"{name}.w_o", np.concatenate(contexts))
+
+    def feed_forward(self, name, x):
+        inner = self.linear(f"{name}.w", self.norm(f"{name}.norm", x))
+        return x + self.linear(f"{name}.w_o", np.maximum(0, inner))
+
+    def encode(self, source):
+        side = "target" if self.c.share_embeddings else "source"
+        x = np.array([self.embed(side, token, s) for s, token in enumerate(source)])
+        for name in (f"encoder.{number}" for number in range(self.c.layers)):
+            rows = []
+            for s in range(len(x)):
+                seen = {"forward": x[: s + 1], "reversed": x[s:]}.get(self.c.encoder, x)
+                rows.append(self.self_attend(f"{name}.self_attention", x[s], seen))
+            x = self.feed_forward(f"{name}.feed_forward", np.array(rows))
+        self.states = self.norm("encoder_norm", x)
+
+    def step(self, t, token, earlier, position=None):
+        x, inputs = self.embed("target", token, t), []
+        for number, before in enumerate(earlier):
+            inputs.append([*before, x])
+            x = self.self_attend(f"decoder.{number}.self_attention", x, np.array(inputs[-1]))
+            name = f"decoder.{number}.source_attention"
+            query = self.linear(f"{name}.w_q", self.norm(f"{name}.norm", x))
+            keys, values = np.split(self.linear(f"{name}.w_kv", self.states), 2, -1)
+            heads = zip(*map(self.heads, (query, keys, values)), strict=True)
+            attended = [self.attend(q, t, f"{name}.attention", k, v) for q, k, v in heads]
+            weights, contexts = zip(*attended, strict=True)
+            context = np.concatenate(contexts) if position is None else values[position]
+            x = x + self.linear(f"{name}.w_o", context)
+            x = self.feed_forward(f"decoder.{number}.feed_forward", x)
+        return self.predict(self.norm("decoder_norm", x)), np.mean(weights, 0), inputs
+
+    def run(self, previous):
+        earlier = [[]] * self.c.decoder_layers
+        for t, token in enumerate(previous):
+            alone = np.array([self.step(t, token, earlier, s)[0] for s in range(len(self.states))])
+            probabilities, a, earlier = self.step(t, token, earlier)
+            yield probabilities, a, alone
+
+
+def equations_of(model, source):
+    is_rnn = model.settings.architecture == "rnn"
+    return (Equations if is_rnn else TransformerEquations)(model, source)

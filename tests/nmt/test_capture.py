@@ -35,7 +35,7 @@ def test_a_bucketed_batch_gives_the_same_gradients(values, monkeypatch):
     monkeypatch.setattr(Hard, "sampling_share", 1.0)
     monkeypatch.setattr(Hard, "choose", lambda _, weights: weights.argmax(-1, keepdim=True))
     monkeypatch.setitem(loss._LOGITS_AT_ONCE, "cpu", 1)
-    optimizer = "sgd" if values["cell"] == "gru" else "adam"  # which average in different ways
+    optimizer = "sgd" if values.get("cell") == "gru" else "adam"  # which average in different ways
     model = random_model(values | {"optimizer": optimizer}).train()
     pairs = random_pairs([(9, 9), *AWKWARD[1:] * 4])
     bucketed = make_bucketed_batch(pairs, np.arange(17), model.device)

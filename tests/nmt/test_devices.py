@@ -68,7 +68,7 @@ def test_decoding_makes_no_tensor_on_the_default_device(values):
     expected = beam_search(*arguments)
     with torch.device("meta"):
         assert beam_search(*arguments) == expected
-        assert not model.attention or _read_out(model, batch)[2].is_cpu
+        assert not model.has_attention or _read_out(model, batch)[2].is_cpu
 
 
 @every_architecture

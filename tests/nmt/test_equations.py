@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 from architectures import AWKWARD, batch_of, every_architecture, force, random_model, random_pairs
-from equations import Equations
+from equations import equations_of
 
 from study.data.vocabulary import END
 from study.nmt.decoding.forced import read_outs
@@ -21,7 +21,7 @@ def check_against_equations(model, pairs):
         batch = batch_of(pairs, [row])
         with torch.no_grad():
             alone = force(model, batch)[0][0]
-        worked = Equations(model, batch.source_BS[0].tolist())
+        worked = equations_of(model, batch.source_BS[0].tolist())
         for t, (probabilities, a, _) in enumerate(worked.run(batch.previous_BT[0].tolist())):
             np.testing.assert_allclose(alone[t].exp(), probabilities, atol=1e-9)
             np.testing.assert_allclose(together[row, t].exp(), probabilities, atol=1e-9)
@@ -60,12 +60,12 @@ def test_the_three_read_outs(values):
     if not model.has_attention:
         assert values["attention"] == "none"
         return
-    shift = 1 if values["decoder"] == "luong" else 2
+    shift = 2 if values.get("decoder") == "bahdanau" else 1
     for row, views in enumerate(read_outs(model, pairs)):
         batch = batch_of(pairs, [row])
         target = batch.target_BT[0].tolist()
         previous = [*batch.previous_BT[0].tolist(), END, END]
-        steps = list(Equations(model, batch.source_BS[0].tolist()).run(previous))
+        steps = list(equations_of(model, batch.source_BS[0].tolist()).run(previous))
         for t, token in enumerate(target[:-1]):
             joint = steps[t][1] * steps[t][2][:, token]
             np.testing.assert_allclose(views.attention[t], steps[t][1], atol=1e-9)

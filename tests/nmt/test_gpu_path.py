@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from architectures import AWKWARD, batch_of, every_architecture, random_model, random_pairs
+from architectures import AWKWARD, batch_of, every_rnn, random_model, random_pairs
 from stand_in import gpu_path
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
@@ -52,7 +52,7 @@ def test_beam_search_waits_a_few_times_a_batch(values, eagerness_to_end, beam_si
     assert on_cpu.count > max(len(hypothesis.tokens) for hypothesis in best)
 
 
-@every_architecture
+@every_rnn
 def test_bf16_means_bf16_in_every_recurrent_kernel(values, monkeypatch):
     seen = []
 

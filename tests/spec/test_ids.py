@@ -25,9 +25,10 @@ def test_released_trials_keep_their_ids():
 
 
 def test_just_the_later_settings_declare_an_old_value():
-    without = [name for name, setting in SETTINGS.items() if setting.old_value is None]
-    assert sorted(without) == sorted([*FIRST_RELEASE.split(), "max_epochs"])
-    assert SETTINGS["max_epochs"].needs == {"epochs": ("auto",)}  # which no released config has
+    """Apart from those that apply to no config that the first release had."""
+    later = [{"epochs": ("auto",)}, {"architecture": ("transformer",)}]
+    without = [n for n, s in SETTINGS.items() if s.old_value is None and s.needs not in later]
+    assert sorted(without) == sorted(FIRST_RELEASE.split())
 
 
 def ids_of(settings):

@@ -7,7 +7,7 @@ import numpy as np
 from study.data.tokens import Sentences, TokenPairs
 from study.data.vocabulary import END
 
-# Between them: every attention type, encoder, decoder, cell and optimizer, and every kernel.
+# Between them: every architecture, attention type, encoder, decoder, cell, optimizer and kernel.
 MODELS: dict[str, dict[str, Any]] = {
     "default": {},
     "sutskever": {"attention": "none", "encoder": "reversed", "layers": 2, "optimizer": "sgd"},
@@ -30,6 +30,7 @@ MODELS: dict[str, dict[str, Any]] = {
         "weight_decay": 0.1,
     },
     "hard": {"attention": "hard", "score": "cosine", "self_attention": "scaled_dot"},
+    "transformer": {"architecture": "transformer"},
 }
 
 

@@ -42,7 +42,7 @@ def cross_entropy(
 
 
 def _interleave(values_R: Tensor, parts: int) -> Tensor:
-    return values_R.unflatten(0, (parts, -1)).transpose(0, 1).flatten(0, 1)
+    return torch.unflatten(values_R, 0, (parts, -1)).transpose(0, 1).flatten(0, 1)
 
 
 class _Chunked(Function):

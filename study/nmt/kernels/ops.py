@@ -18,6 +18,19 @@ def weighted_sum(weights_BQS: Tensor, values_BSH: Tensor) -> Tensor:
     return product(weights_BQS, values_BSH)
 
 
+def scaled_dot_attention(
+    query_BAQD: Tensor,
+    keys_BASD: Tensor,
+    values_BASD: Tensor,
+    mask: Tensor,
+    scale: float | None = None,
+) -> Tensor:
+    """softmax(scale · query @ keysᵀ) @ values, in torch's fused kernel. The scale is 1/√D."""
+    return nn.functional.scaled_dot_product_attention(
+        query_BAQD, keys_BASD, values_BASD, mask, scale=scale
+    )
+
+
 def masked_softmax(scores_BQS: Tensor, mask_BQS: Tensor) -> Tensor:
     """A softmax over the positions where the mask is true."""
     if devices.is_gpu(scores_BQS) and current_scope():

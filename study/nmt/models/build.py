@@ -6,11 +6,12 @@ from torch import Tensor
 
 from study.nmt.models.interface import Model
 from study.nmt.models.rnn.model import RNNModel
+from study.nmt.models.transformer.model import TransformerModel
 from study.spec.settings import Settings
 
 
 def _build(settings: Settings, vocab_size: int) -> Model:
-    return RNNModel(settings, vocab_size)
+    return (RNNModel if settings.architecture == "rnn" else TransformerModel)(settings, vocab_size)
 
 
 def new_model(settings: Settings, vocab_size: int, seed: int) -> Model:

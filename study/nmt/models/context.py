@@ -5,9 +5,10 @@ from typing import NamedTuple
 from torch import Tensor
 
 from study.nmt.kernels.deferred import defer_gradient
-from study.nmt.kernels.ops import weighted_sum
+from study.nmt.kernels.ops import scaled_dot_attention, weighted_sum
 from study.nmt.kernels.windows import Windows, is_worth_gathering
-from study.nmt.models.attention import Attention, Hard, Local
+from study.nmt.models.attention import Attention, Global, Hard, Local
+from study.nmt.models.scores import Dot
 
 
 class Source(NamedTuple):
@@ -53,6 +54,26 @@ def attend(attention: Attention, query_BQH: Tensor, source: Source, steps_Q: Ten
         used_BQS, log_probability_BQ1 = attention.sample(weights_BQS)
         return Attended(weighted_sum(used_BQS, values_BSH), weights_BQS, None, log_probability_BQ1)
     return Attended(weighted_sum(weights_BQS, values_BSH), weights_BQS)
+
+
+def attend_with_heads(
+    attention: Attention, query_BAQD: Tensor, source: Source, steps_Q: Tensor, need_weights: bool
+) -> tuple[Tensor, Attended | None]:
+    """The contexts of A heads, of shape BAQD. In the weights, each head counts as a sentence."""
+    values_BASD, keys_BASD, mask_B1S = source
+    if (
+        type(attention) is Global
+        and type(attention.score).forward is Dot.forward
+        and not need_weights
+    ):
+        # Any scale is already in the keys.
+        return scaled_dot_attention(
+            query_BAQD, keys_BASD, values_BASD, mask_B1S[:, None], 1.0
+        ), None
+    mask_BA1S = mask_B1S[:, None].expand(-1, query_BAQD.shape[1], -1, -1)
+    heads = Source(*(part.flatten(0, 1) for part in (values_BASD, keys_BASD, mask_BA1S)))
+    attended = attend(attention, query_BAQD.flatten(0, 1), heads, steps_Q)
+    return attended.context_BQH.view(query_BAQD.shape), attended
 
 
 def _attend_to_windows(

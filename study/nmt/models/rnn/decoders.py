@@ -69,7 +69,7 @@ class BahdanauDecoder(nn.Module):
         # The backward half of a bidirectional encoder, or all of a one-way one.
         self.summary_size = list(direction_sizes(settings).values())[-1]
         self.w_s = nn.Linear(self.summary_size, settings.layers * size, bias=False)
-        self.maxout = nn.Linear(2 * size + settings.embedding_size, 2 * self.output_size)
+        self.maxout = nn.Linear(2 * size + settings.embedding_width, 2 * self.output_size)
 
     def start(self, encoded: Encoded) -> State:
         """s₀ = tanh(W_s ←h₀), with a W_s for each layer."""

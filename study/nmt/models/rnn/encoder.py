@@ -39,7 +39,7 @@ class Encoder(nn.Module):
         self.layers = nn.ModuleDict(
             {
                 f"{direction}{number}": Layer(
-                    settings.cell, size if number else settings.embedding_size, width
+                    settings.cell, size if number else settings.embedding_width, width
                 )
                 for number in range(self.depth)
                 for direction, width in self.directions.items()
@@ -47,7 +47,7 @@ class Encoder(nn.Module):
         )
         self.dropout = Dropout(settings.dropout)
         self.self_attention = None
-        if settings.self_attention != "none":
+        if settings.self_attention and settings.self_attention != "none":
             self.self_attention = build_attention("global", settings.self_attention, size)
 
     def forward(self, embedded_BSE: Tensor, mask_B1S: Tensor) -> Encoded:

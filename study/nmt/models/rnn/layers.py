@@ -30,7 +30,7 @@ def gru_cell(from_input_NG: Tensor, from_state_NG: Tensor, state: CellState) -> 
 class Layer(nn.Module):
     """The bias is the last column of the input weight: see `kernels/sequences.py`."""
 
-    def __init__(self, cell: str, input_size: int, hidden_size: int) -> None:
+    def __init__(self, cell: str | None, input_size: int, hidden_size: int) -> None:
         super().__init__()
         kind, self.cell = (nn.LSTM, lstm_cell) if cell == "lstm" else (nn.GRU, gru_cell)
         self.rnn = kind(input_size + 1, hidden_size, bias=False, batch_first=True)
@@ -55,7 +55,7 @@ class Stack(nn.Module):
     def __init__(self, settings: Settings, is_fed: bool) -> None:
         super().__init__()
         size = settings.hidden_size
-        first_size = settings.embedding_size + size if is_fed else settings.embedding_size
+        first_size = settings.embedding_width + size if is_fed else settings.embedding_width
         input_sizes = [first_size] + [size] * (settings.layers - 1)
         self.layers = [Layer(settings.cell, input_size, size) for input_size in input_sizes]
         for number, layer in enumerate(self.layers):

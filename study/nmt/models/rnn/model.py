@@ -8,10 +8,11 @@ from study.nmt.kernels.layout import BeamLayout
 from study.nmt.kernels.ops import Dropout, WordDropout
 from study.nmt.models.attention import build_attention
 from study.nmt.models.context import Attended, Source, attend, prepare_source
+from study.nmt.models.initialization import UNIFORM_RANGES, initialize
 from study.nmt.models.interface import Decoded, Memory, Model, State
 from study.nmt.models.rnn.decoders import BahdanauDecoder, LuongDecoder
 from study.nmt.models.rnn.encoder import Encoder
-from study.nmt.models.rnn.initialization import initialize
+from study.nmt.models.rnn.layers import Layer
 from study.spec.settings import Settings
 
 
@@ -23,7 +24,7 @@ class RNNModel(Model):
 
     def __init__(self, settings: Settings, vocab_size: int) -> None:
         super().__init__(settings, vocab_size)
-        size = settings.embedding_size
+        size = settings.embedding_width
         shared = settings.share_embeddings
         self.source_embedding = None if shared else nn.Embedding(vocab_size, size)
         self.target_embedding = nn.Embedding(vocab_size, size)
@@ -56,7 +57,11 @@ class RNNModel(Model):
         return (self.w_s or self.target_embedding).weight
 
     def initialize(self, seed: int) -> None:
-        initialize(self, self.settings.initialization, seed)
+        scheme = self.settings.initialization or "xavier"
+        initialize(self, scheme, seed)
+        for layer in self.modules():
+            if isinstance(layer, Layer) and scheme not in UNIFORM_RANGES:
+                nn.init.zeros_(layer.bias)
 
     def encode(self, source_BS: Tensor) -> tuple[Memory, State]:
         mask_B1S = (source_BS != PAD)[:, None]

@@ -5,9 +5,7 @@ import zlib
 import torch
 from torch import Tensor, nn
 
-from study.nmt.models.rnn.layers import Layer
-
-_UNIFORM_RANGES = {"sutskever": 0.08, "luong": 0.1}
+UNIFORM_RANGES = {"sutskever": 0.08, "luong": 0.1}
 
 
 @torch.no_grad()
@@ -20,15 +18,13 @@ def initialize(model: nn.Module, scheme: str, seed: int) -> None:
         elif weight.dim() == 2:
             _draw(scheme, name, weight, generator)
     for layer in model.modules():
-        if isinstance(layer, Layer) and scheme not in _UNIFORM_RANGES:
-            layer.bias.zero_()
-        elif isinstance(layer, nn.LayerNorm):
+        if isinstance(layer, nn.LayerNorm):
             layer.reset_parameters()
 
 
 def _draw(scheme: str, name: str, weight: Tensor, generator: torch.Generator) -> None:
-    if scheme in _UNIFORM_RANGES:
-        weight.uniform_(-_UNIFORM_RANGES[scheme], _UNIFORM_RANGES[scheme], generator=generator)
+    if scheme in UNIFORM_RANGES:
+        weight.uniform_(-UNIFORM_RANGES[scheme], UNIFORM_RANGES[scheme], generator=generator)
     elif scheme == "bahdanau":  # appendix B.1
         if "weight_hh" in name:
             for gate in weight.split(weight.shape[1]):
@@ -37,7 +33,7 @@ def _draw(scheme: str, name: str, weight: Tensor, generator: torch.Generator) ->
             weight.zero_()
         else:
             weight.normal_(std=0.001 if "attention.score" in name else 0.01, generator=generator)
-    elif name == "attention.v_p.weight":
+    elif name.endswith("attention.v_p.weight"):
         weight.zero_()  # p starts in mid-sentence, where its sigmoid is steepest
     elif "embedding" in name or name == "w_s.weight":  # an output layer starts alike, tied or not
         weight.normal_(std=weight.shape[1] ** -0.5, generator=generator)
