@@ -53,7 +53,10 @@ def has_false_verdict(sample, seeds, sides, looks):
 
 def main(store, name):
     results = Results.load(Store(store), name)
-    config, reader = results.contenders[0], SampleReader(results.store.trials, results.dataset, ())
+    config, reader = (
+        results.contenders[0],
+        SampleReader(results.store.trials, results.dataset, results.user_scores, ()),
+    )
     sample = reader.sample(config, Scope.of("test_bleu"))
     scores = sample.scores
     print(f"test BLEU from {min(scores):.2f} to {max(scores):.2f}, deviation {stdev(scores):.2f}")

@@ -21,6 +21,9 @@ _set = click.option(
 )
 _address = click.option("--address", help="Join this Ray cluster: HOST:PORT, or auto.")
 _device = click.option("--device", default="cpu", show_default=True, help="cpu, cuda or cuda:N.")
+_trust = click.option(
+    "--trust-code", is_flag=True, help="Run a user's own Python that the store or export holds."
+)
 
 
 def _places(writes_report: bool = False) -> Callable[[Any], Any]:
@@ -149,6 +152,7 @@ def compare(name: str, a: str, b: str, metric: str, sets: str | None, store: str
 @click.option(
     "--confirm", type=click.IntRange(1, 1000), metavar="N", help="Decide on N fresh seeds."
 )
+@_trust
 @_address
 @_places(writes_report=True)
 @speaking
@@ -157,6 +161,7 @@ def pick(
     require: tuple[str, ...],
     margin: float | None,
     confirm: int | None,
+    trust_code: bool,
     address: str | None,
     store: str,
     reports: Path,
@@ -166,7 +171,7 @@ def pick(
     from study.store.records import PickRequest
 
     request = PickRequest(requirements=list(require), margin=margin)
-    return pick(name, request, confirm, store, reports, _cluster(address))
+    return pick(name, request, confirm, trust_code, store, reports, _cluster(address))
 
 
 @main.command()
@@ -186,12 +191,15 @@ def export(name: str, folder: Path, config: str | None, store: str) -> Outcome:
 @click.argument("folders", nargs=-1, required=True, type=_PATH)
 @click.option("--beam-size", type=int, help="By default, the model's own.")
 @_device
+@_trust
 @speaking
-def translate(folders: tuple[Path, ...], beam_size: int | None, device: str) -> None:
+def translate(
+    folders: tuple[Path, ...], beam_size: int | None, device: str, trust_code: bool
+) -> None:
     """Translate standard input, line for line. Several folders make an ensemble."""
     from study.commands.translate import translate
 
-    translate(folders, beam_size, device)
+    translate(folders, beam_size, device, trust_code)
 
 
 @main.command()
@@ -206,13 +214,16 @@ def translate(folders: tuple[Path, ...], beam_size: int | None, device: str) -> 
     help="Named after the column that scores it.",
 )
 @_device
+@_trust
 @speaking
-def align(folder: Path, source: Path, target: Path, read_out: str, device: str) -> None:
+def align(
+    folder: Path, source: Path, target: Path, read_out: str, device: str, trust_code: bool
+) -> None:
     """Print 0-based i-j word links for each pair of lines, source first."""
     from study.data.pairs import read_two_files
     from study.production.translator import align
 
-    for links in align(folder, read_two_files(source, target), read_out, device):
+    for links in align(folder, read_two_files(source, target), read_out, device, trust_code):
         print(links)
 
 

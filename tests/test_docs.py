@@ -8,7 +8,7 @@ import pytest
 from study.analysis.columns import SCHEMAS
 from study.cli import main
 from study.spec.schema import SECTIONS
-from study.spec.settings import SETTINGS, show_value
+from study.spec.settings import OWN_CODE, SETTABLE, SETTINGS, show_value
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -16,19 +16,21 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def settings_table():
     rows = ["| Setting | Values | Default | Meaning |", "| --- | --- | --- | --- |"]
-    for name, setting in SETTINGS.items():
+    for name in SETTABLE:
+        setting = SETTINGS[name]
+        allowed = setting.allowed + (", or [your own](own-code.md)" if name in OWN_CODE else "")
         default = "" if setting.default is None else show_value(setting.default)
         if setting.transformer_default is not None:
             default += f" (Transformer: {show_value(setting.transformer_default)})"
         where = f" Only where {setting.condition}." if setting.needs else ""
-        rows.append(f"| `{name}` | {setting.allowed} | {default} | {setting.meaning}{where} |")
+        rows.append(f"| `{name}` | {allowed} | {default} | {setting.meaning}{where} |")
     return "\n".join(rows)
 
 
 def columns_table(table):
     rows = ["| Column | Type | Meaning |", "| --- | --- | --- |"]
     for field in SCHEMAS[table]:
-        if field.name not in SETTINGS and not field.name.endswith(("_mean", "_std")):
+        if field.name not in SETTABLE and not field.name.endswith(("_mean", "_std")):
             rows.append(
                 f"| `{field.name}` | {field.type} | {field.metadata[b'meaning'].decode()} |"
             )

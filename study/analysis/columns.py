@@ -1,13 +1,26 @@
 """The schemas of the Parquet tables. Each column's meaning travels with it."""
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 
-from study.spec.measures import MEASURES
+from study.spec.measures import MEASURES, Measures
+from study.spec.schema import StudySpec
 from study.spec.settings import SETTINGS
 from study.store.store import FORMAT_VERSION
 
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _Column = tuple[str, type, str]
+
+
+def _measure_columns(measures: Measures) -> list[_Column]:
+    return [(name, float if m.digits else int, m.meaning) for name, m in measures.items()]
+
+
+def _summary_columns(measures: Measures) -> list[_Column]:
+    parts = {"mean": "Over seeds.", "std": "Between seeds."}
+    return [(f"{name}_{part}", float, text) for name in measures for part, text in parts.items()]
+
 
 _STUDY: _Column = ("study", str, "The study's name.")
 _TRIAL: _Column = ("trial_id", str, "Follows from the settings, the data and the seed.")
@@ -45,7 +58,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("status", str, "completed, pruned, diverged or failed. Only the first has metrics."),
         ("role", str, "verdict; selection, if it won its config a place; or confirm."),
         *_SETTINGS,
-        *((name, float if m.digits else int, m.meaning) for name, m in MEASURES.items()),
+        *_measure_columns(MEASURES),
         _LINKS,
         ("best_step", int, "The step of the weights that were kept."),
         ("epochs_trained", float, "With the decay, and with any that a shorter trial had trained."),
@@ -69,11 +82,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("seeds", int, "Completed trials behind the means."),
         ("role", str, "The role of those trials."),
         *_SETTINGS,
-        *(
-            (f"{name}_{part}", float, meaning)
-            for name in MEASURES
-            for part, meaning in (("mean", "Over seeds."), ("std", "Between seeds."))
-        ),
+        *_summary_columns(MEASURES),
         _LINKS,
         (
             "picked",
@@ -86,8 +95,8 @@ _COLUMNS: dict[str, list[_Column]] = {
         _STUDY,
         ("trial_id", str, "Or a baseline's name, with #1, #2 and so on if it has several outputs."),
         ("set", str, "valid, test, or the name of a further test set."),
-        ("metric", str, "bleu or chrf."),
-        ("value", float, "sacreBLEU's score, against all of the set's references."),
+        ("metric", str, "bleu, chrf, or a metric of the user's own."),
+        ("value", float, "sacreBLEU's score against all the references, or the user's mean."),
         ("config_id", str, "The trial's config, or the baseline's name."),
     ],
     "comparisons": _COMPARISON,
@@ -124,10 +133,17 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("hypothesis", str, "The detokenized translation."),
     ],
 }
-SCHEMAS = {
-    table: pa.schema(
-        [pa.field(name, _TYPES[kind], metadata={"meaning": text}) for name, kind, text in columns],
-        metadata={"format_version": str(FORMAT_VERSION)},
-    )
-    for table, columns in _COLUMNS.items()
-}
+
+
+def schema_of(table: str, specs: Iterable[StudySpec] = ()) -> pa.Schema:
+    """The columns of these studies' own metrics come last."""
+    own = {n: m for spec in specs for n, m in spec.measures.items() if n not in MEASURES}
+    added = {"trials": _measure_columns(own), "configs": _summary_columns(own)}
+    fields = [
+        pa.field(name, _TYPES[kind], metadata={"meaning": text})
+        for name, kind, text in _COLUMNS[table] + added.get(table, [])
+    ]
+    return pa.schema(fields, metadata={"format_version": str(FORMAT_VERSION)})
+
+
+SCHEMAS = {table: schema_of(table) for table in _COLUMNS}

@@ -10,11 +10,10 @@ from study.analysis.contrasts import Contrast, Contrasts
 from study.analysis.judging import Judge
 from study.analysis.matching import Matched
 from study.analysis.results import Baseline, Config, Results, System
-from study.analysis.samples import ON_ANY_SET, SampleReader, Scope
+from study.analysis.samples import SampleReader, Scope
 from study.analysis.settling import Settlement, looks, settle
 from study.analysis.statistics import Verdict
 from study.designs.base import Pair, Side, all_pairs
-from study.metrics.aggregate import FROM_SENTENCES
 from study.spec.measures import READ_OUTS
 
 _USE_SETTLE = "Use `settle` for more seeds: adding them by hand gives false verdicts."
@@ -43,14 +42,17 @@ class Comparisons:
         self.margin = spec.settle.margin if spec.settle else None
         self.looks = len(looks(spec))
         usual = [self.scope, Scope.of(results.objective), *self.secondary_scopes]
-        self.reader = SampleReader(results.store.trials, results.dataset, usual)
+        self.reader = SampleReader(
+            results.store.trials, results.dataset, results.user_scores, usual
+        )
         self._judges: dict[Scope, Judge] = {}
 
     @cached_property
     def secondary_scopes(self) -> list[Scope]:
         corpus = self.results.study.corpus
         singles = [Scope("test_bleu", (name,)) for name in corpus.test_sets]
-        scopes = [Scope("test_chrf", self.scope.sets), *(s for s in singles if s != self.scope)]
+        scopes = [Scope(metric, self.scope.sets) for metric in self._test_metrics[1:]]
+        scopes += [scope for scope in singles if scope != self.scope]
         return scopes + [Scope.of(name) for name in READ_OUTS if corpus.links_kind]
 
     @cached_property
@@ -89,6 +91,7 @@ class Comparisons:
             for baseline in self.results.baselines.values()
             for scope in self._scopes_of(baseline)
             for config in self.results.contenders
+            if config.has(scope.metric, scope.sets)
         ]
 
     def config_of(self, side: Side) -> Config:
@@ -126,13 +129,15 @@ class Comparisons:
         judge = self.judge(scope)
         if configs[0].role == "confirm":
             everyone = [*self.results.configs.values(), *configs]
-            judge = Judge(self.reader, scope, everyone, configs[0], None)
+            judge = Judge(self.reader, scope, self.results.measures, everyone, configs[0], None)
         return {c: judge.verdict([(1, c), (-1, configs[0])], count) for c in configs[1:]}
 
     def judge(self, scope: Scope) -> Judge:
         if scope not in self._judges:
             configs, reference = self.results.configs.values(), self._contrasts.reference
-            self._judges[scope] = Judge(self.reader, scope, configs, reference, self.margin)
+            self._judges[scope] = Judge(
+                self.reader, scope, self.results.measures, configs, reference, self.margin
+            )
         return self._judges[scope]
 
     def mean(self, system: System, scope: Scope) -> float | None:
@@ -146,12 +151,16 @@ class Comparisons:
         return Contrasts(self.results)
 
     @property
+    def _test_metrics(self) -> list[str]:
+        return [f"test_{name}" for name in ("bleu", "chrf", *self.results.spec.metrics)]
+
+    @property
     def _with_baselines(self) -> int:
         return max(1, len(self.results.contenders) * len(self.results.baselines))
 
     def _scopes_of(self, baseline: Baseline) -> Iterator[Scope]:
         sets = self.default_sets(baseline)
-        yield from (Scope(metric, sets) for metric in ON_ANY_SET)
+        yield from (Scope(metric, sets) for metric in self._test_metrics)
         yield from (Scope("test_bleu", (name,)) for name in baseline.sets if (name,) != sets)
 
     def _primary(self, contrast: Contrast) -> Verdict:
@@ -175,7 +184,7 @@ class Comparisons:
     def _marked(self, comparison: Comparison) -> Comparison:
         """Marks a verdict on sentences that had a part in choosing."""
         texts, objectives = self.results.study.corpus.texts, self.results.spec.objective
-        choosing = {"valid", *(FROM_SENTENCES[o][0] for o in objectives if o in FROM_SENTENCES)}
+        choosing = {"valid", *(name for each in objectives for name in Scope.of(each).sets)}
         sources = {texts.get(f"{name}.source") for name in choosing}
         if any(texts.get(f"{name}.source") in sources for name in comparison.scope.sets):
             result = comparison.result.noting(_SAME_SENTENCES)

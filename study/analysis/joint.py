@@ -46,9 +46,8 @@ class JointFindings:
         )
         # Studies can share configs, and even trials, which must count once.
         configs = (one.results.configs | other.results.configs).values()
-        judge = Judge(
-            one.comparisons.reader, Scope.of("test_bleu"), configs, reference=None, margin=None
-        )
+        reader, scope = one.comparisons.reader, Scope.of("test_bleu")
+        judge = Judge(reader, scope, one.results.measures, configs, reference=None, margin=None)
         # Each winner had its pick of lucky seeds, as in a grid of all their contenders.
         count = all_pairs(sum(len(findings.ranking) for findings in self.studies))
         count *= max(one.comparisons.looks, other.comparisons.looks)

@@ -12,7 +12,7 @@ from study.store.records import StudyRecord
 from study.wording import counted, some_of
 
 _MOST_RUNS = 3
-_WITHOUT_TRIALS = {"name", "data", "baselines", "resources", "checkpoint_seconds"}
+_WITHOUT_TRIALS = {"name", "data", "baselines", "metrics", "resources", "checkpoint_seconds"}
 
 
 class _Missing(NamedTuple):
@@ -27,10 +27,12 @@ def left_out(results: Results) -> list[str]:
         labels = design_of(plan.spec).labels(plan)
         names = f" ({some_of([labels[key] for key in configs])})" if configs else ""
         options = " ".join(_overrides(results.spec, plan.spec))
+        advice = f"run it again with {options}" if options else "run it as it was then."
+        if configs and any("code_digest" in plan.configs[key] for key in configs):
+            advice = f"run it as it was then, with that run's {' and '.join(plan.sources)}."
         messages.append(
             f"Left out of this study: {_count(len(configs), trials, names)} from an earlier run. "
-            "Nothing is lost. To get them back without training, "
-            + (f"run it again with {options}" if options else "run it as it was then.")
+            f"Nothing is lost. To get them back without training, {advice}"
         )
     if older := missing[_MOST_RUNS:]:
         counts = sum(len(each.configs) for each in older), sum(each.trials for each in older)

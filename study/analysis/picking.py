@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from study.analysis.comparisons import Comparisons
 from study.analysis.requirements import Requirement, misses
-from study.analysis.results import Config, Results, ranked
+from study.analysis.results import Config, Results
 from study.analysis.statistics import Verdict
 from study.errors import StudyError
-from study.spec.measures import MEASURES, deciding_metric, higher_is_better
+from study.spec.measures import deciding_metric, higher_is_better
 from study.store.records import TrialRecord
 
 _FINALISTS = 4
@@ -27,10 +27,12 @@ class Exclusion(NamedTuple):
     reason: str
 
 
-def best_trial(config: Config, objective: str) -> TrialRecord:
-    metric = deciding_metric(objective, (record.metrics for record in config.trials))
+def best_trial(config: Config, results: Results) -> TrialRecord:
+    metric = deciding_metric(results.objective, (record.metrics for record in config.trials))
+    measure = results.measures[metric]
     return max(
-        config.trials, key=lambda r: (higher_is_better(metric, r.metrics.get(metric)), -r.task.seed)
+        config.trials,
+        key=lambda r: (higher_is_better(measure, r.metrics.get(metric)), -r.task.seed),
     )
 
 
@@ -52,9 +54,9 @@ class Pick:
         self._ranking = self._eligible
         if self._confirmed:
             completed = [config for config in self._confirmed if config.trials]
-            self._ranking = ranked(_without_diverged(completed), results.objective)
+            self._ranking = results.ranked(_without_diverged(completed))
         self.config = self._ranking[0]
-        self.trial = best_trial(self.config, results.objective)
+        self.trial = best_trial(self.config, results)
 
     @cached_property
     def comparisons(self) -> dict[Config, Verdict]:
@@ -83,9 +85,11 @@ class Pick:
         close = [
             config
             for config, result in self.comparisons.items()
-            if self.margin is not None and _is_within(result, self._results.objective, self.margin)
+            if self.margin is not None and _is_within(result, self._results, self.margin)
         ]
-        cheaper = ranked((c for c in close if _is_cheaper(c, self.config)), "latency_ms")
+        cheaper = self._results.ranked(
+            (c for c in close if _is_cheaper(c, self.config)), "latency_ms"
+        )
         return cheaper[0] if cheaper else None
 
     @cached_property
@@ -101,11 +105,10 @@ class Pick:
     @property
     def excluded_ahead(self) -> list[Exclusion]:
         """Those of them that score higher than it."""
-        objective = self._results.objective
         return [
             exclusion
             for exclusion in self.excluded
-            if ranked([self.config, exclusion.config], objective)[0] is exclusion.config
+            if self._results.ranked([self.config, exclusion.config])[0] is exclusion.config
         ]
 
     @property
@@ -123,7 +126,7 @@ class Pick:
         results = self._results
         if not (self._requirements and results.design.is_adaptive):
             return []
-        ranking, standing = ranked(self._qualified, results.objective), set(results.contenders)
+        ranking, standing = results.ranked(self._qualified), set(results.contenders)
         ahead = takewhile(lambda config: config is not self._eligible[0], ranking)
         return [config for config in ahead if config not in standing]
 
@@ -164,12 +167,12 @@ def _qualified(results: Results, requirements: Sequence[Requirement]) -> list[Co
     )
 
 
-def _is_within(result: Verdict, metric: str, margin: float) -> bool:
+def _is_within(result: Verdict, results: Results, margin: float) -> bool:
     """Inconclusive is not equal: the whole interval must rule out a loss beyond the margin."""
     low, high = result.low, result.high
     if low is None or high is None:
         return False
-    return (low if MEASURES[metric].better > 0 else -high) >= -margin
+    return (low if results.measures[results.objective].better > 0 else -high) >= -margin
 
 
 def _is_cheaper(config: Config, best: Config) -> bool:

@@ -9,7 +9,7 @@ from typing import Self
 
 from study.analysis.results import Config
 from study.errors import InputError
-from study.spec.measures import check_may_choose, show_measure
+from study.spec.measures import show_measure
 
 _OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
@@ -25,7 +25,6 @@ class Requirement:
         number = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
         if not (match := re.fullmatch(rf"\s*(\w+)\s*([<>]=?)\s*({number})\s*", text)):
             raise InputError(f"cannot read the requirement '{text}'. Write it as 'latency_ms<=20'.")
-        check_may_choose(match[1])
         return cls(match[1], match[2], float(match[3]))
 
     def shortfall(self, config: Config) -> float:

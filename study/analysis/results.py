@@ -64,16 +64,6 @@ class Baseline:
 System = Config | Baseline
 
 
-def ranked(configs: Iterable[Config], metric: str) -> list[Config]:
-    """Best first. An exact tie goes to the smaller model, and then to the lower id."""
-
-    def rank(config: Config) -> tuple[float, float, str]:
-        score = round(higher_is_better(metric, config.mean(metric)), 9)
-        return -score, -higher_is_better("parameters", config.mean("parameters")), config.config_id
-
-    return sorted(configs, key=rank)
-
-
 class Results:
     def __init__(
         self, store: Store, study: StudyRecord, records: Mapping[str, TrialRecord]
@@ -88,6 +78,7 @@ class Results:
             and (record.status != "pruned" or self.design.may_prune(planned.role))
         }
         self.dataset = Dataset(store.files, study.corpus)
+        self.measures, self.user_scores = study.spec.measures, store.user_scores(study)
         self.labels = self.design.labels(study)
         self._by_config: dict[tuple[str, Role], list[TrialRecord]] = defaultdict(list)
         for trial_id, record in self.records.items():
@@ -114,6 +105,18 @@ class Results:
         kept = {key: r for key, r in self.records.items() if r.task.seed in seeds[r.task.config_id]}
         return Results(self.store, self.study, kept)
 
+    def ranked(self, configs: Iterable[Config], metric: str | None = None) -> list[Config]:
+        """Best first, by default on the objective. A tie goes to the smaller model, then by id."""
+
+        def rank(config: Config) -> tuple[float, float, str]:
+            score, size = (
+                higher_is_better(self.measures[name], config.mean(name))
+                for name in (metric or self.objective, "parameters")
+            )
+            return -round(score, 9), -size, config.config_id
+
+        return sorted(configs, key=rank)
+
     def on_seeds(self, config_id: str, role: Role) -> Config:
         records = self._by_config[config_id, role]
         completed = [record for record in records if record.status == "completed"]
@@ -131,7 +134,7 @@ class Results:
         scored = [config for config in self.configs.values() if config.scores(self.objective)]
         standing = [config for config in scored if config.config_id in chosen] or scored
         fair = [config for config in standing if not config.is_biased]
-        return ranked(fair if fair and len(self.spec.seeds) > 1 else standing, self.objective)
+        return self.ranked(fair if fair and len(self.spec.seeds) > 1 else standing)
 
     @cached_property
     def unranked(self) -> list[Config]:
@@ -149,7 +152,7 @@ class Results:
         """The contenders, and below them the others that have scores."""
         leading = set(self.contenders)
         rest = (c for c in self.configs.values() if c.trials and c not in leading)
-        return self.contenders + ranked(rest, self.objective)
+        return self.contenders + self.ranked(rest)
 
     def details(self, name: str) -> list[str]:
         return sorted({r.details[name] for r in self.records.values() if name in r.details})

@@ -7,14 +7,12 @@ from typing import Any
 
 import pyarrow as pa
 
-from study.analysis.columns import SCHEMAS
+from study.analysis.columns import SCHEMAS, schema_of
 from study.analysis.comparisons import Comparison
 from study.analysis.findings import Findings
 from study.analysis.results import Results
 from study.analysis.samples import Scope
 from study.analysis.statistics import Verdict
-from study.metrics import aggregate
-from study.spec.measures import MEASURES
 from study.spec.settings import SETTINGS, show_value
 from study.store.records import StudyRecord, TrialRecord
 
@@ -28,13 +26,13 @@ def _setting_columns(values: Row) -> Row:
 
 
 def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
-    task, curve = record.task, record.training.curve
+    task, curve, measures = record.task, record.training.curve, study.spec.measures
     row = {
         **task.model_dump(),
         **_setting_columns(task.values),
         **record.details,
         **{
-            name: value if MEASURES[name].digits else int(value)
+            name: value if measures[name].digits else int(value)
             for name, value in record.metrics.items()
         },
         "study": study.spec.name,
@@ -47,7 +45,7 @@ def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
         "device": record.training.device,
         "error": record.error,
     }
-    return {name: row.get(name) for name in SCHEMAS["trials"].names}
+    return {name: row.get(name) for name in [*SCHEMAS["trials"].names, *measures]}
 
 
 def comparison_row(comparison: Comparison) -> Row:
@@ -65,23 +63,24 @@ def _verdict_columns(scope: Scope, result: Verdict) -> Row:
     return {"metric": scope.metric, "sets": ",".join(scope.sets) or None, **asdict(result)}
 
 
-def _score_rows(results: Results) -> Iterator[Row]:
+def _score_rows(findings: Findings) -> Iterator[Row]:
+    results = findings.results
+    metrics = ("bleu", "chrf", *results.spec.metrics)
     for record in results.records.values():
         names = {"trial_id": record.task.trial_id, "config_id": record.task.config_id}
-        for name, metric in product(("valid", *results.study.corpus.test_sets), ("bleu", "chrf")):
+        for name, metric in product(("valid", *results.study.corpus.test_sets), metrics):
             value = record.set_scores.get(name, {}).get(
                 metric, record.metrics.get(f"{name}_{metric}")
             )
             if value is not None:
                 yield names | {"set": name, "metric": metric, "value": value}
     for baseline in results.baselines.values():
-        for number, key in enumerate(baseline.runs, start=1):
-            trial_id = f"{baseline.label}#{number}" if baseline.runs[1:] else baseline.label
-            names = {"trial_id": trial_id, "config_id": baseline.config_id}
-            statistics = results.dataset.baseline(key).statistics
-            for name, score in product(baseline.sets, (aggregate.bleu, aggregate.chrf)):
-                value = float(score(statistics[f"{name}_{score.__name__}"].sum(0)))
-                yield names | {"set": name, "metric": score.__name__, "value": value}
+        for name, metric in product(baseline.sets, metrics):
+            sample = findings.comparisons.reader.sample(baseline, Scope(f"test_{metric}", (name,)))
+            for number, value in enumerate(sample.scores.tolist(), start=1):
+                trial_id = f"{baseline.label}#{number}" if baseline.runs[1:] else baseline.label
+                names = {"trial_id": trial_id, "config_id": baseline.config_id}
+                yield names | {"set": name, "metric": metric, "value": value}
 
 
 def _config_rows(findings: Findings) -> Iterator[Row]:
@@ -90,8 +89,8 @@ def _config_rows(findings: Findings) -> Iterator[Row]:
     for config in results.configs.values():
         yield {
             **_setting_columns(config.values),
-            **{f"{name}_mean": config.mean(name) for name in MEASURES},
-            **{f"{name}_std": config.std(name) for name in MEASURES},
+            **{f"{name}_mean": config.mean(name) for name in results.measures},
+            **{f"{name}_std": config.std(name) for name in results.measures},
             "config_id": config.config_id,
             "label": config.label,
             "rank": ranks.get(config),
@@ -129,11 +128,14 @@ def _sentence_parts(results: Results) -> Iterator[pa.Table]:
     yield pa.table(columns, SCHEMAS["sentences"])
 
 
-def from_rows(table: str, study: str, rows: Iterator[Row]) -> pa.Table:
-    return pa.Table.from_pylist([row | {"study": study} for row in rows], SCHEMAS[table])
+def from_rows(schema: pa.Schema, study: str, rows: Iterator[Row]) -> pa.Table:
+    return pa.Table.from_pylist([row | {"study": study} for row in rows], schema)
 
 
-def table_parts(table: str, findings: Findings) -> Iterator[pa.Table]:
+def table_parts(
+    table: str, findings: Findings, schema: pa.Schema | None = None
+) -> Iterator[pa.Table]:
+    """`schema` is for a table that is shared with other studies."""
     results = findings.results
     records = results.records.values()
     if table == "sentences":
@@ -145,7 +147,7 @@ def table_parts(table: str, findings: Findings) -> Iterator[pa.Table]:
         "other_comparisons": lambda: map(
             comparison_row, findings.comparisons.secondary + findings.comparisons.against_baselines
         ),
-        "scores": lambda: _score_rows(results),
+        "scores": lambda: _score_rows(findings),
         "effects": lambda: _effect_rows(findings),
         "curves": lambda: (
             point.model_dump() | {"trial_id": record.task.trial_id}
@@ -153,4 +155,5 @@ def table_parts(table: str, findings: Findings) -> Iterator[pa.Table]:
             for point in record.training.curve
         ),
     }
-    return iter([from_rows(table, results.name, makers[table]())])
+    schema = schema or schema_of(table, [results.spec])
+    return iter([from_rows(schema, results.name, makers[table]())])

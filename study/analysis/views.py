@@ -23,7 +23,10 @@ def featured(results: Results, picked: Config | None) -> list[Config]:
 def front(results: Results, metrics: Sequence[str]) -> list[Config]:
     """The Pareto front. A config on its selection seed can join it, but can displace no mean."""
     configs = [c for c in results.leaderboard if all(c.scores(metric) for metric in metrics)]
-    scores = {c.config_id: [higher_is_better(m, c.mean(m)) for m in metrics] for c in configs}
+    scores = {
+        c.config_id: [higher_is_better(results.measures[m], c.mean(m)) for m in metrics]
+        for c in configs
+    }
     unbiased = {c.config_id: scores[c.config_id] for c in configs if not c.is_biased}
     on_front = pareto_front(scores) | pareto_front(unbiased)
     return [config for config in configs if config.config_id in on_front]

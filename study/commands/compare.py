@@ -2,7 +2,7 @@
 
 from study.analysis.comparisons import Comparisons
 from study.analysis.results import Baseline, Config, Results, System
-from study.analysis.samples import ON_ANY_SET, Scope
+from study.analysis.samples import Scope, is_on_any_set
 from study.analysis.selectors import select_system
 from study.analysis.tables import comparison_row
 from study.commands import Outcome
@@ -17,9 +17,10 @@ from study.wording import counted
 def compare(
     name: str, first: str, second: str, metric: str, sets: str | None, location: str
 ) -> Outcome:
-    metric = f"test_{metric}" if f"test_{metric}" in ON_ANY_SET else metric
-    check_rankable(metric)
     comparisons = Comparisons(Results.load(Store(location), name))
+    measures = comparisons.results.measures
+    metric = f"test_{metric}" if f"test_{metric}" in measures else metric
+    check_rankable(metric, measures)
     a, b = select_system(comparisons, first), select_system(comparisons, second)
     scope = Scope.of(metric, comparisons.default_sets(a, b))
     if sets is not None:
@@ -51,8 +52,8 @@ def compare(
 
 
 def _scope_on(results: Results, metric: str, text: str) -> Scope:
-    if metric not in ON_ANY_SET:
-        raise InputError(f"--on chooses sets for test_bleu and test_chrf, not {metric}. Remove it.")
+    if not is_on_any_set(metric):
+        raise InputError(f"--on chooses sets for a test_ metric, not for {metric}. Remove it.")
     known = [*results.study.corpus.test_sets, "valid"]
     names = [name.strip() for name in text.split(",")]
     for name in (name for name in names if name not in known):
@@ -60,14 +61,14 @@ def _scope_on(results: Results, metric: str, text: str) -> Scope:
     # In the study's own order, so that naming its verdict sets gives its own verdict.
     sets = [name for name in dict.fromkeys([*results.spec.verdict_sets, *known]) if name in names]
     check_poolable(results.study.corpus, sets)
-    return Scope.of(metric.replace("test", "valid") if sets == ["valid"] else metric, sets)
+    return Scope.of(metric.replace("test", "valid", 1) if sets == ["valid"] else metric, sets)
 
 
 def _check_comparable(a: System, b: System, scope: Scope) -> None:
     for side in (side for side in (a, b) if not side.has(scope.metric, scope.sets)):
         if isinstance(side, Baseline):
             raise InputError(
-                f"the baseline {side.label} has only BLEU and chrF, on {', '.join(side.sets)}. "
+                f"the baseline {side.label} has only the test_ metrics, on {', '.join(side.sets)}. "
                 "Choose among those with --metric and --on."
             )
         if not side.always_diverged:

@@ -28,7 +28,7 @@ def export(name: str, folder: Path, selector: str | None, location: str) -> Outc
         config = findings.require_pick().config
     if not config.trials:
         raise InputError(f"{config.label} has no completed trial. Run the study, or give another.")
-    record = best_trial(config, results.objective)
+    record = best_trial(config, results)
     exporting.export(findings, config, record, folder)
     data = {"folder": str(folder), "config_id": config.config_id, "trial_id": record.task.trial_id}
     return Outcome(data, f"Wrote {config.label}, seed {record.task.seed}, to {folder}.")

@@ -9,9 +9,11 @@ from study.analysis.results import Results
 from study.commands import Outcome
 from study.errors import StudyError
 from study.render.summary import explain_divergence, explain_pick
+from study.spec.measures import check_may_choose
 from study.spec.settings import resolve
 from study.store.records import PickRequest
 from study.store.store import Store
+from study.user_code import require_trust, sources_for
 
 log = logging.getLogger(__name__)
 
@@ -20,12 +22,20 @@ def pick(
     name: str,
     request: PickRequest,
     confirm: int | None,
+    trust_code: bool,
     location: str,
     reports: Path,
     address: str | None,
 ) -> Outcome:
     store = Store(location)
     findings = Findings(Results.load(store, name), request)
+    for requirement in findings.requirements:
+        check_may_choose(requirement.metric, findings.results.measures)
+    if confirm and findings.pick:
+        study = findings.results.study
+        named = [value for config in findings.pick.finalists for value in config.values.values()]
+        named += [metric.function for metric in study.spec.metrics.values()]
+        require_trust(sources_for(named, study.sources), "the store", trust_code)
     is_new = request != store.last_readable_pick(name)
     # Kept even if nothing meets it, so that `export` cannot go by an earlier request.
     store.save_pick(name, request)

@@ -12,6 +12,7 @@ from study.store.store import Store
 from study.sweep.driver import drive
 from study.sweep.planning import plan_study
 from study.sweep.schedule import Schedule
+from study.sweep.user_code import score_baselines
 
 
 def run(
@@ -23,6 +24,7 @@ def run(
     with Claim(store.files, name) as claim:
         schedule = Schedule(plan_study(file, corpus, store, repair=True), store)
         schedule.plan.dataset.save()
+        score_baselines(corpus, schedule.plan)
         interrupted = drive(schedule, claim, address)
     from study.commands.report import report
 

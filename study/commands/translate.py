@@ -13,8 +13,10 @@ from study.textfiles import split_lines
 _PAUSE_SECONDS = 0.2
 
 
-def translate(folders: Sequence[Path], beam_size: int | None, device: str) -> None:
-    translator = Translator(*folders, beam_size=beam_size, device=device)
+def translate(
+    folders: Sequence[Path], beam_size: int | None, device: str, trust_code: bool
+) -> None:
+    translator = Translator(*folders, beam_size=beam_size, device=device, trust_code=trust_code)
     waiting: list[str] = []
 
     def flush() -> None:

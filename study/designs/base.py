@@ -75,7 +75,7 @@ class Design(ABC):
     def _count_configs(self, source: YamlSource) -> float:
         """The most that it can plan, without listing them. It also checks the budget."""
 
-    def _spaces(self) -> list[Space]:
+    def spaces(self) -> list[Space]:
         """Together they hold every config that it can plan."""
         return [Space(self.spec.base, self.spec.space | self.spec.tune)]
 
@@ -115,7 +115,7 @@ class Design(ABC):
     def _explain_combinations_without_meaning(self, source: YamlSource) -> None:
         """They are left out, unless an arm or the whole space would be left with no config."""
         examples: dict[str, str] = {}
-        for space in self._spaces():
+        for space in self.spaces():
             part = Space(space.base, {n: a for n, a in space.axes.items() if n in CONSTRAINED})
             draws = map(part.draw, [random.Random(0)] * MOST_CONFIGS)
             points = [*(part.points() if part.size() <= MOST_CONFIGS else draws)]
@@ -132,7 +132,7 @@ class Design(ABC):
             log.warning("Combinations such as %s are left out: %s.", example, reason)
 
     def _warn_of_unused_settings(self, source: YamlSource) -> None:
-        spec, spaces = self.spec, self._spaces()
+        spec, spaces = self.spec, self.spaces()
         places: list[tuple[tuple[Key, ...], str]] = [
             ((section,), name)
             for section in ("base", "space", "tune")

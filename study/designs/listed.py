@@ -70,7 +70,10 @@ class ListedDesign(Design):
             scores = [plan.results[trial_id].metrics for trial_id in trial_ids]
             if any(scores):
                 metric = deciding_metric(self.spec.objective[0], scores)
-                ranks = [higher_is_better(metric, metrics.get(metric)) for metrics in scores]
+                ranks = [
+                    higher_is_better(self.spec.measures[metric], metrics.get(metric))
+                    for metrics in scores
+                ]
                 arm.chosen = arm.configs[ranks.index(max(ranks))]
                 for seed in self.spec.seeds[1:]:
                     plan.add_trial(arm.chosen, seed, "verdict")
@@ -133,7 +136,7 @@ class NamedArmsDesign(ListedDesign):
     def _count_arms(self) -> float:
         return len(self.named_arms())
 
-    def _spaces(self) -> list[Space]:
+    def spaces(self) -> list[Space]:
         return [Space(arm.values, self.spec.tune) for arm in self.named_arms()]
 
     def pairs(

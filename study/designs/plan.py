@@ -3,12 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from study.designs.vocabulary_sizes import VocabularySizes
+from study.metrics.user_metrics import user_metrics
 from study.spec import identity
 from study.spec.settings import DEFAULTS, SETTINGS, Settings, resolve
 from study.spec.space import Values
 from study.store.datasets import Dataset
 from study.store.records import Planned, Role, StudyRecord, Task, TrialRecord
 from study.store.tasks import make_task
+from study.store.user_scores import UserScores
+from study.user_code import sources_for
 
 
 class Plan:
@@ -28,6 +31,8 @@ class Plan:
         self.results: dict[str, TrialRecord] = {}  # of planned trials that need not be run now
         self.inherited: list[TrialRecord] = []  # results that the store lacks under their own id
         self.vocabulary_sizes = VocabularySizes(dataset)
+        self._user_metrics = user_metrics(study.spec, study.sources)
+        self.user_scores = UserScores(dataset.files, self._user_metrics)
         self.trained = {record.task.weights_id for record in stored.values() if record.weights}
         self._stopped = {
             record.task.weights_id: record
@@ -44,7 +49,12 @@ class Plan:
         """The config for these values, with the vocabulary size that this corpus allows."""
         tokenizer = str(values.get("tokenizer", DEFAULTS["tokenizer"]))
         size = self.vocabulary_sizes.actual(tokenizer, values.get("vocab_size"))
-        return resolve(values | {"vocab_size": size})
+        return self.with_code(values | {"vocab_size": size})
+
+    def with_code(self, values: Values) -> Settings:
+        """The config for these values, with the user's own files as the study has them."""
+        used = sources_for(resolve(values).applicable().values(), self.study.sources)
+        return resolve(values | {"code_digest": identity.code_digest(used)})
 
     def add_config(self, settings: Settings) -> str:
         config_id = identity.config_id(settings)
@@ -52,7 +62,9 @@ class Plan:
         return config_id
 
     def task_for(self, config_id: str, seed: int) -> Task:
-        return make_task(resolve(self.study.configs[config_id]), seed, self.dataset.info)
+        task = make_task(resolve(self.study.configs[config_id]), seed, self.dataset.info)
+        sources = sources_for(task.values.values(), self.study.sources)
+        return task.model_copy(update={"sources": sources, "user_metrics": self._user_metrics})
 
     def add_trial(self, config_id: str, seed: int, role: Role, is_borrowed: bool = False) -> Task:
         """Confirmations, and trials borrowed from the store, are outside the budget."""
@@ -64,7 +76,9 @@ class Plan:
         if is_borrowed or role == "confirm":
             self._unbudgeted.add(task.trial_id)
         if (record := self.stored.get(task.trial_id)) and self._is_final(record, role):
-            self.add_result(record)
+            # Else a worker runs the user's new metric on its translations.
+            if self.user_scores.is_scored(record := self.user_scores.with_means(record)):
+                self.add_result(record)
         elif (record := self._stopped.get(task.weights_id)) and self._is_final(record, role):
             self._inherit(task, record)
         return task

@@ -224,7 +224,10 @@ class Search(SampledDesign):
     def _outcome(self, record: TrialRecord) -> "Outcome":
         if not all(name in record.metrics for name in self.spec.objective):
             return None
-        return [higher_is_better(name, record.metrics[name]) for name in self.spec.objective]
+        return [
+            higher_is_better(self.spec.measures[name], record.metrics[name])
+            for name in self.spec.objective
+        ]
 
     def _best_configs(self) -> list[str]:
         records = (self._plan.results[key] for key in self._arms if key in self._plan.results)

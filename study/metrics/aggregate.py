@@ -39,8 +39,13 @@ def aer(sums: Array) -> Array:
     )
 
 
+def mean(sums: Array) -> Array:
+    """Of the sentences' scores and their number."""
+    return np.asarray(sums[..., 0] / np.maximum(sums[..., 1], 1))
+
+
 # The metrics that have sentence statistics, and the split that each is taken on.
-FROM_SENTENCES: dict[str, tuple[str, Callable[[Array], Array]]] = {
+_FROM_SENTENCES: dict[str, tuple[str, Callable[[Array], Array]]] = {
     "valid_bleu": ("valid", bleu),
     "valid_chrf": ("valid", chrf),
     "valid_perplexity": ("valid", perplexity),
@@ -50,3 +55,9 @@ FROM_SENTENCES: dict[str, tuple[str, Callable[[Array], Array]]] = {
     "aer_shifted": ("aligned", aer),
     "aer_posterior": ("aligned", aer),
 }
+
+
+def from_sentences(metric: str) -> tuple[str, Callable[[Array], Array]] | None:
+    """Any other metric of the validation or the test set is one of the user's own."""
+    split = metric.partition("_")[0]
+    return _FROM_SENTENCES.get(metric, (split, mean) if split in ("valid", "test") else None)

@@ -14,16 +14,20 @@ from study.production.manifest import WEIGHTS, Manifest
 from study.render.document import Bullets, Cell, Document, Heading, Paragraph, Table
 from study.render.text_formats import markdown
 from study.spec.measures import show_measure
-from study.spec.settings import show_value
+from study.spec.settings import SETTABLE, show_value
 from study.store.records import TrialRecord
+from study.user_code import sources_for
 
 
 def export(findings: Findings, config: Config, record: TrialRecord, folder: Path) -> None:
     results, settings = findings.results, record.task.settings
     vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
+    # By the names in its settings, which hold no folders.
+    sources = sources_for(record.task.values.values(), record.task.sources)
     files = {
         WEIGHTS: results.store.trials.weights(record),
         vocabulary.file_name: vocabulary.model,
+        **{name: source.encode() for name, source in sources.items()},
         "study.yaml": _retraining_file(results, record, folder).encode(),
         "README.md": markdown(_model_card(findings, config, record)).encode(),
     }
@@ -72,7 +76,7 @@ def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str
     study = {
         "name": f"{results.name[:70].strip()}-retrained",
         "data": data,
-        "base": record.task.values,
+        "base": {name: value for name, value in record.task.values.items() if name in SETTABLE},
     }
     YAML().dump(study | {"seeds": [record.task.seed]}, text)
     return f"# `study train study.yaml` trains this model again.\n# {note}\n{text.getvalue()}"
@@ -97,6 +101,8 @@ def _model_card(findings: Findings, config: Config, record: TrialRecord) -> Docu
         "It translates one sentence on each line, and has been tested only on its own corpus.",
         "The terms of the training data may limit how this model can be used.",
     ]
+    if task.sources:
+        limits.append(f"It runs {' and '.join(task.sources)}: read that, then add --trust-code.")
     return Document(
         f"A {corpus.source} to {corpus.target} translation model",
         [

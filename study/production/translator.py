@@ -14,25 +14,33 @@ from study.errors import InputError, StudyError
 from study.metrics.alignment import best_links
 from study.nmt import devices, tensors
 from study.nmt.decoding.translation import translate
-from study.nmt.models.build import load_model
+from study.nmt.models.build import allow, load_model
 from study.nmt.models.interface import Model
 from study.production.manifest import EXPORT_VERSION, MANIFEST, WEIGHTS, Manifest
 from study.spec.settings import parse_value, resolve
 from study.textfiles import tidy
 from study.trial.links import weights_between_words
+from study.user_code import Reference, require_trust
 
 log = logging.getLogger(__name__)
 
 
 class Translator:
-    """A folder from `study export`, or several as an ensemble, which must share a vocabulary."""
+    """A folder from `study export`, or several as an ensemble, which must share a vocabulary.
+
+    A model with a user's own score or attention runs that code, which needs `trust_code`.
+    """
 
     def __init__(
-        self, *folders: str | os.PathLike[str], beam_size: int | None = None, device: str = "cpu"
+        self,
+        *folders: str | os.PathLike[str],
+        beam_size: int | None = None,
+        device: str = "cpu",
+        trust_code: bool = False,
     ) -> None:
         if not folders:
             raise InputError("give at least one folder that `study export` wrote.")
-        loaded = [_load(Path(folder), device) for folder in folders]
+        loaded = [_load(Path(folder), device, trust_code) for folder in folders]
         self._models = [model for model, _, _ in loaded]
         _, self._vocabulary, first = loaded[0]
         for folder, (_, vocabulary, manifest) in zip(folders, loaded, strict=True):
@@ -62,8 +70,10 @@ class Translator:
         return line
 
 
-def align(folder: Path, pairs: Pairs, read_out: str, device: str) -> Iterator[str]:
-    model, vocabulary, _ = _load(folder, device)
+def align(
+    folder: Path, pairs: Pairs, read_out: str, device: str, trust_code: bool
+) -> Iterator[str]:
+    model, vocabulary, _ = _load(folder, device, trust_code)
     if not model.has_attention:
         raise InputError(
             f"{folder} has no attention, so it has no links. Export a config with some."
@@ -72,19 +82,28 @@ def align(folder: Path, pairs: Pairs, read_out: str, device: str) -> Iterator[st
         yield " ".join(f"{i}-{j}" for i, j in sorted(best_links(views[read_out])))
 
 
-def _load(folder: Path, device: str) -> tuple[Model, Vocabulary, Manifest]:
+def _load(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabulary, Manifest]:
     devices.check_device(device)
     try:
         described = json.loads((folder / MANIFEST).read_bytes())
         if described["format_version"] > EXPORT_VERSION:
             raise StudyError(f"{folder} was exported in a newer format. Upgrade nmt-study.")
         manifest = Manifest.model_validate(described)
-        settings = resolve({k: parse_value(k, v) for k, v in manifest.settings.items()})
+        settings = resolve(
+            {
+                k: v if k == "code_digest" else parse_value(k, v)
+                for k, v in manifest.settings.items()
+            }
+        )
+        code = [each.file for each in filter(None, map(Reference.parse, vars(settings).values()))]
         kind = vocabulary_class(settings.tokenizer)
-        files = {name: (folder / name).read_bytes() for name in (WEIGHTS, kind.file_name)}
+        files = {name: (folder / name).read_bytes() for name in (WEIGHTS, kind.file_name, *code)}
         for name, content in files.items():
             if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:
-                raise ValueError(f"{name} is damaged")
+                raise ValueError(f"{name} is damaged or was changed")
+        sources = {name: files[name].decode() for name in code}
+        require_trust(sources, str(folder), trust_code)
+        allow(sources)
         model = load_model(settings, tensors.from_bytes(files[WEIGHTS])[0], device)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise InputError(

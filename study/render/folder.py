@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from study.analysis.columns import SCHEMAS
+from study.analysis.columns import SCHEMAS, schema_of
 from study.analysis.joint import JointFindings
 from study.analysis.tables import comparison_row, from_rows, table_parts
 from study.errors import StudyError
@@ -37,13 +37,14 @@ def write_report(joint: JointFindings, reports: Path) -> Path:
 
 
 def _write_tables(folder: Path, joint: JointFindings) -> None:
-    for table, schema in SCHEMAS.items():
+    for table in SCHEMAS:
+        schema = schema_of(table, [findings.results.spec for findings in joint.studies])
         with pq.ParquetWriter(folder / f"{table}.parquet", schema, compression="zstd") as writer:
             if table == "comparisons" and joint.between_picks:
                 rows = map(comparison_row, joint.between_picks)
-                writer.write_table(from_rows(table, joint.name, rows))
+                writer.write_table(from_rows(schema, joint.name, rows))
             for findings in joint.studies:
-                for part in table_parts(table, findings):
+                for part in table_parts(table, findings, schema):
                     writer.write_table(part)
 
 

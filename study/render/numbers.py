@@ -20,7 +20,9 @@ def show_interval(metric: str, result: "Verdict") -> str:
 def scope_name(scope: "Scope") -> str:
     if not scope.metric.startswith("test_"):
         return scope.metric
-    metric = "BLEU" if scope.metric == "test_bleu" else "chrF"
+    metric = {"test_bleu": "BLEU", "test_chrf": "chrF"}.get(
+        scope.metric, scope.metric.removeprefix("test_")
+    )
     return f"test {metric}" if scope.sets == ("test",) else f"{metric} on {' + '.join(scope.sets)}"
 
 

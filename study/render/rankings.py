@@ -16,7 +16,13 @@ def leaderboard_table(findings: Findings) -> Table:
     results = findings.results
     configs = results.leaderboard
     main = list(dict.fromkeys([results.objective, "test_bleu"]))
-    wanted = [*results.spec.objective, "aer", "latency_ms", "parameters"]
+    wanted = [
+        *results.spec.objective,
+        *(f"test_{name}" for name in results.spec.metrics),
+        "aer",
+        "latency_ms",
+        "parameters",
+    ]
     others = [
         m for m in dict.fromkeys(wanted) if m not in main and any(c.scores(m) for c in configs)
     ]

@@ -15,6 +15,10 @@ def digest_of(*parts: object, length: int = 16) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:length]
 
 
+def code_digest(sources: Mapping[str, str]) -> str | None:
+    return digest_of(sources) if sources else None
+
+
 def _identifying(settings: Settings) -> dict[str, Value]:
     """At its old value, a setting leaves ids as they were before it existed."""
     values = settings.applicable()

@@ -42,19 +42,33 @@ MEASURES = {
 }
 
 
-def measure_named(name: str) -> Measure:
-    if name not in MEASURES:
-        raise InputError(f"unknown metric '{name}'. {suggest(name, MEASURES)}")
-    return MEASURES[name]
+Measures = Mapping[str, Measure]  # a study's: these, and those of the user's own metrics
+_USERS_DIGITS = 4
 
 
-def check_rankable(name: str) -> None:
-    if measure_named(name).better == NEITHER:
+def user_measures(name: str, better: str) -> dict[str, Measure]:
+    direction = HIGHER if better == "higher" else LOWER
+    return {
+        f"{prefix}_{name}": Measure(
+            f"The mean of {name} on the {split} set.", direction, _USERS_DIGITS
+        )
+        for prefix, split in (("valid", "validation"), ("test", "test"))
+    }
+
+
+def measure_named(name: str, measures: Measures) -> Measure:
+    if name not in measures:
+        raise InputError(f"unknown metric '{name}'. {suggest(name, measures)}")
+    return measures[name]
+
+
+def check_rankable(name: str, measures: Measures) -> None:
+    if measure_named(name, measures).better == NEITHER:
         raise InputError(f"{name} has no better or worse end. Use a metric such as valid_bleu.")
 
 
-def check_may_choose(name: str) -> None:
-    measure_named(name)
+def check_may_choose(name: str, measures: Measures) -> None:
+    measure_named(name, measures)
     if name.startswith("test_"):
         raise InputError(
             f"{name} cannot be used to choose, or it would no longer be a fair test. "
@@ -62,9 +76,9 @@ def check_may_choose(name: str) -> None:
         )
 
 
-def higher_is_better(name: str, value: float | None) -> float:
+def higher_is_better(measure: Measure, value: float | None) -> float:
     """A key to rank by. A metric that is missing ranks below every value."""
-    return -math.inf if value is None else MEASURES[name].better * value
+    return -math.inf if value is None else measure.better * value
 
 
 def deciding_metric(objective: str, candidates: Iterable[Mapping[str, float]]) -> str:
@@ -75,4 +89,5 @@ def deciding_metric(objective: str, candidates: Iterable[Mapping[str, float]]) -
 def show_measure(name: str, value: float | None, signed: bool = False) -> str:
     if value is None:
         return "–"
-    return f"{value:{'+' if signed else ''},.{MEASURES[name].digits}f}"
+    digits = MEASURES[name].digits if name in MEASURES else _USERS_DIGITS
+    return f"{value:{'+' if signed else ''},.{digits}f}"

@@ -2,7 +2,9 @@
 
 import codecs
 import re
+from functools import reduce
 from itertools import count, islice
+from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -17,10 +19,10 @@ from pydantic import (
     model_validator,
 )
 
-from study.errors import InputError
-from study.spec.measures import check_may_choose, check_rankable
+from study.spec.measures import MEASURES, Measures, user_measures
 from study.spec.settings import Value
 from study.spec.space import Axes
+from study.user_code import Reference
 
 NAME_RULE = "Start with a letter or digit, and use up to 80 of those, spaces and , - _ ."
 _TAKEN_SET_NAMES = ("train", "valid", "test", "aligned", "links", "maps")
@@ -49,13 +51,19 @@ def _seeds(seeds: Any) -> Any:
     return seeds
 
 
-def _objective(name: str) -> str:
-    try:
-        check_may_choose(name)
-        check_rankable(name)
-    except InputError as error:
-        raise ValueError(str(error)) from None
+def _metric_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name) or f"valid_{name}" in MEASURES:
+        raise ValueError(
+            f"'{name}' cannot name a metric. Use up to 40 small letters, digits and _, and none "
+            "of bleu, chrf and perplexity."
+        )
     return name
+
+
+def _function(text: str) -> str:
+    if not (reference := Reference.parse(text)):
+        raise ValueError(f"'{text}' names no function. Write it as FILE.py:FUNCTION.")
+    return str(reference)
 
 
 def _encoding(name: str) -> str:
@@ -217,6 +225,16 @@ BaselineFiles = Annotated[
 ]
 
 
+class MetricSpec(_Section):
+    function: Annotated[str, AfterValidator(_function)]
+    better: Annotated[Literal["higher", "lower"], _lower] = "higher"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_function(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"function": value}
+
+
 class Resources(_Section):
     gpus: Annotated[float, Field(ge=0), BeforeValidator(_not_boolean)] | None = None
     cpus: Amount = 1
@@ -252,13 +270,14 @@ class StudySpec(_Section):
     steps: list[Step] = []
     design: Annotated[Literal["grid", "random", "search", "ablation", "ladder"], _lower] = "grid"
     seeds: Seeds = [1, 2, 3]
-    objective: Annotated[
-        list[Annotated[str, _lower, AfterValidator(_objective)]], Field(min_length=1), _listed
-    ] = ["valid_bleu"]
+    objective: Annotated[list[Annotated[str, _lower]], Field(min_length=1), _listed] = [
+        "valid_bleu"
+    ]
     verdict_sets: Annotated[
         list[Text], Field(min_length=1), _listed, AfterValidator(_without_repeats)
     ] = ["test"]
     baselines: dict[Annotated[str, AfterValidator(_baseline_name)], BaselineFiles] = {}
+    metrics: dict[Annotated[str, AfterValidator(_metric_name)], MetricSpec] = {}
     settle: Settle | None = None
     budget: Budget = Budget()
     resources: Resources = Resources()
@@ -270,6 +289,11 @@ class StudySpec(_Section):
         """The settings that the study asks about, without those that are only tuned."""
         stepped = (name for step in self.steps for name in step.changes)
         return list(dict.fromkeys([*self.space, *stepped]))
+
+    @property
+    def measures(self) -> Measures:
+        own = (user_measures(name, metric.better) for name, metric in self.metrics.items())
+        return reduce(or_, own, MEASURES)
 
     def seeds_up_to(self, total: int) -> list[int]:
         """Its own seeds, and then the lowest others, which a study that lists them can share."""

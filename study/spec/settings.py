@@ -8,10 +8,12 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from study.errors import InputError, suggest
+from study.user_code import Reference
 
 Value = bool | int | float | str
 
 SCORES = ("dot", "scaled_dot", "cosine", "general", "concat", "location")
+OWN_CODE = ("attention", "score")  # these also take a class of the user's
 _ATTENDING = ("global", "local_m", "local_p", "hard")
 _HALVING = {"optimizer": ("sgd",), "schedule": ("standard",)}
 _RNN, _TRANSFORMER = {"architecture": ("rnn",)}, {"architecture": ("transformer",)}
@@ -58,6 +60,8 @@ class Setting:
         return " and ".join(f"{name} is {' or '.join(on)}" for name, on in self.needs.items())
 
     def applies(self, values: Mapping[str, Any]) -> bool:
+        if Reference.parse(values["attention"]):  # the user's own has a score, and no window
+            values = {**values, "attention": "global"}
         return all(values[name] in on for name, on in self.needs.items())
 
 
@@ -246,6 +250,7 @@ class Settings:
         needs={"tokenizer": ("word",), "attention": _ATTENDING},
         shapes_weights=False,
     )
+    code_digest: str | None = _declare(str, None, "Of the user's own files that the config uses.")
 
     @property
     def most_epochs(self) -> float:
@@ -271,6 +276,7 @@ class Settings:
 
 
 SETTINGS: dict[str, Setting] = {entry.name: entry.metadata["setting"] for entry in fields(Settings)}
+SETTABLE = [name for name in SETTINGS if name != "code_digest"]
 DEFAULTS = {name: setting.default for name, setting in SETTINGS.items()}
 _TRANSFORMER_DEFAULTS = DEFAULTS | {
     name: setting.transformer_default
@@ -303,6 +309,8 @@ def resolve(chosen: Mapping[str, Any]) -> Settings:
     cleared: dict[str, Any] = {
         name: value if SETTINGS[name].applies(values) else None for name, value in values.items()
     }
+    if not any(Reference.parse(cleared[name]) for name in OWN_CODE):
+        cleared["code_digest"] = None
     return Settings(**cleared)
 
 
@@ -329,14 +337,18 @@ def with_old_values(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def setting_named(name: object) -> Setting:
-    if not isinstance(name, str) or name not in SETTINGS:
-        raise InputError(f"unknown setting '{name}'. {suggest(name, SETTINGS)}")
+    if not isinstance(name, str) or name not in SETTABLE:
+        raise InputError(f"unknown setting '{name}'. {suggest(name, SETTABLE)}")
     return SETTINGS[name]
 
 
 def parse_value(name: str, raw: object) -> Value:
     """Read a value as it was meant, or say what the setting takes."""
     setting = setting_named(name)
+    if name in OWN_CODE and (reference := Reference.parse(raw)):
+        return str(reference)
+    if name in OWN_CODE and ("." in str(raw) or ":" in str(raw)):
+        raise InputError(f"{name} cannot be {raw!r}. Write a class of your own as FILE.py:CLASS.")
     if setting.choices:
         word = str(raw).strip().lower().replace("-", "_").replace(" ", "_")
         word = _SPELLINGS.get(word, word)

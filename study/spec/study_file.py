@@ -1,23 +1,28 @@
 """Reading a study file. Whatever is wrong with it is said with its line and a fix."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from study.errors import InputError, suggest
-from study.spec.measures import PERPLEXITY_REFUSAL
-from study.spec.schema import SECTIONS, SeveralReferences, StudySpec
+from study.spec.measures import PERPLEXITY_REFUSAL, check_may_choose, check_rankable
+from study.spec.schema import SECTIONS, MetricSpec, SeveralReferences, StudySpec
 from study.spec.set_names import check_test_sets
-from study.spec.settings import SETTINGS, Value, parse_value, setting_named
+from study.spec.settings import OWN_CODE, SETTINGS, Value, parse_value, setting_named
 from study.spec.space import Range
 from study.spec.yaml_source import Key, YamlSource
+from study.user_code import Reference, Sources, read_source
 
 log = logging.getLogger(__name__)
-_EXAMPLES = {"data": "data: {corpus: toy}", "margin": "settle: {margin: 1}"}
+_EXAMPLES = {
+    "data": "data: {corpus: toy}",
+    "margin": "settle: {margin: 1}",
+    "function": "function: metrics.py:comet",
+}
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,7 @@ class StudyFile:
     spec: StudySpec
     source: YamlSource
     folder: Path
+    sources: Sources  # of the user's own Python files that it names
 
 
 def read_study_file(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
@@ -55,14 +61,37 @@ def read_study_file(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
         raise _explain(source, error, ()) from None
     _check_objective(spec, source)
     check_test_sets(spec, source)
-    return StudyFile(spec, source, path.parent)
+    return StudyFile(spec, source, path.parent, _read_user_code(source, path.parent))
+
+
+def _read_user_code(source: YamlSource, folder: Path) -> Sources:
+    sources: Sources = {}
+    for keys, value in _leaves(source.tree, ()):
+        is_setting = keys[0] in ("base", "space", "tune", "steps") and {*keys} & {*OWN_CODE}
+        if (is_setting or keys[0] == "metrics") and (reference := Reference.parse(value)):
+            with source.at(*keys):
+                text = read_source(folder / Path(reference.path).expanduser())
+                if sources.setdefault(reference.file, text) != text:
+                    raise InputError(f"two files are called {reference.file}. Rename one.")
+    return sources
+
+
+def _leaves(tree: Any, keys: tuple[Key, ...]) -> Iterator[tuple[tuple[Key, ...], Any]]:
+    if isinstance(tree, dict | list):
+        for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
+            yield from _leaves(value, (*keys, key))
+    else:
+        yield keys, tree
 
 
 def _check_objective(spec: StudySpec, source: YamlSource) -> None:
     varies_vocabulary = {"tokenizer", "vocab_size"} & {*spec.varied, *spec.tune}
     if "valid_perplexity" in spec.objective and varies_vocabulary:
         raise source.error(["objective"], PERPLEXITY_REFUSAL)
-    for name in spec.objective:
+    for number, name in enumerate(spec.objective):
+        with source.at("objective", number):
+            check_may_choose(name, spec.measures)
+            check_rankable(name, spec.measures)
         if name.startswith("aer") and not (spec.data.alignments or spec.data.corpus == "toy"):
             raise source.error(
                 ["objective"], f"{name} needs reference links. Add `alignments` under data."
@@ -130,7 +159,8 @@ def _explain(source: YamlSource, error: ValidationError, above: tuple[Key, ...])
     keys = tuple(key for key in (*above, *problem["loc"]) if key != "[key]")
     name = next((key for key in reversed(keys) if isinstance(key, str)), "")
     if problem["type"] == "extra_forbidden":
-        section = SECTIONS.get(keys[:-1], SeveralReferences if keys[0] == "data" else Range)
+        nested: dict[Key, type[BaseModel]] = {"data": SeveralReferences, "metrics": MetricSpec}
+        section = SECTIONS.get(keys[:-1]) or nested.get(keys[0], Range)
         advice = suggest(name, section.model_fields)
         if name in SETTINGS:
             advice = "It is a setting: move it under `base` or `space`."

@@ -40,6 +40,10 @@ class TrialData:
     bleu_tokenizer: str
     tests: dict[str, Pairs] = field(default_factory=dict)  # the further test sets
 
+    @property
+    def translated(self) -> dict[str, Pairs]:
+        return {"valid": self.valid, "test": self.test, **self.tests}
+
 
 class Dataset:
     """Given the corpus just read, it fills and mends the store. Without, it reads the store."""

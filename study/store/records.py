@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from study.data.corpus import CorpusInfo
+from study.metrics.user_metrics import UserMetric
 from study.spec.identity import digest_of
 from study.spec.schema import StudySpec
 from study.spec.settings import Settings, resolve, with_old_values
@@ -64,6 +65,8 @@ class Task(BaseModel):
     seed: int
     values: StoredValues
     data_digest: str
+    sources: dict[str, str] = {}  # of the user's own files that its model uses
+    user_metrics: list[UserMetric] = Field(default=[], exclude=True)  # the study's, for its worker
 
     @property
     def settings(self) -> Settings:
@@ -124,6 +127,7 @@ class StudyRecord(BaseModel):
     spec: StudySpec
     text: str
     corpus: CorpusInfo
+    sources: dict[str, str] = {}  # of the user's own files that it names
     configs: dict[str, StoredValues] = {}
     arms: list[Arm] = []
     trials: dict[str, Planned] = {}
@@ -137,7 +141,7 @@ class StudyRecord(BaseModel):
         asked = self.spec.model_dump(
             mode="json", exclude={"data", "resources", "checkpoint_seconds"}, exclude_defaults=True
         )
-        return digest_of(asked, self.corpus.digest)
+        return digest_of(asked, self.corpus.digest, *sorted(self.sources.items()))
 
 
 class PickRequest(BaseModel):

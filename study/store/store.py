@@ -5,11 +5,13 @@ import logging
 import os
 
 from study.errors import InputError, StudyError, suggest
+from study.metrics.user_metrics import user_metrics
 from study.spec.schema import NAME_RULE, is_valid_name
 from study.store.files import DamagedFile, Entry, Files
 from study.store.location import complete
 from study.store.records import PickRequest, StudyRecord, TrialRecord
 from study.store.trials import Trials
+from study.store.user_scores import UserScores
 
 log = logging.getLogger(__name__)
 FORMAT_VERSION = 1
@@ -87,7 +89,11 @@ class Store:
     def records_of(self, study: StudyRecord) -> dict[str, TrialRecord]:
         """In the order of the plan."""
         records = self.trials.load(study.trials)
-        return {key: records[key] for key in study.trials if key in records}
+        scores = self.user_scores(study)
+        return {key: scores.with_means(records[key]) for key in study.trials if key in records}
+
+    def user_scores(self, study: StudyRecord) -> UserScores:
+        return UserScores(self.files, user_metrics(study.spec, study.sources))
 
     def save_pick(self, name: str, request: PickRequest) -> None:
         self.files.replace(f"studies/{name}", _PICK, request.model_dump_json().encode())

@@ -84,5 +84,6 @@ def _collect_late_records(schedule: Schedule) -> None:
     for trial_id in list(schedule.running):
         record = schedule.store.trials.find(trial_id)
         if record and record.status == "completed":
+            record = schedule.plan.user_scores.with_means(record)
             schedule.plan.add_result(record)
             schedule.finished.append(record)

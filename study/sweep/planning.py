@@ -14,6 +14,7 @@ from study.spec.study_file import StudyFile
 from study.store.datasets import Dataset
 from study.store.records import StudyRecord
 from study.store.store import Store
+from study.sweep.user_code import try_user_code
 from study.wording import counted
 
 log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ class Planner:
 
     def __init__(self, plan: Plan, store: Store, design: Design | None = None) -> None:
         self.plan, self._store, self._design = plan, store, design
-        self._reader = SampleReader(store.trials, plan.dataset, ())
+        self._reader = SampleReader(store.trials, plan.dataset, plan.user_scores, ())
         self._settled_on = -1  # the number of results at the last look
         self._is_settled = not plan.spec.settle
         self._has_warned = False
@@ -67,9 +68,13 @@ class Planner:
 
 
 def empty_plan(file: StudyFile, corpus: Corpus, store: Store, repair: bool) -> Plan:
-    study = StudyRecord(spec=file.spec, text=file.source.text, corpus=corpus.info)
+    study = StudyRecord(
+        spec=file.spec, text=file.source.text, corpus=corpus.info, sources=file.sources
+    )
     dataset, stored = Dataset(store.files, corpus.info, corpus), store.trials.load(None, repair)
-    return Plan(study, dataset, stored, store.history(study), design_of(file.spec).may_prune)
+    plan = Plan(study, dataset, stored, store.history(study), design_of(file.spec).may_prune)
+    try_user_code(file, plan)
+    return plan
 
 
 def plan_study(file: StudyFile, corpus: Corpus, store: Store, repair: bool) -> Planner:

@@ -1,15 +1,17 @@
 """One attempt at a trial, in slices short enough to report on and to stop between."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from study import user_code
 from study.errors import StudyError
 from study.nmt import devices, tensors
-from study.nmt.models.build import load_model
+from study.nmt.models.build import allow, load_model
 from study.store.datasets import TrialData
 from study.store.files import StoreError
 from study.store.records import Status, Task, Training, TrialRecord
 from study.store.trials import Trials
+from study.store.user_scores import UserScores
 from study.trial.evaluation import Evaluation
 from study.trial.fitting import Diverged, Fitting
 
@@ -32,7 +34,9 @@ class Progress:
 
 
 class Attempt:
-    """Whatever goes wrong in a trial is recorded. Failures of the store or GPU are raised."""
+    """Whatever goes wrong in a trial is recorded. Failures of the store or GPU are raised,
+    and so are those of the user's metrics.
+    """
 
     def __init__(
         self,
@@ -51,8 +55,22 @@ class Attempt:
         self._training = Training(bleu_tokenizer=data.bleu_tokenizer, fp16_rnns=False)
         self._checkpointed, self._missed_checkpoint = time.monotonic(), False
         self._warnings: list[str] = []
+        allow(task.sources)
 
     def advance(self) -> Progress:
+        progress = self._advance_or_record_failure()
+        if not (record := progress.record) or not record.outputs:
+            return progress
+        # After the commit, so that an error in the user's metric costs no training.
+        scores = UserScores(self._trials.files, self._task.user_metrics)
+        scores.add(
+            record.outputs,
+            lambda: self._trials.outputs(record, numbers=False).hypotheses,
+            self._data.translated.__getitem__,
+        )
+        return replace(progress, record=scores.with_means(record))
+
+    def _advance_or_record_failure(self) -> Progress:
         status: Status
         try:
             return self._advance()
@@ -63,7 +81,10 @@ class Attempt:
         except Exception as error:
             if devices.is_device_fault(error):
                 raise DeviceFault(str(error).strip().partition("\n")[0][:300].rstrip(".")) from None
-            status, cause = "failed", f"{type(error).__name__}: {str(error)[:1000]}"
+            status, cause = (
+                "failed",
+                user_code.describe(error) or f"{type(error).__name__}: {str(error)[:1000]}",
+            )
             cause = f"{_MEMORY_ADVICE} ({cause})" if devices.is_out_of_memory(error) else cause
         self._fitting = None
         devices.release_memory(thoroughly=True)
@@ -86,6 +107,7 @@ class Attempt:
             self._training.device = devices.describe(self._device) + self._device_note
             # A worker that was presumed dead may have finished after all.
             if (record := self._trials.find(task.trial_id)) and record.status == "completed":
+                record.reused_weights |= bool(task.user_metrics)  # or it lacks only their scores
                 return Progress(1.0, record.training, record)
             if stored := self._trials.find_weights(task.weights_id):
                 return self._evaluate(*stored, reused=True)

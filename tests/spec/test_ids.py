@@ -28,7 +28,7 @@ def test_just_the_later_settings_declare_an_old_value():
     """Apart from those that apply to no config that the first release had."""
     later = [{"epochs": ("auto",)}, {"architecture": ("transformer",)}]
     without = [n for n, s in SETTINGS.items() if s.old_value is None and s.needs not in later]
-    assert sorted(without) == sorted(FIRST_RELEASE.split())
+    assert sorted(without) == sorted([*FIRST_RELEASE.split(), "code_digest"])
 
 
 def ids_of(settings):

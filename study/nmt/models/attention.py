@@ -11,12 +11,14 @@ from study.nmt.kernels.ops import (
     masked_softmax,
     positions,
 )
+from study.nmt.models import user_modules
 from study.nmt.models.scores import SCORES, Dot, Score
 
 
 class Attention(nn.Module):
     def __init__(self, size: int) -> None:
         super().__init__()
+        self.size = size
         self.score: Score = Dot(size)  # until `build_attention` sets the config's
 
     def forward(
@@ -118,8 +120,15 @@ ATTENTION_TYPES: dict[str, type[Attention]] = {
 }
 
 
-def build_attention(kind: str, score: str, size: int, window: int | None = None) -> Attention:
-    sizes = (size,) if window is None else (size, window)
-    attention = ATTENTION_TYPES[kind](*sizes)
-    attention.score = SCORES[score](size)
+def build_attention(
+    kind: str, score: str, size: int, window: int | None = None, code_digest: str | None = None
+) -> Attention:
+    if kind in ATTENTION_TYPES:
+        attention = ATTENTION_TYPES[kind](*((size,) if window is None else (size, window)))
+    else:
+        attention = user_modules.build(kind, code_digest, Attention, size)
+    if score in SCORES:
+        attention.score = SCORES[score](size)
+    else:
+        attention.score = user_modules.build(score, code_digest, Score, size)
     return attention

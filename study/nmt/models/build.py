@@ -2,12 +2,16 @@
 
 from collections.abc import Mapping
 
+import torch
 from torch import Tensor
 
 from study.nmt.models.interface import Model
 from study.nmt.models.rnn.model import RNNModel
 from study.nmt.models.transformer.model import TransformerModel
+from study.nmt.models.user_modules import allow
 from study.spec.settings import Settings
+
+__all__ = ["allow", "load_model", "new_model"]
 
 
 def _build(settings: Settings, vocab_size: int) -> Model:
@@ -15,7 +19,9 @@ def _build(settings: Settings, vocab_size: int) -> Model:
 
 
 def new_model(settings: Settings, vocab_size: int, seed: int) -> Model:
-    model = _build(settings, vocab_size)
+    with torch.random.fork_rng(devices=[]):  # the user's own modules draw their first weights here
+        torch.default_generator.manual_seed(seed)
+        model = _build(settings, vocab_size)
     model.initialize(seed)
     return model
 

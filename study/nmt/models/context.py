@@ -9,6 +9,7 @@ from study.nmt.kernels.ops import scaled_dot_attention, weighted_sum
 from study.nmt.kernels.windows import Windows, is_worth_gathering
 from study.nmt.models.attention import Attention, Global, Hard, Local
 from study.nmt.models.scores import Dot
+from study.user_code import is_users
 
 
 class Source(NamedTuple):
@@ -45,7 +46,10 @@ def attend(attention: Attention, query_BQH: Tensor, source: Source, steps_Q: Ten
     values_BSH, keys_BSH, mask_B1S = source
     scored_BQH = query_BQH
     if isinstance(attention, Local):
-        if is_worth_gathering(mask_B1S.shape[-1], attention.window):
+        # The user's own score may depend on positions, which a gathered window would hide.
+        if is_worth_gathering(mask_B1S.shape[-1], attention.window) and not is_users(
+            attention.score
+        ):
             return _attend_to_windows(attention, query_BQH, source, steps_Q)
         # The score's gradients are summed before p's joins them, as in stored trials.
         scored_BQH = query_BQH.view_as(query_BQH)

@@ -1,9 +1,13 @@
 """First weights: ours, or those of one of the papers."""
 
 import zlib
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor, nn
+
+from study.nmt.models.scores import Score
+from study.user_code import is_users
 
 UNIFORM_RANGES = {"sutskever": 0.08, "luong": 0.1}
 
@@ -11,15 +15,23 @@ UNIFORM_RANGES = {"sutskever": 0.08, "luong": 0.1}
 @torch.no_grad()
 def initialize(model: nn.Module, scheme: str, seed: int) -> None:
     """Each weight has a random stream of its own, so changing one part leaves the rest alone."""
-    for name, weight in model.named_parameters():
+    for name, weight in _own_weights(model):
         generator = torch.Generator().manual_seed(zlib.crc32(f"{seed} {name}".encode()))
         if weight.dim() == 1:
             weight.zero_()
         elif weight.dim() == 2:
             _draw(scheme, name, weight, generator)
-    for layer in model.modules():
-        if isinstance(layer, nn.LayerNorm):
-            layer.reset_parameters()
+
+
+def _own_weights(module: nn.Module, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    """Layer norms keep their first weights, and so do the user's own modules."""
+    children = dict(module.named_children())
+    if is_users(module):
+        children = {name: child for name, child in children.items() if isinstance(child, Score)}
+    elif not isinstance(module, nn.LayerNorm):
+        yield from ((prefix + name, w) for name, w in module.named_parameters(recurse=False))
+    for name, child in children.items():
+        yield from _own_weights(child, f"{prefix}{name}.")
 
 
 def _draw(scheme: str, name: str, weight: Tensor, generator: torch.Generator) -> None:

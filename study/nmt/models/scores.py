@@ -19,7 +19,7 @@ class Score(nn.Module):
         return states_BSH
 
     def forward(self, query_BQH: Tensor, keys_BSH: Tensor) -> Tensor:
-        """Scores of shape BQS. Under local attention, the keys may be only those of a window."""
+        """Scores of shape BQS. A built-in score may be given the keys of a window alone."""
         raise NotImplementedError
 
 

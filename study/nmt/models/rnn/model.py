@@ -41,7 +41,11 @@ class RNNModel(Model):
         self.attention = None
         if settings.score is not None:
             self.attention = build_attention(
-                settings.attention, settings.score, settings.hidden_size, settings.window
+                settings.attention,
+                settings.score,
+                settings.hidden_size,
+                settings.window,
+                settings.code_digest,
             )
         self.decoder = (LuongDecoder if settings.decoder == "luong" else BahdanauDecoder)(settings)
         width = self.decoder.output_size

@@ -76,7 +76,11 @@ class SourceAttention(Sublayer):
         self.w_kv = nn.Linear(size, 2 * size, bias=False)
         assert settings.score is not None
         self.attention = build_attention(
-            settings.attention, settings.score, size // self.heads, settings.window
+            settings.attention,
+            settings.score,
+            size // self.heads,
+            settings.window,
+            settings.code_digest,
         )
 
     def prepare(self, states_BSH: Tensor) -> KeysAndValues:
