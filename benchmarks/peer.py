@@ -1,6 +1,6 @@
 """Training and decoding beside OpenNMT-py and Eole, in alternating runs on one thread.
 
-python benchmarks/peer.py PEERS_PYTHON FOLDER [training] [decoding]
+python benchmarks/peer.py PEERS_PYTHON FOLDER [training] [decoding] [transformer]
 
 The first call trains each side to 30 BLEU, untimed, and keeps the models and the counts of tokens
 in FOLDER. A run that long is too exposed to a machine's drift to be timed whole, so the
@@ -23,7 +23,7 @@ from study.data.pairs import read_pairs
 from study.data.vocabulary import learn_vocabulary
 from study.spec.schema import DataSpec
 
-PIECES = {"reference": 4000, "quick": 2000}
+PIECES = {"reference": 4000, "quick": 2000, "transformer": 4000}
 PEERS = ("opennmt", "eole")
 RUNS = [("quick", "ours"), *(("reference", side) for side in ("ours", *PEERS))]
 
@@ -92,6 +92,7 @@ def learning(options):
 
 
 def training(options):
+    learning(options)
     runs = defaultdict(list)
     for _, (recipe, side) in product(range(options.rounds), RUNS):
         runs[recipe, side].append(run(options, side, recipe, "training", warmup=10, steps=60))
@@ -103,13 +104,14 @@ def training(options):
 
     for peer in PEERS:
         show_all(peer, runs["reference", "ours"], runs["reference", peer])
-        for recipe in PIECES:
+        for recipe in ("reference", "quick"):
             seconds = seconds_to_goal(recipe, "ours"), seconds_to_goal("reference", peer)
             show(f"{peer}, against our {recipe} recipe, CPU seconds to 30 BLEU", *seconds)
 
 
 def decoding(options):
     """The peers are tried at several sizes of batch, since their speed depends on that."""
+    learning(options)
     for beam, sizes in {1: (2048, 4096, 8192), 5: (1024, 2048)}.items():
         ours, theirs = [], defaultdict(list)
         for _ in range(options.rounds):
@@ -121,12 +123,24 @@ def decoding(options):
             show_all(f"{peer}, a beam of {beam}, its batches of {size} tokens", ours, runs)
 
 
+def transformer(options):
+    """Eole trains with Adam. Muon, our Transformer's default, does more work in a step."""
+    ours, theirs, length = defaultdict(list), [], {"warmup": 10, "steps": 40}
+    for _ in range(options.rounds):
+        theirs.append(run(options, "eole", "transformer", "training", **length))
+        for optimizer in ("adam", "muon"):
+            own = run(options, "ours", "transformer", "training", optimizer=optimizer, **length)
+            ours[optimizer].append(own)
+    for optimizer, runs in ours.items():
+        show_all(f"eole, against our {optimizer}", runs, theirs)
+
+
 def main():
-    parts = {part.__name__: part for part in (training, decoding)}
+    parts = {part.__name__: part for part in (training, decoding, transformer)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers_python")
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", help=" or ".join(parts))
+    parser.add_argument("parts", nargs="+", help=" or ".join(parts))
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
@@ -134,9 +148,8 @@ def main():
     for recipe, pieces in PIECES.items():
         if not (options.folder / recipe / "pieces.model").exists():
             prepare(options.folder / recipe, pieces)
-    chosen = [parts[name] for name in options.parts]
-    for part in (learning, *chosen):
-        part(options)
+    for name in options.parts:
+        parts[name](options)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,18 @@ REFERENCE = {
     "encoder": {"encoder_type": "brnn"},
     "decoder": {"decoder_type": "rnn", "global_attention": "general"},
 }
+TRANSFORMER = {
+    "architecture": "transformer",
+    "hidden_size": 128,
+    "layers": 4,
+    "heads": 4,
+    "transformer_ff": 256,
+    "share_embeddings": True,
+    "share_decoder_embeddings": True,
+    "embeddings": {"word_vec_size": 128, "position_encoding_type": "SinusoidalInterleaved"},
+}
+# As ours has it. Dropout inside attention would also keep it from the fused kernel.
+TRANSFORMER_TRAINING = {"attention_dropout": [0.0], "label_smoothing": 0.1}
 TRAINING = {
     "optim": "adam",
     "learning_rate": 0.002,
@@ -35,14 +47,17 @@ class Eole(Peer):
 
     def train(self):
         vocabulary = str(self.folder / "vocabulary")
+        is_transformer = self.folder.name == "transformer"
+        training = TRAINING | (TRANSFORMER_TRAINING if is_transformer else {})
         config = TrainConfig(
             data={"corpus_1": self.corpus},
             src_vocab=vocabulary,
             tgt_vocab=vocabulary,
             seed=1,
             report_every=100_000,
-            model=REFERENCE,
-            training=TRAINING | {"model_path": str(self.folder / "eole")},
+            share_vocab=is_transformer,
+            model=TRANSFORMER if is_transformer else REFERENCE,
+            training=training | {"model_path": str(self.folder / "eole")},
         )
         train(config)
 

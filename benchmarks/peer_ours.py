@@ -16,6 +16,7 @@ from study.nmt.decoding.translation import translate
 from study.nmt.models.build import load_model
 from study.nmt.training.trainer import Trainer
 from study.spec.settings import resolve
+from study.spec.study_file import read_study_file
 
 REFERENCE = {
     "vocab_size": 4000,
@@ -27,7 +28,9 @@ REFERENCE = {
     "label_smoothing": 0.0,
     "batch_tokens": 1050,
 }
-RECIPES = {"reference": REFERENCE, "defaults": {}}
+TRANSFORMER = {"architecture": "transformer", "layers": 4, "dropout": 0.2, "batch_tokens": 1050}
+QUICK = read_study_file(Path(__file__).parents[1] / "search_spaces/recipe-quick.yaml").spec.base
+RECIPES = {"reference": REFERENCE, "quick": QUICK, "transformer": TRANSFORMER}
 
 
 def lines(folder, name):
@@ -38,10 +41,10 @@ def pieces(folder):
     return Subwords((folder / "pieces.model").read_bytes())
 
 
-def new_trainer(folder):
+def new_trainer(folder, **changes):
     vocabulary = pieces(folder)
     pairs = TokenPairs.encode(vocabulary, lines(folder, "train.de"), lines(folder, "train.en"))
-    return Trainer(resolve(RECIPES[folder.name]), len(vocabulary), pairs, 1, "cpu")
+    return Trainer(resolve(RECIPES[folder.name] | changes), len(vocabulary), pairs, 1, "cpu")
 
 
 def train(trainer, last_step):
@@ -60,8 +63,8 @@ def decode(folder, model, beam):
     return {"sentences_per_second": rate, "bleu": score}
 
 
-def training(folder, warmup, steps):
-    trainer = new_trainer(folder)
+def training(folder, warmup, steps, **changes):
+    trainer = new_trainer(folder, **changes)
     train(trainer, warmup)
     before, seconds = trainer.tokens, train(trainer, warmup + steps)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

@@ -13,6 +13,16 @@ from study.store.store import Store
 
 pytestmark = pytest.mark.ray
 RUN = "run", "sweep.yaml", "--json"
+OWN_CODE = """
+from study.plugins import Score
+
+class Halved(Score):
+    def forward(self, query, keys):
+        return query @ keys.mT / 2
+
+def length(sources, hypotheses, references):
+    return map(len, hypotheses)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -66,7 +76,10 @@ def test_a_search_on_shared_gpus_with_our_code_shipped_then_a_confirmed_pick(clu
     )
     marked = sweep / "study/trial/evaluation.py"
     marked.write_text(marked.read_text().replace('f"torch {', 'f"shipped torch {'))
+    (sweep / "own.py").write_text(OWN_CODE)  # which no worker has either
     changes = [
+        "base.score=own.py:Halved",
+        "metrics={length: own.py:length}",
         "design=search",
         "space={learning_rate: [1e37, 1e-6, 1e-5, 3e-5, 1e-4, 0.005, 0.01, 0.02, 0.03]}",
         "resources={gpus: 0.5, cpus: 0.5}",
@@ -77,8 +90,9 @@ def test_a_search_on_shared_gpus_with_our_code_shipped_then_a_confirmed_pick(clu
     assert done.returncode == 0, done.stderr
     counts = json.loads(done.stdout)
     assert (counts["diverged"], counts["trained"] + counts["pruned"]) == (1, 8)
-    picked = run_on(cluster, sweep, "pick", "sweep", "--confirm", "1", "--json")
+    picked = run_on(cluster, sweep, "pick", "sweep", "--confirm", "1", "--json", "--trust-code")
     assert json.loads(picked.stdout)["seeds"] == [1001], picked.stderr
+    assert json.loads(picked.stdout)["metrics"]["test_length"] > 0
     store = Store(sweep / "runs")
     records = store.records_of(store.study("sweep")).values()
     assert all("cuda" in r.training.device or "given GPU 0" in r.training.device for r in records)

@@ -3,6 +3,7 @@
 torch's own Muon works in bf16, which most CPUs only emulate, and reads its rate on the host.
 """
 
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -23,31 +24,38 @@ class Muon(Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
-            for weight in group["params"]:
-                if weight.grad is None:
-                    continue
-                if not (slots := self.state[weight]):
-                    slots["momentum"] = torch.zeros_like(weight)
-                momentum = slots["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
-                update = orthogonalize(weight.grad.lerp(momentum, _MOMENTUM))  # Nesterov's
-                update.mul_(_ADAM_RMS * max(weight.shape) ** 0.5)
-                weight.sub_(update.add_(weight, alpha=group["weight_decay"]).mul_(group["lr"]))
+            by_shape = defaultdict(list)  # a GPU then needs few launches
+            for weight in (weight for weight in group["params"] if weight.grad is not None):
+                by_shape[weight.shape].append(weight)
+            for weights in by_shape.values():
+                self._update(weights, group["lr"], group["weight_decay"])
+
+    def _update(self, weights: list[Any], rate: float | Tensor, decay: float) -> None:
+        for weight in (weight for weight in weights if not self.state[weight]):
+            self.state[weight]["momentum"] = torch.zeros_like(weight)
+        momenta = [self.state[weight]["momentum"] for weight in weights]
+        gradients = [weight.grad for weight in weights]
+        torch._foreach_lerp_(momenta, gradients, 1 - _MOMENTUM)
+        nesterov = torch.stack(torch._foreach_lerp(gradients, momenta, _MOMENTUM))
+        updates = orthogonalize(nesterov).mul_(_ADAM_RMS * max(weights[0].shape) ** 0.5)
+        if decay:
+            updates.add_(torch.stack(weights), alpha=decay)
+        torch._foreach_sub_(weights, updates.mul_(rate).unbind())
 
 
-def orthogonalize(matrix: Tensor) -> Tensor:
+def orthogonalize(matrices: Tensor) -> Tensor:
     """Newton-Schulz iterations, X ← X(a + bG + cG²) with G = XᵀX, bring singular values near 1.
 
     They are run on G alone, which for a tall matrix is much the smaller.
     """
-    if matrix.shape[0] < matrix.shape[1]:
-        return orthogonalize(matrix.T).T
-    matrix = matrix / matrix.norm().clamp(min=1e-7)
-    gram, product = matrix.T @ matrix, None
+    is_wide = matrices.shape[1] < matrices.shape[2]
+    matrices = matrices / torch.linalg.matrix_norm(matrices, keepdim=True).clamp(min=1e-7)
+    gram = matrices @ matrices.mT if is_wide else matrices.mT @ matrices
+    product = None
     for left in reversed(range(_ITERATIONS)):
-        factor = torch.addmm(gram, gram, gram, beta=_B, alpha=_C)
-        factor.diagonal().add_(_A)
+        factor = torch.baddbmm(gram, gram, gram, beta=_B, alpha=_C)
+        factor.diagonal(dim1=1, dim2=2).add_(_A)
         product = factor if product is None else product @ factor
         if left:
             gram = factor @ gram @ factor
-    assert product is not None
-    return matrix @ product
+    return product @ matrices if is_wide else matrices @ product
