@@ -83,7 +83,7 @@ def show_all(title, ours, theirs):
 
 
 def learning(options):
-    for recipe, side in RUNS:
+    for recipe, side in [*RUNS[:2], ("reference", options.peer)]:
         path = options.folder / recipe / f"{side}.json"
         if not path.exists():
             found = run(options, side, recipe, "learning", goal=30, most_tokens=2_500_000)
@@ -95,7 +95,7 @@ def training(options):
     learning(options)
     runs = defaultdict(list)
     for _, (recipe, side) in product(range(options.rounds), RUNS):
-        runs[recipe, side].append(run(options, side, recipe, "training", warmup=10, steps=60))
+        runs[recipe, side].append(run(options, side, recipe, "training", warmup=10, steps=40))
 
     def seconds_to_goal(recipe, side):
         learned = json.loads((options.folder / recipe / f"{side}.json").read_text())
@@ -104,19 +104,19 @@ def training(options):
 
     for peer in PEERS:
         show_all(peer, runs["reference", "ours"], runs["reference", peer])
-        for recipe in ("reference", "quick"):
-            seconds = seconds_to_goal(recipe, "ours"), seconds_to_goal("reference", peer)
-            show(f"{peer}, against our {recipe} recipe, CPU seconds to 30 BLEU", *seconds)
+    for recipe in ("reference", "quick"):
+        seconds = seconds_to_goal(recipe, "ours"), seconds_to_goal("reference", options.peer)
+        show(f"{options.peer}, against our {recipe} recipe, CPU seconds to 30 BLEU", *seconds)
 
 
 def decoding(options):
-    """The peers are tried at several sizes of batch, since their speed depends on that."""
+    """The peer is tried at several sizes of batch, since its speed depends on that."""
     learning(options)
     for beam, sizes in {1: (2048, 4096, 8192), 5: (1024, 2048)}.items():
         ours, theirs = [], defaultdict(list)
         for _ in range(options.rounds):
             ours.append(run(options, "ours", "reference", "decoding", beam=beam))
-            for peer, size in product(PEERS, sizes):
+            for peer, size in product([options.peer], sizes):
                 search = {"beam": beam, "batch_tokens": size}
                 theirs[peer, size].append(run(options, peer, "reference", "decoding", **search))
         for (peer, size), runs in theirs.items():
@@ -142,6 +142,7 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="+", help=" or ".join(parts))
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--peer", choices=PEERS, default="eole", help="For all but training speed.")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no part {min(unknown)}: choose from {', '.join(parts)}")

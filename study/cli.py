@@ -12,6 +12,7 @@ from study.console import speaking
 from study.errors import InputError
 
 _PATH = click.Path(path_type=Path)
+_RUNTIMES = ("onnx", "ctranslate2")
 _INDEX = click.IntRange(0, 1)
 _file = click.argument("file", type=_PATH)
 _name = click.argument("name")
@@ -152,6 +153,9 @@ def compare(name: str, a: str, b: str, metric: str, sets: str | None, store: str
 @click.option(
     "--confirm", type=click.IntRange(1, 1000), metavar="N", help="Decide on N fresh seeds."
 )
+@click.option(
+    "--runtime", type=click.Choice(_RUNTIMES), help="Time the finalists here, in this runtime."
+)
 @_trust
 @_address
 @_places(writes_report=True)
@@ -161,6 +165,7 @@ def pick(
     require: tuple[str, ...],
     margin: float | None,
     confirm: int | None,
+    runtime: str | None,
     trust_code: bool,
     address: str | None,
     store: str,
@@ -170,7 +175,7 @@ def pick(
     from study.commands.pick import pick
     from study.store.records import PickRequest
 
-    request = PickRequest(requirements=list(require), margin=margin)
+    request = PickRequest(requirements=list(require), margin=margin, runtime=runtime)
     return pick(name, request, confirm, trust_code, store, reports, _cluster(address))
 
 
@@ -178,13 +183,25 @@ def pick(
 @_name
 @click.argument("folder", type=_PATH)
 @click.option("--config", help="An id or a selector. By default, what `study pick` chose.")
+@click.option(
+    "--format",
+    "kind",
+    type=click.Choice(["pytorch", *_RUNTIMES]),
+    default="pytorch",
+    show_default=True,
+)
+@click.option("--int8", is_flag=True, help="Quantize it, for onnx or ctranslate2.")
+@_trust
 @_places()
 @speaking
-def export(name: str, folder: Path, config: str | None, store: str) -> Outcome:
+def export(
+    name: str, folder: Path, config: str | None, kind: str, int8: bool, trust_code: bool, store: str
+) -> Outcome:
     """Write the chosen model as a folder that stands alone."""
     from study.commands.export import export
+    from study.production.export import Form
 
-    return export(name, folder, config, store)
+    return export(name, folder, config, Form(kind, int8), trust_code, store)
 
 
 @main.command()

@@ -87,7 +87,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         (
             "picked",
             bool,
-            "Whether it is the pick, under the requirements of the last `study pick`.",
+            "Whether it is the pick, under `require` and the last `study pick`.",
         ),
         ("diverged", int, "Its seeds that diverged, and are left out of the means."),
     ],

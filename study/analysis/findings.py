@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 from study.analysis.comparisons import Comparison, Comparisons, Effect
 from study.analysis.left_out import left_out
 from study.analysis.picking import NothingToPick, Pick
-from study.analysis.requirements import Requirement
+from study.analysis.requirements import Requirements
 from study.analysis.results import Config, Results
 from study.analysis.statistics import Verdict
 from study.analysis.warnings import about_config, about_settling, about_study
@@ -29,7 +29,7 @@ class Findings:
 
     def __init__(self, results: Results, request: PickRequest) -> None:
         self.results, self.request = results, request
-        self.requirements = [*map(Requirement.parse, request.requirements)]
+        self.requirements = Requirements(results.spec, request)
         self.comparisons = Comparisons(results)
 
     @classmethod

@@ -1,19 +1,19 @@
 """Choosing a config for production, on validation alone."""
 
-from collections.abc import Sequence
+import math
 from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
 from study.analysis.comparisons import Comparisons
-from study.analysis.requirements import Requirement, misses
+from study.analysis.requirements import Requirements
 from study.analysis.results import Config, Results
 from study.analysis.statistics import Verdict
 from study.errors import StudyError
 from study.spec.measures import deciding_metric, higher_is_better
 from study.store.records import TrialRecord
 
-_FINALISTS = 4
+FINALISTS = 4
 _DEFAULT_MARGINS = {"valid_bleu": 0.5, "valid_chrf": 0.5}
 _CLEARLY = 0.1  # the share by which a cost must differ to count
 
@@ -43,7 +43,7 @@ class Pick:
     """
 
     def __init__(
-        self, comparisons: Comparisons, requirements: Sequence[Requirement], margin: float | None
+        self, comparisons: Comparisons, requirements: Requirements, margin: float | None
     ) -> None:
         self._comparisons, self._requirements = comparisons, requirements
         results = self._results = comparisons.results
@@ -69,7 +69,7 @@ class Pick:
     def finalists(self) -> list[Config]:
         """Those that `--confirm` trains on fresh seeds."""
         leaders = [self._eligible[0], *self._ahead_on_one_seed[:2], *_ties(self._in_the_sweep)]
-        return leaders[:_FINALISTS]
+        return leaders[:FINALISTS]
 
     @property
     def tied(self) -> list[Config]:
@@ -87,17 +87,22 @@ class Pick:
             for config, result in self.comparisons.items()
             if self.margin is not None and _is_within(result, self._results, self.margin)
         ]
-        cheaper = self._results.ranked(
-            (c for c in close if _is_cheaper(c, self.config)), "latency_ms"
-        )
-        return cheaper[0] if cheaper else None
+        value = self._requirements.value
+        cheaper = (c for c in self._results.ranked(close, "parameters") if self._is_cheaper(c))
+        return min(cheaper, key=lambda c: value(c, "latency_ms") or math.inf, default=None)
+
+    def _is_cheaper(self, config: Config) -> bool:
+        value = self._requirements.value
+        costs = [(value(config, n), value(self.config, n)) for n in ("latency_ms", "parameters")]
+        ratios = [own / other for own, other in costs if own is not None and other]
+        return bool(ratios) and min(ratios) <= 1 - _CLEARLY and max(ratios) < 1 + _CLEARLY
 
     @cached_property
     def excluded(self) -> list[Exclusion]:
         """Contenders that it was never compared with, best first."""
         eligible, ranking = set(self._eligible), set(self._ranking)
         return [
-            Exclusion(config, misses(config, self._requirements) or "a seed diverged")
+            Exclusion(config, self._requirements.misses(config) or "a seed diverged")
             for config in self._results.contenders
             if config not in eligible
         ] + [Exclusion(c, "a fresh seed diverged") for c in self._confirmed if c not in ranking]
@@ -122,9 +127,9 @@ class Pick:
 
     @cached_property
     def _ahead_on_one_seed(self) -> list[Config]:
-        """A search chose its contenders without the requirements, so others may suit better."""
+        """A search chose its contenders without those of the pick, so others may suit better."""
         results = self._results
-        if not (self._requirements and results.design.is_adaptive):
+        if not (self._requirements.all and results.design.is_adaptive):
             return []
         ranking, standing = results.ranked(self._qualified), set(results.contenders)
         ahead = takewhile(lambda config: config is not self._eligible[0], ranking)
@@ -150,20 +155,20 @@ def _without_diverged(configs: list[Config]) -> list[Config]:
     return [config for config in configs if not config.diverged] or configs
 
 
-def _qualified(results: Results, requirements: Sequence[Requirement]) -> list[Config]:
+def _qualified(results: Results, requirements: Requirements) -> list[Config]:
     scored = [config for config in results.leaderboard if config.scores(results.objective)]
     if not scored:
         raise NothingToPick(
             f"{results.name} has no completed trial with {results.objective} to pick. "
             "Run it, or see its report."
         )
-    if qualified := [config for config in scored if not misses(config, requirements)]:
+    if qualified := [config for config in scored if not requirements.misses(config)]:
         return qualified
-    nearest = min(scored, key=lambda config: sum(r.shortfall(config) for r in requirements))
+    nearest = min(scored, key=requirements.shortfall)
     raise NothingToPick(
-        f"No config meets the requirements of the last `study pick`. The nearest miss is "
-        f"{nearest.config_id} ({nearest.label}): {misses(nearest, requirements)}. "
-        "Pick again with other limits, or widen the study."
+        f"No config meets the requirements. The nearest miss is "
+        f"{nearest.config_id} ({nearest.label}): {requirements.misses(nearest)}. "
+        "Change the limits, or widen the study."
     )
 
 
@@ -173,9 +178,3 @@ def _is_within(result: Verdict, results: Results, margin: float) -> bool:
     if low is None or high is None:
         return False
     return (low if results.measures[results.objective].better > 0 else -high) >= -margin
-
-
-def _is_cheaper(config: Config, best: Config) -> bool:
-    costs = [(config.mean(cost), best.mean(cost)) for cost in ("latency_ms", "parameters")]
-    ratios = [own / other for own, other in costs if own is not None and other]
-    return bool(ratios) and min(ratios) <= 1 - _CLEARLY and max(ratios) < 1 + _CLEARLY

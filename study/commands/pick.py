@@ -29,8 +29,13 @@ def pick(
 ) -> Outcome:
     store = Store(location)
     findings = Findings(Results.load(store, name), request)
-    for requirement in findings.requirements:
+    for requirement in findings.requirements.all:
         check_may_choose(requirement.metric, findings.results.measures)
+    if request.runtime:
+        from study.production.timing import with_latencies
+
+        request = with_latencies(findings.results, request, trust_code)
+        findings = Findings(findings.results, request)
     if confirm and findings.pick:
         study = findings.results.study
         named = [value for config in findings.pick.finalists for value in config.values.values()]
@@ -71,6 +76,8 @@ def pick(
         "margin": chosen.margin,
         "seeds": [record.task.seed for record in config.trials],
         "metrics": {metric: config.mean(metric) for metric in trial.metrics},
+        "runtime": request.runtime,
+        "runtime_latency_ms": request.latencies,
     }
     return Outcome(data, "\n".join(textwrap.fill(line, 100) for line in lines))
 

@@ -19,7 +19,7 @@ _SPACE = "▁"
 _UNKNOWN_WORD = _SPACE + "UNK"
 _MOST_LINES = 1_000_000
 # Runs of letters with their combining marks, or any other single character.
-_WORD_PARTS = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+|\S")
+WORD_PARTS = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+|\S")
 
 
 class Vocabulary(ABC):
@@ -83,7 +83,7 @@ def split_words(line: str) -> list[str]:
     return [
         part if place else _SPACE + part
         for word in line.split()
-        for place, part in enumerate(_WORD_PARTS.findall(word))
+        for place, part in enumerate(WORD_PARTS.findall(word))
     ]
 
 

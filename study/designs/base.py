@@ -86,8 +86,8 @@ class Design(ABC):
         if spec.early_stopping and not self.stops_early:
             raise source.error(
                 ["early_stopping"],
-                "only a search with one validation objective can stop trials early. "
-                "Remove this line.",
+                "only a search with one validation objective, and no requirement on a cost other "
+                "than parameters, can stop trials early. Remove this line.",
             )
         if spec.settle and spec.settle.max_seeds < (
             least := max(len(spec.seeds), self.fewest_seeds)

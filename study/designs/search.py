@@ -6,11 +6,14 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from study.designs.base import Pair
+from study.designs.limits import Limits
 from study.designs.plan import Plan
 from study.designs.sampled import SampledDesign
+from study.errors import InputError
 from study.metrics.pareto import pareto_front
 from study.spec.identity import config_id
 from study.spec.measures import higher_is_better
+from study.spec.requirements import Requirement
 from study.spec.settings import SETTINGS, resolve, why_no_config
 from study.spec.space import MOST_CONFIGS, Values
 from study.store.records import Arm, StudyRecord, TrialRecord, seconds_spent
@@ -31,15 +34,19 @@ class Search(SampledDesign):
 
     @property
     def stops_early(self) -> bool:
-        """Halving looks at quality alone, so it would cut the cheap end off a Pareto front."""
+        """Halving looks at quality alone, so it would cut the cheap end off a Pareto front, and
+        stop the configs that meet a limit on a cost behind those that miss it.
+        """
         objectives = self.spec.objective
         on_quality = len(objectives) == 1 and objectives[0].startswith("valid_")
+        limited = {Requirement.parse(text).metric for text in self.spec.require}
+        on_quality &= all(name == "parameters" or name.startswith("valid_") for name in limited)
         return on_quality and self.spec.early_stopping is not False
 
     def start(self, plan: Plan) -> None:
         from study.designs.suggester import Suggester  # Optuna is slow to import
 
-        self._plan = plan
+        self._plan, self._limits = plan, Limits(plan)
         self._tried: set[tuple[object, ...]] = set()
         self._arms: dict[str, Arm] = {}  # by the trial that tries each
         self._is_exploring, self._has_contenders = True, False
@@ -51,6 +58,12 @@ class Search(SampledDesign):
         self._listed = None
         if self.space.size() <= MOST_CONFIGS:
             self._listed = [*map(self._applicable, self._shuffled_points(seed))]
+            self._listed = [*filter(self._may_qualify, self._listed)]
+        if self.spec.require and not (self._arms or self._candidates()):
+            raise InputError(
+                "no config of this space has few enough parameters for `require`. Raise that "
+                "limit, or add smaller sizes."
+            )
         self.extend(plan, may_explore=False)
 
     def extend(self, plan: Plan, may_explore: bool) -> None:
@@ -63,14 +76,16 @@ class Search(SampledDesign):
             if not (candidates := self._candidates()):
                 self._is_exploring = False  # a range of few distinct values can be used up too
                 break
-            observed, running = [], []
+            observed, running, records = [], [], []
             for trial_id, arm in self._arms.items():
                 point = self._applicable(arm.point)
                 if (record := plan.results.get(trial_id)) is None:
                     running.append(point)
                 elif not record.is_infrastructure_failure:
                     observed.append((point, self._outcome(record)))
-            chosen = candidates[self._suggester.choose(candidates, observed, running)]
+                    records.append(record)
+            excesses = self._limits.excesses(records)
+            chosen = candidates[self._suggester.choose(candidates, observed, running, excesses)]
             may_explore = not self._try(self.spec.base | chosen)
         left = self._configs_left()
         if not left and not self._has_contenders and all(k in plan.results for k in self._arms):
@@ -125,7 +140,7 @@ class Search(SampledDesign):
 
     def _ended_this_search(self, earlier: StudyRecord) -> bool:
         """Whether it had this file, apart from its evaluation, and came to its last config."""
-        keys = {"design", "space", "budget", "seeds", "objective"}
+        keys = {"design", "space", "budget", "seeds", "objective", "require"}
         return (
             not earlier.trials_to_come
             and earlier.spec.model_dump(include=keys) == self.spec.model_dump(include=keys)
@@ -196,7 +211,11 @@ class Search(SampledDesign):
                 arm = next(arm for arm in self._arms.values() if arm.chosen == config)
                 draws[number] = arm.point | {name: draws[number][name]}
             points = [self._applicable(p) for p in draws if not why_no_config(self.spec.base | p)]
+            points = [*filter(self._may_qualify, points)]
         return [*islice((p for p in points if self._key(p) not in self._tried), _CANDIDATES)]
+
+    def _may_qualify(self, point: Values) -> bool:
+        return not self._limits.rule_out(self.spec.base | point)
 
     def _configs_in_budget(self) -> int:
         spent = sum(not arm.borrowed for arm in self._arms.values())
@@ -230,7 +249,10 @@ class Search(SampledDesign):
         ]
 
     def _best_configs(self) -> list[str]:
-        records = (self._plan.results[key] for key in self._arms if key in self._plan.results)
+        """Of those that meet the requirements, or else the nearest misses."""
+        records = [self._plan.results[key] for key in self._arms if key in self._plan.results]
+        records = sorted(filter(self._outcome, records), key=self._limits.shortfall)
+        records = [r for r in records if not self._limits.shortfall(r)] or records[:CONTENDERS]
         scored = {r.task.config_id: outcome for r in records if (outcome := self._outcome(r))}
         ranked = sorted(scored, key=lambda config: (-scored[config][0], config))
         if len(self.spec.objective) == 1:

@@ -85,8 +85,13 @@ class Suggester:
         candidates: Sequence[Point],
         observed: Sequence[tuple[Point, Outcome]],
         running: Sequence[Point] = (),
+        excesses: Sequence[Mapping[str, float]] = (),
     ) -> int:
-        """The place of the most promising candidate."""
+        """The place of the most promising candidate.
+
+        `excesses` says of each observation how far it lies beyond each limit. Each limit gets a
+        Gaussian process too, and improvement counts as far as a candidate is likely to meet them.
+        """
         finished = sum(outcome is not None for _, outcome in observed)
         if len(observed) < _RANDOM_STARTS or finished < 2 or len(candidates) == 1:
             return self._start(candidates, [*running, *(point for point, _ in observed)])
@@ -99,7 +104,9 @@ class Suggester:
             directions=["maximize"] * self._objectives, sampler=self._sampler
         )
         for row in sorted({*best, *recent}):
-            study.add_trial(self._trial(observed[row][0], values=scores[row].tolist()))
+            limits = dict(excesses[row]) if excesses else None
+            trial = self._trial(observed[row][0], values=scores[row].tolist(), constraints=limits)
+            study.add_trial(trial)
         for point in running:
             study.add_trial(self._trial(point, state=TrialState.RUNNING))
         self._sampler.candidates = [self._encode(point) for point in candidates]

@@ -3,41 +3,69 @@
 import io
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ruamel.yaml import YAML
 
 from study.analysis.findings import Findings
 from study.analysis.results import Config, Results
+from study.errors import InputError
 from study.production.folder import write_folder
 from study.production.manifest import WEIGHTS, Manifest
-from study.render.document import Bullets, Cell, Document, Heading, Paragraph, Table
+from study.production.model_card import model_card
 from study.render.text_formats import markdown
-from study.spec.measures import show_measure
-from study.spec.settings import SETTABLE, show_value
+from study.spec.settings import SETTABLE
 from study.store.records import TrialRecord
 from study.user_code import sources_for
 
+if TYPE_CHECKING:
+    from study.production.conversion import Checked
 
-def export(findings: Findings, config: Config, record: TrialRecord, folder: Path) -> None:
-    results, settings = findings.results, record.task.settings
-    vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
+
+class Form(NamedTuple):
+    format: str = "pytorch"
+    int8: bool = False
+
+
+def export(
+    findings: Findings,
+    config: Config,
+    record: TrialRecord,
+    folder: Path,
+    form: Form,
+    trust_code: bool,
+) -> "Checked | None":
+    results, settings, checked = findings.results, record.task.settings, None
+    if form == Form():
+        vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
+        files = {
+            WEIGHTS: results.store.trials.weights(record),
+            vocabulary.file_name: vocabulary.model,
+        }
+    else:
+        from study.production import conversion, runtimes
+
+        runtime = runtimes.RUNTIMES[form.format]
+        with conversion.converted(results, record, runtime, form.int8, trust_code) as draft:
+            checked = conversion.check(results, record, draft, is_exact=form == Form("onnx"))
+            files = {path.name: path.read_bytes() for path in draft.iterdir()}
     # By the names in its settings, which hold no folders.
-    sources = sources_for(record.task.values.values(), record.task.sources)
-    files = {
-        WEIGHTS: results.store.trials.weights(record),
-        vocabulary.file_name: vocabulary.model,
-        **{name: source.encode() for name, source in sources.items()},
-        "study.yaml": _retraining_file(results, record, folder).encode(),
-        "README.md": markdown(_model_card(findings, config, record)).encode(),
-    }
+    for name, source in sources_for(record.task.values.values(), record.task.sources).items():
+        if files.setdefault(name, source.encode()) != source.encode():
+            raise InputError(f"the export has a {name} of its own. Give your file another name.")
+    title = f"{form.format}, {'int8' if form.int8 else 'fp32'}"
+    files["study.yaml"] = _retraining_file(results, record, folder).encode()
+    files["README.md"] = markdown(model_card(findings, config, record, title, checked)).encode()
     manifest = Manifest(
         source=results.study.corpus.source,
         target=results.study.corpus.target,
         trial_id=record.task.trial_id,
         settings=record.task.values,
+        format=form.format,
+        int8=form.int8,
     )
     write_folder(folder, files, manifest)
+    return checked
 
 
 def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str:
@@ -80,42 +108,3 @@ def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str
     }
     YAML().dump(study | {"seeds": [record.task.seed]}, text)
     return f"# `study train study.yaml` trains this model again.\n# {note}\n{text.getvalue()}"
-
-
-def _model_card(findings: Findings, config: Config, record: TrialRecord) -> Document:
-    results = findings.results
-    corpus, task = results.study.corpus, record.task
-    scores = [
-        [Cell(name), *(Cell(show_measure(name, n), n) for n in (value, config.mean(name)))]
-        for name, value in record.metrics.items()
-    ]
-    facts = [
-        f"Trained on {corpus.pairs['train']:,} pairs, with the digest {corpus.digest}",
-        f"BLEU: {record.details['bleu_signature']}",
-        f"Latency: batch size 1, one thread, {record.details['latency_device']}",
-        f"Versions: {record.details['versions']}",
-        f"Settings: {', '.join(f'{k}={show_value(v)}' for k, v in task.values.items())}",
-        *([f"AER is against {corpus.links_kind} links"] if "aer" in record.metrics else []),
-    ]
-    limits = [
-        "It translates one sentence on each line, and has been tested only on its own corpus.",
-        "The terms of the training data may limit how this model can be used.",
-    ]
-    if task.sources:
-        limits.append(f"It runs {' and '.join(task.sources)}: read that, then add --trust-code.")
-    return Document(
-        f"A {corpus.source} to {corpus.target} translation model",
-        [
-            Paragraph(
-                f"Config {task.config_id} ({config.label}) of the study {results.name}, on seed "
-                f"{task.seed}: trial {task.trial_id}. To use it, install nmt-study and run "
-                "'study translate' on this folder."
-            ),
-            Heading("Scores"),
-            Paragraph("This seed was the best on validation. Of a new training, expect the mean."),
-            Table(["Metric", "These weights", f"Mean of {len(config.trials)}"], scores),
-            Bullets(facts),
-            Heading("Limits"),
-            Bullets(limits + findings.warnings_on(config)),
-        ],
-    )

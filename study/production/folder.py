@@ -46,7 +46,8 @@ def _files_to_keep(folder: Path, files: dict[str, bytes], manifest: Manifest) ->
     written = _checksums_if_unedited(text, manifest)
     if written is None:
         raise InputError(
-            f"{folder / MANIFEST} was edited, and nothing is overwritten. Give a new folder."
+            f"{folder / MANIFEST} was edited, or is of another --format or --int8, and nothing is "
+            "overwritten. Give a new folder."
         )
     present = {n: _checksum((folder / n).read_bytes()) for n in files if (folder / n).exists()}
     differing = [n for n in present if present[n] not in (_checksum(files[n]), written.get(n))]

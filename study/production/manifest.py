@@ -10,6 +10,8 @@ EXPORT_VERSION = 1
 
 class Manifest(BaseModel):
     format_version: int = EXPORT_VERSION
+    format: str = "pytorch"
+    int8: bool = False
     source: str
     target: str
     trial_id: str

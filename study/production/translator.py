@@ -89,6 +89,11 @@ def _load(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabular
         if described["format_version"] > EXPORT_VERSION:
             raise StudyError(f"{folder} was exported in a newer format. Upgrade nmt-study.")
         manifest = Manifest.model_validate(described)
+        if manifest.format != "pytorch":
+            raise InputError(
+                f"{folder} is an export for {manifest.format}. Run its own translate.py, or export "
+                "without --format."
+            )
         settings = resolve(
             {
                 k: v if k == "code_digest" else parse_value(k, v)

@@ -34,13 +34,22 @@ def explain_pick(findings: Findings) -> list[str]:
         return [f"There is no answer. {findings.why_no_pick}"]
     best, objective = pick.config, findings.results.objective
     seeds = counted(len(best.trials), "fresh seed" if best.role == "confirm" else "seed")
-    limits = " and ".join(findings.request.requirements)
-    lines = [f"The last `study pick` requires {limits}."] if limits else []
+    request = findings.request
+    limits = {
+        "The study": findings.results.spec.require,
+        "The last `study pick`": request.requirements,
+    }
+    lines = [f"{who} requires {' and '.join(texts)}." for who, texts in limits.items() if texts]
     lines.append(
         f"The best config is {best.label} ({best.config_id}), with {objective} "
         f"{show_measure(objective, best.mean(objective))} over {seeds}. On the test set, which had "
         f"no part in the choice, its BLEU is {show_measure('test_bleu', best.mean('test_bleu'))}."
     )
+    if latency := request.latencies.get(best.config_id):
+        lines.append(
+            f"Exported as {request.runtime}, it takes {latency:.1f} ms a sentence on the machine "
+            "that picked it, and requirements on latency_ms apply to such times."
+        )
     if best.is_biased:
         lines.append(BIASED)
     if pick.overturned:

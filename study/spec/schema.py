@@ -273,6 +273,7 @@ class StudySpec(_Section):
     objective: Annotated[list[Annotated[str, _lower]], Field(min_length=1), _listed] = [
         "valid_bleu"
     ]
+    require: Annotated[list[Text], _listed] = []
     verdict_sets: Annotated[
         list[Text], Field(min_length=1), _listed, AfterValidator(_without_repeats)
     ] = ["test"]

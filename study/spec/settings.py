@@ -13,6 +13,7 @@ from study.user_code import Reference
 Value = bool | int | float | str
 
 SCORES = ("dot", "scaled_dot", "cosine", "general", "concat", "location")
+LOCATION_SLOTS = 128
 OWN_CODE = ("attention", "score")  # these also take a class of the user's
 _ATTENDING = ("global", "local_m", "local_p", "hard")
 _HALVING = {"optimizer": ("sgd",), "schedule": ("standard",)}

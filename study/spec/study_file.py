@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 
 from study.errors import InputError, suggest
 from study.spec.measures import PERPLEXITY_REFUSAL, check_may_choose, check_rankable
+from study.spec.requirements import Requirement
 from study.spec.schema import SECTIONS, MetricSpec, SeveralReferences, StudySpec
 from study.spec.set_names import check_test_sets
 from study.spec.settings import OWN_CODE, SETTINGS, Value, parse_value, setting_named
@@ -60,6 +61,7 @@ def read_study_file(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
     except ValidationError as error:
         raise _explain(source, error, ()) from None
     _check_objective(spec, source)
+    _check_requirements(spec, source)
     check_test_sets(spec, source)
     return StudyFile(spec, source, path.parent, _read_user_code(source, path.parent))
 
@@ -92,10 +94,20 @@ def _check_objective(spec: StudySpec, source: YamlSource) -> None:
         with source.at("objective", number):
             check_may_choose(name, spec.measures)
             check_rankable(name, spec.measures)
-        if name.startswith("aer") and not (spec.data.alignments or spec.data.corpus == "toy"):
-            raise source.error(
-                ["objective"], f"{name} needs reference links. Add `alignments` under data."
-            )
+            _check_has_links(name, spec)
+
+
+def _check_requirements(spec: StudySpec, source: YamlSource) -> None:
+    for number, text in enumerate(spec.require):
+        with source.at("require", number):
+            metric = Requirement.parse(text).metric
+            check_may_choose(metric, spec.measures)
+            _check_has_links(metric, spec)
+
+
+def _check_has_links(metric: str, spec: StudySpec) -> None:
+    if metric.startswith("aer") and not (spec.data.alignments or spec.data.corpus == "toy"):
+        raise InputError(f"{metric} needs reference links. Add `alignments` under data.")
 
 
 def _mapping(source: YamlSource, keys: tuple[Key, ...], value: Any) -> dict[str, Any]:

@@ -149,3 +149,5 @@ class PickRequest(BaseModel):
 
     requirements: list[str] = []
     margin: float | None = None
+    runtime: str | None = None
+    latencies: dict[str, float] = {}  # in that runtime, of the configs that were timed

@@ -10,6 +10,7 @@ from study.nmt.kernels.scope import fast_kernels
 from study.nmt.models import scores
 from study.nmt.models.build import new_model
 from study.spec.settings import SCORES, resolve
+from study.spec.sizes import parameter_count
 
 
 def check_against_equations(model, pairs):
@@ -71,6 +72,13 @@ def test_the_three_read_outs(values):
             np.testing.assert_allclose(views.attention[t], steps[t][1], atol=1e-9)
             np.testing.assert_allclose(views.shifted[t], steps[t + shift][1], atol=1e-9)
             np.testing.assert_allclose(views.posterior[t], joint / joint.sum(), atol=1e-9)
+
+
+@every_architecture
+def test_the_parameter_count_is_the_models(values):
+    for sizes in ({}, {"layers": 3, "maxout_size": 4, "feedforward_size": 3, "embedding_size": 7}):
+        model = random_model(values | sizes | {"vocab_size": 11})
+        assert parameter_count(model.settings) == sum(w.numel() for w in model.parameters())
 
 
 def test_every_score_that_can_be_named_exists():

@@ -14,7 +14,12 @@ from study.nmt.devices import to_device
 from study.nmt.models.interface import Model
 
 LINES_AT_ONCE = 1024
+LENGTH_RATIO, LENGTH_EXTRA = 2, 16  # a translation's most tokens, from its source's
 _TOKENS_TIMES_BEAM = 10_240  # source tokens in a batch, for all hypotheses together
+
+
+def banned_tokens(vocabulary: Vocabulary) -> tuple[int, ...]:
+    return (PAD, START) if vocabulary.writes_unknown else (PAD, START, UNKNOWN)
 
 
 def translate(
@@ -40,8 +45,8 @@ def translate_chunk(
 ) -> list[str]:
     """`replace` writes an unknown word as the source word that was attended to most."""
     sources = Sentences.encode(vocabulary, lines)
-    limits = 2 * sources.lengths + 16 if limits is None else limits
-    banned = (PAD, START) if vocabulary.writes_unknown else (PAD, START, UNKNOWN)
+    limits = LENGTH_RATIO * sources.lengths + LENGTH_EXTRA if limits is None else limits
+    banned = banned_tokens(vocabulary)
     device = models[0].device
     for model in models:
         model.eval()

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from study.nmt import devices
+from study.nmt.kernels import onnx_rnn
 from study.nmt.kernels.products import ALIGNMENT, compute_dtype
 from study.nmt.kernels.scope import current_scope, once_per_scope
 
@@ -20,6 +21,8 @@ CellState = tuple[Tensor, ...]
 
 def run(rnn: nn.RNNBase, inputs_NTE: Tensor, state: CellState) -> tuple[Tensor, CellState]:
     """The output at each step, and the last state."""
+    if torch.compiler.is_exporting():
+        return onnx_rnn.run(rnn, inputs_NTE, state)
     return _fused_rnn(rnn, inputs_NTE, state, None)
 
 
@@ -27,6 +30,8 @@ def read(
     rnn: nn.RNNBase, inputs_BSE: Tensor, mask_B1S: Tensor, backwards: bool
 ) -> tuple[Tensor, CellState]:
     """As `run`, from a zero state, for padded sentences. The outputs are in the inputs' order."""
+    if torch.compiler.is_exporting():
+        return onnx_rnn.run(rnn, inputs_BSE, (), mask_B1S.sum((1, 2)), backwards)
     real_BS1 = _padding_first(mask_B1S)
     if backwards:
         outputs_BSH, last = _fused_rnn(rnn, inputs_BSE.flip(1), (), real_BS1)

@@ -5,8 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from study.nmt.kernels.ops import Linear, dot
-
-LOCATION_SLOTS = 128
+from study.spec.settings import LOCATION_SLOTS
 
 
 class Score(nn.Module):

@@ -58,4 +58,5 @@ def orthogonalize(matrices: Tensor) -> Tensor:
         product = factor if product is None else product @ factor
         if left:
             gram = factor @ gram @ factor
+    assert product is not None
     return product @ matrices if is_wide else matrices @ product

@@ -1,0 +1,99 @@
+"""A trial's model in another runtime's format, checked against its own translations and timed."""
+
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from study.analysis.results import Results
+from study.analysis.samples import jackknife
+from study.data.pairs import Pairs
+from study.errors import StudyError
+from study.metrics import aggregate
+from study.metrics.translation import score_set
+from study.nmt import tensors
+from study.nmt.models.build import allow, load_model
+from study.production.runtimes import Runtime, served_from
+from study.store.records import TrialRecord
+from study.user_code import require_trust, sources_for
+
+if TYPE_CHECKING:
+    from study.production.served.text import TextTranslator
+
+_TIMED_SENTENCES, _REPEATS = 50, 3
+_LEAST_IDENTICAL = 0.95
+_MOST_LOSS, _STANDARD_ERRORS = 1.0, 3
+
+
+class Checked(NamedTuple):
+    """On the validation set, with one thread."""
+
+    identical_share: float
+    bleu_change: float
+    latency_ms: float
+    sentences_per_second: float
+    megabytes: float
+
+
+@contextmanager
+def converted(
+    results: Results, record: TrialRecord, runtime: Runtime, int8: bool, trust_code: bool
+) -> Iterator[Path]:
+    """A temporary folder that holds it."""
+    settings = record.task.settings
+    runtime.check(settings)
+    sources = sources_for(record.task.values.values(), record.task.sources)
+    require_trust(sources, "the store", trust_code)
+    allow(sources)
+    model = load_model(settings, tensors.from_bytes(results.store.trials.weights(record))[0], "cpu")
+    vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
+    with tempfile.TemporaryDirectory() as folder:
+        runtime.write(model, vocabulary, int8, Path(folder))
+        yield Path(folder)
+
+
+def latency_ms(translator: "TextTranslator", valid: Pairs) -> float:
+    """The mean CPU time for one sentence at a time, each at its fastest of a few tries."""
+    lines = valid.spread(_TIMED_SENTENCES).source
+    seconds = [[_timed(translator, [line])[1] for line in lines] for _ in range(_REPEATS)]
+    return 1000 * float(np.min(seconds, axis=0).mean())
+
+
+def check(results: Results, record: TrialRecord, folder: Path, is_exact: bool) -> Checked:
+    """`is_exact` is for a form that should give the same lines, apart from near ties."""
+    valid, own = results.dataset.pairs("valid"), results.store.trials.outputs(record)
+    try:
+        translator = served_from(folder)
+        lines, seconds = _timed(translator, valid.source)
+    except Exception as error:
+        raise _failure(f"it raised {type(error).__name__}: {error!s:.300}") from None
+    identical = fmean(a == b for a, b in zip(lines, own.hypotheses["valid"], strict=True))
+    if is_exact and identical < _LEAST_IDENTICAL:
+        raise _failure(f"only {identical:.0%} of its validation lines are the trial's")
+    scores, changes = score_set(lines, valid, results.study.corpus.bleu_tokenizer), {}
+    for name, score in (("bleu", aggregate.bleu), ("chrf", aggregate.chrf)):
+        after, influences = jackknife(np.array(scores[name].statistics, float), score)
+        before, own_influences = jackknife(own.statistics[f"valid_{name}"], score)
+        changes[name], error_of_change = after - before, np.linalg.norm(influences - own_influences)
+        if before - after > _MOST_LOSS + _STANDARD_ERRORS * error_of_change:
+            raise _failure(f"its valid_{name} is {after:.2f}, against the trial's {before:.2f}")
+    size = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
+    rate = len(lines) / max(seconds, 1e-9)
+    return Checked(identical, changes["bleu"], latency_ms(translator, valid), rate, size)
+
+
+def _timed(translator: "TextTranslator", lines: Sequence[str]) -> tuple[list[str], float]:
+    started = time.process_time()
+    return [*translator.translate(lines)], time.process_time() - started
+
+
+def _failure(cause: str) -> StudyError:
+    return StudyError(
+        f"The export failed its check, and nothing was written: {cause}. "
+        "Leave out --int8 if you gave it, or else --format."
+    )

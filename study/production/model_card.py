@@ -1,0 +1,73 @@
+"""An export's README."""
+
+from typing import TYPE_CHECKING
+
+from study.analysis.findings import Findings
+from study.analysis.results import Config
+from study.render.document import Block, Bullets, Cell, Document, Heading, Paragraph, Table
+from study.spec.measures import show_measure
+from study.spec.settings import show_value
+from study.store.records import TrialRecord
+
+if TYPE_CHECKING:
+    from study.production.conversion import Checked
+
+
+def describe_check(checked: "Checked") -> list[str]:
+    return [
+        f"Validation lines identical to the trial's: {checked.identical_share:.1%}",
+        f"Change in validation BLEU: {checked.bleu_change:+.2f}",
+        f"Latency at batch size 1: {checked.latency_ms:.1f} ms",
+        f"Throughput: {checked.sentences_per_second:,.0f} sentences a second",
+        f"Size: {checked.megabytes:.1f} MB",
+    ]
+
+
+def model_card(
+    findings: Findings, config: Config, record: TrialRecord, form: str, checked: "Checked | None"
+) -> Document:
+    results = findings.results
+    corpus, task = results.study.corpus, record.task
+    scores = [
+        [Cell(name), *(Cell(show_measure(name, n), n) for n in (value, config.mean(name)))]
+        for name, value in record.metrics.items()
+    ]
+    facts = [
+        f"Trained on {corpus.pairs['train']:,} pairs, with the digest {corpus.digest}",
+        f"BLEU: {record.details['bleu_signature']}",
+        f"latency_ms: PyTorch, batch size 1, one thread, {record.details['latency_device']}",
+        f"Versions: {record.details['versions']}",
+        f"Settings: {', '.join(f'{k}={show_value(v)}' for k, v in task.values.items())}",
+        *([f"AER is against {corpus.links_kind} links"] if "aer" in record.metrics else []),
+    ]
+    limits = [
+        "It translates one sentence on each line, and has been tested only on its own corpus.",
+        "The terms of the training data may limit how this model can be used.",
+    ]
+    use = "install nmt-study and run 'study translate' on this folder"
+    served: list[Block] = []
+    if checked:
+        use = "run 'pip install -r requirements.txt' and 'python translate.py < input.txt'"
+        served = [
+            Heading(f"This export: {form}"),
+            Paragraph("Measured by its own translate.py, on one thread of the exporting machine."),
+            Bullets(describe_check(checked)),
+        ]
+    elif task.sources:
+        limits.append(f"It runs {' and '.join(task.sources)}: read that, then add --trust-code.")
+    return Document(
+        f"A {corpus.source} to {corpus.target} translation model",
+        [
+            Paragraph(
+                f"Config {task.config_id} ({config.label}) of the study {results.name}, on seed "
+                f"{task.seed}: trial {task.trial_id}. To use it, {use}."
+            ),
+            *served,
+            Heading("Scores"),
+            Paragraph("This seed was the best on validation. Of a new training, expect the mean."),
+            Table(["Metric", "These weights", f"Mean of {len(config.trials)}"], scores),
+            Bullets(facts),
+            Heading("Limits"),
+            Bullets(limits + findings.warnings_on(config)),
+        ],
+    )

@@ -1,0 +1,84 @@
+"""A model as a folder that another runtime serves, with a script of its own."""
+
+import importlib.util
+import json
+import os
+import re
+import runpy
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from study.data.tokens import MOST_TOKENS
+from study.data.vocabulary import WORD_PARTS, Vocabulary
+from study.errors import StudyError
+from study.nmt.conversion import ctranslate2_model, onnx_graphs
+from study.nmt.decoding.translation import LENGTH_EXTRA, LENGTH_RATIO, banned_tokens
+from study.nmt.models.interface import Model
+from study.spec.settings import Settings
+
+if TYPE_CHECKING:
+    from study.production.served.text import TextTranslator
+
+_SCRIPTS = Path(__file__).with_name("served")
+
+
+class Runtime(NamedTuple):
+    name: str  # of its format, of its extra, and of its script in served/
+    title: str
+    package: str
+    converters: tuple[str, ...] = ()
+
+    def check(self, settings: Settings) -> None:
+        if self.name == "ctranslate2":
+            ctranslate2_model.check_expressible(settings)
+        for package in (self.package, *self.converters):
+            if not importlib.util.find_spec(package):
+                raise StudyError(
+                    f"this needs {package}. Install it with: pip install 'nmt-study[{self.name}]'"
+                )
+
+    def write(self, model: Model, vocabulary: Vocabulary, int8: bool, folder: Path) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        if self.name == "onnx":
+            onnx_graphs.write_graphs(model, banned_tokens(vocabulary), folder, int8)
+        else:
+            positions = LENGTH_RATIO * MOST_TOKENS + LENGTH_EXTRA + 1
+            ctranslate2_model.write_model(model, vocabulary.pieces, positions, folder, int8)
+        rules = {
+            "beam_size": model.settings.beam_size,
+            "replace_unknown": bool(model.settings.replace_unknown),
+            "word_pattern": WORD_PARTS.pattern if model.settings.tokenizer == "word" else None,
+            "most_tokens": MOST_TOKENS,
+            "length_ratio": LENGTH_RATIO,
+            "length_extra": LENGTH_EXTRA,
+        }
+        tested = re.match(r"\d+\.\d+", version(self.package))
+        texts = {
+            "translate.py": self._script(),
+            "decoding.json": json.dumps(rules, indent=2),
+            "requirements.txt": f"{self.package}>={tested and tested[0]}\nnumpy\nsentencepiece\n",
+        }
+        for name, text in texts.items():
+            (folder / name).write_text(text, encoding="utf-8")
+        (folder / vocabulary.file_name).write_bytes(vocabulary.model)
+
+    def _script(self) -> str:
+        """One file: the shared part stands in place of its import."""
+        own, shared = ((_SCRIPTS / f"{name}.py").read_text("utf-8") for name in (self.name, "text"))
+        shared = shared.split('"""\n\n', 1)[1]
+        return re.sub(r"\nfrom study\..*\n", lambda _: f"\n{shared}\n", own)
+
+
+RUNTIMES = {
+    "onnx": Runtime("onnx", "ONNX Runtime", "onnxruntime", ("onnx", "onnxscript")),
+    "ctranslate2": Runtime("ctranslate2", "CTranslate2", "ctranslate2"),
+}
+
+
+def served_from(folder: Path) -> "TextTranslator":
+    """By the folder's own script, on one thread."""
+    translator: TextTranslator = runpy.run_path(str(folder / "translate.py"))["Translator"](
+        folder, threads=1
+    )
+    return translator

@@ -1,0 +1,1 @@
+"""The scripts that exports carry. Each stands alone, and imports nothing of ours."""

@@ -1,0 +1,95 @@
+"""Translates with ONNX Runtime.
+
+python translate.py < input.txt > output.txt
+
+from translate import Translator
+print(list(Translator().translate(["A sentence."])))
+"""
+
+import os
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+from study.production.served.text import END, PAD, START, Hypothesis, TextTranslator
+
+TOKENS_TIMES_BEAM = 4096  # source tokens in a batch, for all hypotheses together
+# For each step: its hypotheses' parents and tokens, and where each parent attended.
+History = list[tuple[list[int], list[int], list[int]]]
+
+
+class Translator(TextTranslator):
+    def load(self, folder: Path, threads: int) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = threads, 3
+        self._encoder, self._decoder = (
+            onnxruntime.InferenceSession(folder / name, options, ["CPUExecutionProvider"])
+            for name in ("encoder.onnx", "decoder.onnx")
+        )
+        self._parts = [output.name for output in self._encoder.get_outputs()]
+        self._states = [name for name in self._parts if name.startswith("state")]
+
+    def search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
+        found: list[Hypothesis] = []
+        while (first := len(found)) < len(sources):
+            last, room = first + 1, TOKENS_TIMES_BEAM // self.beam_size
+            while last < len(sources) and (last + 1 - first) * len(sources[last]) <= room:
+                last += 1
+            found += self._beam_search(sources[first:last], limits[first:last])
+        return found
+
+    def _beam_search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
+        """A hypothesis that ends leaves the beam. The winner has the best score for each token."""
+        size, batch = min(self.beam_size, len(self.pieces)), len(sources)
+        source = np.array([each + [PAD] * (len(sources[-1]) - len(each)) for each in sources])
+        inputs = dict(zip(self._parts, self._encoder.run(None, {"source": source}), strict=True))
+        inputs |= {"source": source, "beam": np.zeros(size, np.float32)}
+        room, best_scores = np.full(batch, self.beam_size), [-np.inf] * batch
+        best: list[Hypothesis] = [[]] * batch
+        # A row for each live hypothesis, in the order of the sentences.
+        sentences = parents = np.arange(batch)
+        tokens, scores = np.full(batch, START), np.zeros(batch, np.float32)
+        history: History = []
+        for step in count():
+            inputs.update(
+                tokens=tokens, step=np.array([step]), sentences=sentences, parents=parents
+            )
+            gains, tokens, end_gains, attended, *state = self._decoder.run(None, inputs)
+            inputs.update(zip(self._states, state, strict=True))
+            if step >= limits[0]:
+                must_end = np.array(limits)[sentences] <= step
+                gains[must_end] = -np.inf
+                gains[must_end, 0], tokens[must_end, 0] = end_gains[must_end], END
+            scores, sentences = (scores[:, None] + gains).ravel(), sentences.repeat(size)
+            order = np.lexsort((-scores, sentences))
+            ranks = np.arange(len(order)) - sentences.searchsorted(sentences)
+            kept = order[(ranks < room[sentences]) & (scores[order] > -np.inf)]
+            has_ended = tokens.take(kept) == END
+            for candidate in kept[has_ended].tolist():
+                sentence, score = sentences[candidate], float(scores[candidate]) / (step + 1)
+                room[sentence] -= 1
+                if score > best_scores[sentence]:
+                    best_scores[sentence] = score
+                    best[sentence] = _trace_back(history, candidate // size)
+            if not len(kept := kept[~has_ended]):
+                break
+            parents, tokens = kept // size, tokens.take(kept)
+            scores, sentences = scores[kept], sentences[kept]
+            history.append((parents.tolist(), tokens.tolist(), attended.tolist()))
+        return best
+
+
+def _trace_back(history: History, row: int) -> Hypothesis:
+    path = []
+    for parents, tokens, attended in reversed(history):
+        path.append((tokens[row], attended[parents[row]]))
+        row = parents[row]
+    return path[::-1]
+
+
+if __name__ == "__main__":
+    Translator.main()

@@ -1,0 +1,55 @@
+"""Models with random weights give the same lines in ONNX Runtime and CTranslate2."""
+
+import os
+
+import pytest
+from architectures import every_architecture, random_model
+
+from study.data.vocabulary import END, learn_vocabulary
+from study.nmt.decoding.translation import translate
+from study.production.runtimes import RUNTIMES, served_from
+from study.textfiles import tidy
+
+TEXT = ["the cat sat, on a mat", "a hat that sat", "no"]
+LINES = [*TEXT, "", "   ", "t", "ไม่รู้จัก 未知 cat", "a mat, " * 12, "\ufeffcafe\u0301  the"]
+TRANSFORMER = {"architecture": "transformer", "hidden_size": 8, "heads": 2}
+# Between them: every attention type, score, encoder, decoder and cell. Tracing one takes seconds.
+MODELS = [
+    {"tokenizer": "word", "replace_unknown": True, "layer_norm": True, "score": "general"},
+    {"attention": "local_m", "score": "location", "cell": "gru", "input_feeding": False},
+    {"attention": "hard", "score": "concat", "decoder": "bahdanau", "encoder": "forward"},
+    {"attention": "none", "self_attention": "dot", "encoder": "reversed", "layers": 2},
+    TRANSFORMER | {"layers": 1, "encoder": "forward"},
+    TRANSFORMER | {"layers": 1, "attention": "local_p", "window": 1, "score": "cosine"},
+]
+
+
+def compare(runtime, values, folder, beam_sizes):
+    vocabulary = learn_vocabulary(values.get("tokenizer", "bpe"), 24, TEXT)
+    model = random_model(values, len(vocabulary), spread=0.8).float()
+    model.output_bias.data[END] += 1
+    RUNTIMES[runtime].write(model, vocabulary, False, folder)
+    served, replace = served_from(folder), bool(values.get("replace_unknown"))
+    for served.beam_size in beam_sizes:
+        expected = [*translate([model], vocabulary, map(tidy, LINES), served.beam_size, replace)]
+        assert [*served.translate(LINES)] == expected
+        assert [*served.translate(LINES[-1:])] == expected[-1:]
+
+
+@pytest.mark.parametrize("values", MODELS)
+def test_onnx_gives_the_same_lines(values, tmp_path):
+    compare("onnx", values, tmp_path, (1, 4, 30))
+    assert not any(b"/study/nmt/" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+@pytest.mark.skipif(not os.environ.get("STUDY_EXHAUSTIVE"), reason="set STUDY_EXHAUSTIVE=1")
+@every_architecture
+def test_onnx_gives_the_same_lines_for_every_combination(values, tmp_path):
+    compare("onnx", values, tmp_path, (3,))
+
+
+@pytest.mark.parametrize(
+    "values", [{}, {"share_embeddings": False, "tie_embeddings": False, "tokenizer": "word"}]
+)
+def test_ctranslate2_gives_the_same_greedy_lines(values, tmp_path):
+    compare("ctranslate2", TRANSFORMER | {"decoder_layers": 3} | values, tmp_path, (1,))
