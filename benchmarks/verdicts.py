@@ -23,6 +23,7 @@ from study.designs import design_of, read_study
 from study.designs.plan import Plan
 from study.store.records import Task
 from study.store.store import Store
+from study.store.user_scores import UserScores
 from study.sweep.planning import Planner, empty_plan
 
 # These give the noise of the Multi30k ablation, as `measure_noise` shows.
@@ -98,6 +99,9 @@ class _InMemory:
 
     def outputs(self, record, texts):
         return self.kept[record.task.trial_id]
+
+    def user_scores(self, study):
+        return UserScores(None, [])
 
 
 def simulate(scenario, studies):

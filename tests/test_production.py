@@ -9,6 +9,7 @@ from helpers import STUDY, TINY, results_of, run_study, schedule_for, train_all,
 
 import study
 from study.commands.export import export
+from study.production.export import Form
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def home(tmp_path_factory):
         "plain": "attention=none",
         "words": "tokenizer=word",
     }.items():
-        export("tiny", folder / name, selector, str(folder / "runs"))
+        export("tiny", folder / name, selector, Form(), False, str(folder / "runs"))
     return folder
 
 

@@ -68,7 +68,7 @@ def _check_comparable(a: System, b: System, scope: Scope) -> None:
     for side in (side for side in (a, b) if not side.has(scope.metric, scope.sets)):
         if isinstance(side, Baseline):
             raise InputError(
-                f"the baseline {side.label} has only the test_ metrics, on {', '.join(side.sets)}. "
+                f"the baseline {side.label} has only test scores, on {', '.join(side.sets)}. "
                 "Choose among those with --metric and --on."
             )
         if not side.always_diverged:

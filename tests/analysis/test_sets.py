@@ -174,7 +174,7 @@ def test_a_baseline_is_compared_like_a_config(cli, trained):
     assert compare("base", "production", "--json").json["difference"] == -one["difference"]
     for option in (["--on", "extra"], ["--metric", "aer"], ["--metric", "valid_bleu"]):
         reply = compare("production", "base", *option)
-        assert (reply.status, "has only BLEU and chrF, on test, news" in reply.err) == (2, True)
+        assert (reply.status, "has only test scores, on test, news" in reply.err) == (2, True)
 
 
 def test_an_export_trains_again_on_the_same_sets(cli, trained):

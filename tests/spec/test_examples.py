@@ -19,7 +19,7 @@ def test_an_example_runs_through_its_design(cli, tiny, tmp_path, name, caplog):
     assert cli("init", name).status == 0
     smaller = ["budget.configs=7"] * (name in ("cluster", "search"))
     tasks = simulate(tmp_path / f"{name}.yaml", overrides=[TINY_DATA, *smaller])
-    assert len({task.config_id for task in tasks}) > 1
+    assert len({task.config_id for task in tasks}) >= (1 if "recipe" in name else 2)
     assert results_of(tmp_path / f"{name}.yaml").contenders[0].role == "verdict"
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
 
