@@ -78,9 +78,9 @@ def test_a_gpu_that_stops_passing_its_probe_is_not_replaced_by_the_cpu(schedule)
 def test_a_search_does_not_score_a_trial_whose_workers_were_lost(tiny, monkeypatch):
     scored, choose = [], Suggester.choose
 
-    def noting(suggester, candidates, observed, running):
+    def noting(suggester, candidates, observed, *rest):
         scored.append(len(observed))
-        return choose(suggester, candidates, observed, running)
+        return choose(suggester, candidates, observed, *rest)
 
     monkeypatch.setattr(Suggester, "choose", noting)
     schedule = schedule_for(tiny(GRID + "design: search"))
