@@ -24,15 +24,15 @@ def train(given, store, schedule, epochs):
 
 
 def show_lengths(given):
-    runs = [("resumable", "auto")]
-    runs += [(name, epochs) for name in ("resumable", "standard") for epochs in vars(given)[name]]
+    runs = [(name, epochs) for name in ("resumable", "standard") for epochs in vars(given)[name]]
+    runs += [("resumable", "auto")]  # last, so that it goes on from a kept state
     perplexities = []
     for schedule, epochs in runs:
         row, _ = train(given, given.store, schedule, epochs)
         perplexities.append(row["valid_perplexity"])
         text = "{epochs_trained:.1f} | {valid_perplexity:.3f} | {valid_bleu:.2f} | {converged}"
         print(f"| {schedule}, {epochs} | {text.format(**row)} |", flush=True)
-    auto, *fixed = perplexities
+    *fixed, auto = perplexities
     if fixed:
         print(f"auto against the best fixed length: {auto / min(fixed) - 1:+.1%}")
 

@@ -24,13 +24,6 @@ class Batch(NamedTuple):
     # Without it, padding is masked, and no shape depends on the sentences' lengths.
     real_R: Tensor | None
 
-    def twice(self) -> "Batch":
-        """All the sentences, and then all of them again."""
-        source, previous, target = (tokens.repeat(2, 1) for tokens in self[:3])
-        if (real_R := self.real_R) is not None:
-            real_R = torch.cat([real_R, real_R + self.target_BT.numel()])
-        return Batch(source, previous, target, real_R)
-
 
 def make_batch(pairs: TokenPairs, rows: Rows, device: torch.device) -> Batch:
     return to_batch(pairs.source.padded(rows), pairs.target.padded(rows), device, masked=False)

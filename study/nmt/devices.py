@@ -1,5 +1,6 @@
 """The device that a trial runs on."""
 
+import ctypes
 import gc
 import platform
 import re
@@ -41,6 +42,7 @@ _NO_MEMORY = re.compile("can't allocate memory|out of memory|ALLOC_FAILED")
 _NO_MEMORY_TO_START = re.compile(
     r"CUDA (\w+ )?error: out of memory|cudaGetDeviceCount|cu(blas|blasLt|dnn)Create"
 )
+_MALLOC_LIMITS = {-3: 32 << 20, -1: 256 << 20}  # M_MMAP_THRESHOLD and M_TRIM_THRESHOLD
 
 
 def device_for(gpus: float | None) -> str:
@@ -154,6 +156,13 @@ def release_memory(thoroughly: bool) -> None:
     if torch.cuda.is_initialized():
         with suppress(RuntimeError):  # after a fault, every call to CUDA fails
             torch.cuda.empty_cache()
+
+
+def keep_freed_memory() -> None:
+    """glibc would hand a step's large tensors back to the system, and fault them in at the next."""
+    if platform.libc_ver()[0] == "glibc":
+        for option, size in _MALLOC_LIMITS.items():
+            ctypes.CDLL(None).mallopt(option, size)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -166,18 +166,6 @@ class Settings:
     dropout: float = _declare(
         float, 0.1, "On embeddings, between layers and before the output layer.", low=0, high=0.99
     )
-    encoder_dropout: float | None = _declare(
-        float,
-        0.0,
-        "On the source states that are attended to.",
-        low=0,
-        high=0.99,
-        needs={**_RNN, "attention": _ATTENDING},
-        old_value=0.0,
-    )
-    word_dropout: float = _declare(
-        float, 0.0, "On whole tokens' embeddings, on both sides.", low=0, high=0.99, old_value=0.0
-    )
     tokenizer: str = _choice(("bpe", "unigram", "word"), "bpe", "How text is cut into tokens.")
     vocab_size: int = _declare(int, 2000, "Tokens, for both languages together.", high=999_999)
     initialization: str | None = _choice(
@@ -234,14 +222,6 @@ class Settings:
     label_smoothing: float = _declare(
         float, 0.1, "Probability spread evenly over the vocabulary.", low=0, high=0.99
     )
-    r_drop: float = _declare(
-        float,
-        0.0,
-        "R-Drop's α. Above 0, each batch runs twice, and the two predictions are made to agree.",
-        low=0,
-        high=100,
-        old_value=0.0,
-    )
     precision: str = _choice(("fp32", "bf16"), "fp32", "bf16 trains under autocast.")
     beam_size: int = _declare(int, 5, "1 is greedy search.", high=1000, shapes_weights=False)
     replace_unknown: bool | None = _declare(
@@ -265,9 +245,6 @@ class Settings:
     def uses_adam(self) -> bool:
         """Muon leaves some weights to Adam, and takes its rates and its schedule."""
         return self.optimizer in _USING_ADAM
-
-    def without_dropout(self) -> "Settings":
-        return replace(self, dropout=0.0, encoder_dropout=0.0, word_dropout=0.0)
 
     def as_dict(self) -> dict[str, Any]:
         return dict(vars(self))

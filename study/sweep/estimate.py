@@ -22,8 +22,7 @@ _MOST_PROBES = 5
 _PROBING_SECONDS = 16.0
 _STARTUP_SECONDS = 15.0  # Ray, its workers' imports, and the report
 _WITHOUT_COST = {"learning_rate", "dropout", "label_smoothing", "clip_norm", "window"}
-_WITHOUT_COST |= {"weight_decay", "word_dropout", "encoder_dropout"}
-_WITHOUT_COST |= {"epochs", "max_epochs", "schedule"}  # for one epoch
+_WITHOUT_COST |= {"weight_decay", "epochs", "max_epochs", "schedule"}  # for one epoch
 _SIZES = {"hidden_size", "embedding_size", "vocab_size", "layers"}
 _SIZES |= {"decoder_layers", "feedforward_size"}
 

@@ -70,7 +70,7 @@ def train(values, steps, cuda_graphs=True, state=None):
         {"attention": "hard", "layers": 2, "self_attention": "concat"},
         {"attention": "local_p", "window": 1, "score": "general", "precision": "bf16"},
         {"optimizer": "sgd", "halve_after": 0.5, "halve_every": 0.5, "attention": "none"},
-        {"optimizer": "muon", "weight_decay": 0.1, "r_drop": 1.0, "word_dropout": 0.1},
+        {"optimizer": "muon", "weight_decay": 0.1},
         {"optimizer": "adadelta", "decoder": "bahdanau", "cell": "gru"},
     ],
 )

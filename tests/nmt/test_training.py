@@ -52,7 +52,7 @@ def test_links_of_a_copy_task_are_the_diagonal(encoder):
     "values",
     [
         {"attention": "hard", "layers": 2},
-        {"optimizer": "muon", "weight_decay": 0.1, "r_drop": 1.0, "word_dropout": 0.1},
+        {"optimizer": "muon", "weight_decay": 0.1},
         {"optimizer": "sgd", "learning_rate": 0.5, "halve_after": 0.5, "initialization": "luong"},
         {"optimizer": "adadelta", "decoder": "bahdanau", "initialization": "bahdanau"},
         {"attention": "local_p", "score": "general", "precision": "bf16", "cell": "gru"},
@@ -75,7 +75,7 @@ def test_a_restored_trainer_goes_on_exactly(values):
         {"optimizer": "sgd", "learning_rate": 1.0},
         {"optimizer": "adadelta", "learning_rate": 1.0},
         {"precision": "bf16"},
-        {"optimizer": "muon", "weight_decay": 0.1, "r_drop": 1.0},
+        {"optimizer": "muon", "weight_decay": 0.1},
     ],
 )
 def test_the_other_recipes_learn(values):

@@ -18,7 +18,6 @@ MODELS: dict[str, dict[str, Any]] = {
         "encoder": "forward",
         "cell": "gru",
         "input_feeding": False,
-        "r_drop": 1.0,
     },
     "local_p": {
         "attention": "local_p",

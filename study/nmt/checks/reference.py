@@ -63,7 +63,7 @@ class Reference:
     def __init__(self, settings: Settings) -> None:
         """The batch has `settings.batch_tokens`, in sentences of very unlike lengths."""
         # Devices draw dropout's masks differently. Adam's loss is the mean over tokens.
-        self._settings = replace(settings.without_dropout(), optimizer="adam")
+        self._settings = replace(settings, dropout=0.0, optimizer="adam")
         sentences = 2 * settings.batch_tokens // _LONGEST
         self._pairs = random_pairs(sentences, 1, _LONGEST, settings.vocab_size)
         self._rows = np.arange(sentences)

@@ -32,7 +32,7 @@ def capture_error(settings: Settings, device: str) -> float:
     sentences, length = bucket(settings.batch_tokens // _LENGTH, 8), _LENGTH
     # Padding changes the random draws. So a model that must sample has none, and keeps its dropout.
     if settings.attention != "hard":
-        settings, sentences, length = settings.without_dropout(), sentences - 1, length - 2
+        settings, sentences, length = replace(settings, dropout=0.0), sentences - 1, length - 2
     eager, captured = (
         _train(_trainer(settings, sentences, length, device, cuda_graphs), _STEPS)
         for cuda_graphs in (False, True)

@@ -41,26 +41,16 @@ def decode_references(model: Model, batch: Batch, need_weights: bool = False) ->
 
 @fast_kernels()
 def teacher_force(
-    model: Model,
-    batch: Batch,
-    smoothing: float = 0.0,
-    need_weights: bool = False,
-    r_drop: float = 0.0,
+    model: Model, batch: Batch, smoothing: float = 0.0, need_weights: bool = False
 ) -> Forced:
-    """With `r_drop`, the batch must be `twice` another."""
     decoded = decode_references(model, batch, need_weights)
     outputs_RH, target_R = decoded.outputs_NTH.flatten(0, 1), batch.target_BT.flatten()
     layer = model.output_weight, model.output_bias
     if (real_R := batch.real_R) is None:
-        loss, flat = cross_entropy(outputs_RH, *layer, target_R, smoothing, target_R != PAD, r_drop)
+        loss, flat = cross_entropy(outputs_RH, *layer, target_R, smoothing, target_R != PAD)
     else:
         loss, log_probability_R = cross_entropy(
-            outputs_RH.index_select(0, real_R),
-            *layer,
-            target_R.take(real_R),
-            smoothing,
-            None,
-            r_drop,
+            outputs_RH.index_select(0, real_R), *layer, target_R.take(real_R), smoothing
         )
         flat = log_probability_R.new_zeros(len(target_R)).index_copy_(0, real_R, log_probability_R)
     return Forced(loss, flat.view_as(batch.target_BT), decoded)

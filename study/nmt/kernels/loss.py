@@ -23,26 +23,16 @@ def cross_entropy(
     target_R: Tensor,
     smoothing: float,
     mask_R: Tensor | None = None,
-    r_drop: float = 0.0,
 ) -> tuple[Tensor, Tensor]:
     """The summed, smoothed loss, and each token's log-probability, which carries no gradient.
 
-    Rows where the mask is false count for nothing, and have a log-probability of 0. With `r_drop`,
-    the second half of the rows are the same tokens again, and the loss gains r_drop / 2 times the
-    KL divergence between a token's two predictions, in both directions (Liang et al. 2021).
+    Rows where the mask is false count for nothing, and have a log-probability of 0.
     """
     learning = torch.is_grad_enabled()
-    if r_drop:  # a token's two rows must be in one chunk
-        outputs_RH, target_R = _interleave(outputs_RH, 2), _interleave(target_R, 2)
-        mask_R = None if mask_R is None else _interleave(mask_R, 2)
     loss, log_probability_R = _Chunked.apply(
-        outputs_RH, weight_VH, bias_V, target_R, smoothing, mask_R, r_drop, learning
+        outputs_RH, weight_VH, bias_V, target_R, smoothing, mask_R, learning
     )
-    return loss, _interleave(log_probability_R, len(target_R) // 2) if r_drop else log_probability_R
-
-
-def _interleave(values_R: Tensor, parts: int) -> Tensor:
-    return torch.unflatten(values_R, 0, (parts, -1)).transpose(0, 1).flatten(0, 1)
+    return loss, log_probability_R
 
 
 class _Chunked(Function):
@@ -55,13 +45,11 @@ class _Chunked(Function):
         target_R: Tensor,
         smoothing: float,
         mask_R: Tensor | None,
-        r_drop: float,
         learning: bool,
     ) -> tuple[Tensor, Tensor]:
         exact, fast = weight_VH.dtype, compute_dtype(weight_VH)
         at_once = _LOGITS_AT_ONCE["gpu" if devices.is_gpu(weight_VH) else "cpu"]
         chunk = max(_FEWEST_ROWS, at_once // len(weight_VH))
-        chunk += chunk % 2 if r_drop else 0
         given = outputs_RH.dtype
         if mask_R is not None:  # masks go on the small tensors, and spare a pass over the logits
             outputs_RH, mask_R = outputs_RH * mask_R[:, None], mask_R.to(exact)
@@ -74,14 +62,11 @@ class _Chunked(Function):
             logits_RV = matmul(outputs_RH[rows], weight_VH.T, bias_V).to(exact)
             right_R, mean_R = logits_RV.gather(1, target_R1)[:, 0], logits_RV.mean(1)
             top_R = logits_RV.amax(1)
-            gaps_PV = logits_RV[::2] - logits_RV[1::2] if r_drop else None
             softmax_RV = torch.softmax(logits_RV, 1, out=logits_RV)
             # The likeliest token gives the normalizer without a second pass of exponentials.
             normalizer_R = top_R - softmax_RV.amax(1).log()
             log_probabilities.append(right_R - normalizer_R)
             losses.append(normalizer_R - right_R.lerp(mean_R, smoothing))
-            if gaps_PV is not None:
-                losses[-1] += _add_disagreement(softmax_RV, gaps_PV, r_drop / 2)
             if learning:
                 error_RV = softmax_RV.sub_(smoothing / len(weight_VH)) if smoothing else softmax_RV
                 error_RV.scatter_add_(
@@ -103,22 +88,7 @@ class _Chunked(Function):
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: None) -> tuple[Tensor | None, ...]:
         gradients, ctx.gradients = ctx.gradients, None
-        return *(gradient.mul_(scale) for gradient in gradients), *[None] * 5
-
-
-def _add_disagreement(softmax_RV: Tensor, gaps_PV: Tensor, weight: float) -> Tensor:
-    """Each row's share of weight · Σ (p − q)(log p − log q), for neighbouring rows p and q.
-
-    Its gradient is added to the softmax. The normalizers cancel, so the logits' gaps will do.
-    """
-    p_PV, q_PV = softmax_RV[::2], softmax_RV[1::2]
-    to_p_PV, to_q_PV = p_PV * gaps_PV, gaps_PV.mul_(q_PV)
-    under_p_P1, under_q_P1 = to_p_PV.sum(1, keepdim=True), to_q_PV.sum(1, keepdim=True)
-    to_p_PV.addcmul_(p_PV, 1 - under_p_P1).sub_(q_PV)
-    to_q_PV.addcmul_(q_PV, -1 - under_q_P1).add_(p_PV)
-    p_PV.add_(to_p_PV, alpha=weight)
-    q_PV.sub_(to_q_PV, alpha=weight)
-    return (weight / 2 * (under_p_P1 - under_q_P1)).expand(-1, 2).flatten()
+        return *(gradient.mul_(scale) for gradient in gradients), None, None, None, None
 
 
 def _sum_rows(values_RV: Tensor, mask_R: Tensor | None) -> Tensor:

@@ -95,12 +95,3 @@ class Dropout(nn.Module):
         # The CPU draws uniform numbers three times as fast as Bernoulli ones.
         scale = torch.rand(values.shape, device=values.device).ge_(self.rate).div_(1 - self.rate)
         return values * scale.to(values.dtype)
-
-
-class WordDropout(Dropout):
-    """Of whole embeddings (Sennrich et al. 2016)."""
-
-    def forward(self, values: Tensor) -> Tensor:
-        if not self.training or not self.rate:
-            return values
-        return values * super().forward(torch.ones_like(values[..., :1]))

@@ -33,13 +33,10 @@ class TrainingStep:
     def loss(self, batch: Batch) -> Tensor:
         """What the step minimizes. The batch's negative log-likelihood is added to `loss_sum`."""
         model, settings = self.model, self.model.settings
-        batch = batch.twice() if settings.r_drop else batch
         with devices.autocast(model.device, settings.precision):
-            forced = teacher_force(
-                model, batch, settings.label_smoothing, model.samples_attention, settings.r_drop
-            )
+            forced = teacher_force(model, batch, settings.label_smoothing, model.samples_attention)
             loss = forced.loss + self.reinforce(forced, batch) if self.reinforce else forced.loss
-        self.loss_sum.sub_(forced.log_probability_BT.sum(), alpha=0.5 if settings.r_drop else 1)
+        self.loss_sum -= forced.log_probability_BT.sum()
         # The papers' rates and clipping norms are for a loss averaged over sentences.
         counted = batch.target_BT if settings.uses_adam else batch.target_BT[:, 0]
         return loss / (counted != PAD).sum()

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from study.data.tokens import TokenPairs
+from study.nmt import devices
 from study.nmt.batches import Batch, make_batch
 from study.nmt.models.build import new_model
 from study.nmt.tensors import under
@@ -30,6 +31,7 @@ class Trainer:
         cuda_graphs: bool = False,
     ) -> None:
         """With `cuda_graphs` on the CPU, the step that a GPU would capture runs eagerly."""
+        devices.keep_freed_memory()
         self.settings, self.pairs, self.device = settings, pairs, torch.device(device)
         self.model = new_model(settings, vocab_size, seed).to(device)
         self.order = TrainingOrder(pairs, settings.batch_tokens, seed)

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from study.data.vocabulary import PAD
 from study.nmt.kernels.layout import BeamLayout
-from study.nmt.kernels.ops import Dropout, WordDropout
+from study.nmt.kernels.ops import Dropout
 from study.nmt.models.attention import build_attention
 from study.nmt.models.context import Attended, Source, attend, prepare_source
 from study.nmt.models.initialization import UNIFORM_RANGES, initialize
@@ -32,8 +32,6 @@ class RNNModel(Model):
         # to a deviation of 1/3: at 1, they saturate the gates, and attention forms late.
         self.embedding_scale = size**0.5 / 3 if settings.initialization == "xavier" else 1.0
         self.dropout = Dropout(settings.dropout)
-        self.word_dropout = WordDropout(settings.word_dropout)
-        self.encoder_dropout = Dropout(settings.encoder_dropout or 0.0)
         self.encoder = Encoder(settings)
         self.encoder_norm = (
             nn.LayerNorm(settings.hidden_size) if settings.layer_norm and settings.score else None
@@ -77,11 +75,10 @@ class RNNModel(Model):
         states_BSH = encoded.states_BSH
         if self.encoder_norm:
             states_BSH = self.encoder_norm(states_BSH) / 3  # or dot products saturate the softmax
-        states_BSH = self.encoder_dropout(states_BSH)
         return tuple(prepare_source(self.attention, states_BSH, mask_B1S)), state
 
     def _embed(self, embedding: nn.Embedding, tokens_NT: Tensor) -> Tensor:
-        return self.dropout.forward(self.word_dropout(embedding(tokens_NT) * self.embedding_scale))
+        return self.dropout.forward(embedding(tokens_NT) * self.embedding_scale)
 
     def decode(
         self,

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from study.data.vocabulary import PAD
 from study.nmt.kernels.layout import BeamLayout
-from study.nmt.kernels.ops import Dropout, WordDropout, positions
+from study.nmt.kernels.ops import Dropout, positions
 from study.nmt.models.context import Attended, Source, attend_with_heads
 from study.nmt.models.initialization import initialize
 from study.nmt.models.interface import Decoded, Memory, Model, State
@@ -54,7 +54,6 @@ class TransformerModel(Model):
         size, shared = settings.hidden_size, settings.share_embeddings
         self.source_embedding = None if shared else nn.Embedding(vocab_size, size)
         self.target_embedding = nn.Embedding(vocab_size, size)
-        self.word_dropout = WordDropout(settings.word_dropout)
         self.dropout = Dropout(settings.dropout)
         self.encoder = nn.ModuleList(EncoderLayer(settings) for _ in range(settings.layers))
         self.encoder_norm = nn.LayerNorm(size)
@@ -71,7 +70,7 @@ class TransformerModel(Model):
         initialize(self, "xavier", seed)
 
     def _embed(self, embedding: nn.Embedding, tokens_NT: Tensor, positions_T: Tensor) -> Tensor:
-        embedded_NTH = self.word_dropout(embedding(tokens_NT) * embedding.embedding_dim**0.5)
+        embedded_NTH = embedding(tokens_NT) * embedding.embedding_dim**0.5
         return self.dropout.forward(embedded_NTH + sinusoids(positions_T, embedded_NTH))
 
     def encode(self, source_BS: Tensor) -> tuple[Memory, State]:
