@@ -1,10 +1,13 @@
 """The operations in which the models' equations are written. All take and give plain tensors."""
 
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 
 from study.nmt import devices
 from study.nmt.kernels.deferred import defer_gradient, product
+from study.nmt.kernels.products import compute_dtype
 from study.nmt.kernels.scope import current_scope, once_per_scope
 
 
@@ -26,9 +29,12 @@ def scaled_dot_attention(
     scale: float | None = None,
 ) -> Tensor:
     """softmax(scale · query @ keysᵀ) @ values, in torch's fused kernel. The scale is 1/√D."""
-    return nn.functional.scaled_dot_product_attention(
-        query_BAQD, keys_BASD, values_BASD, mask, scale=scale
-    )
+    attend = partial(nn.functional.scaled_dot_product_attention, attn_mask=mask, scale=scale)
+    inputs = query_BAQD, keys_BASD, values_BASD
+    if query_BAQD.is_cpu and compute_dtype(query_BAQD) == torch.bfloat16:
+        with torch.autocast("cpu", enabled=False):  # in bf16 the way back is ten times as slow
+            return attend(*map(full_precision, inputs)).bfloat16()
+    return attend(*inputs)
 
 
 def masked_softmax(scores_BQS: Tensor, mask_BQS: Tensor) -> Tensor:
