@@ -50,11 +50,13 @@ def serve(name, folder):
     from study.spec.settings import resolve
 
     try:
-        from study.nmt.decoding.translation import translate
+        from study.nmt.decoding.translation import Search, translate
         from study.nmt.training.trainer import Trainer
     except ImportError:  # the layout of 0.1.0
         from study.nmt.trainer import Trainer
         from study.nmt.translation import translate
+
+        Search = None
 
     settings, sides = resolve(MODELS[name]), (lines("train.de"), lines("train.en"))
     vocabulary = learn_vocabulary("bpe", settings.vocab_size, [*sides[0], *sides[1]])
@@ -68,7 +70,9 @@ def serve(name, folder):
         return trainer.tokens - before, trainer.loss_sum()
 
     def decode(beam_size, batches):
-        texts = [[*translate([trainer.model], vocabulary, b, beam_size, False)] for b in batches]
+        search = [Search(beam_size)] if Search else [beam_size, False]
+        found = (translate([trainer.model], vocabulary, lines, *search) for lines in batches)
+        texts = [[each.text if Search else each for each in batch] for batch in found]
         return sum(map(len, batches)), texts
 
     work = {

@@ -14,7 +14,8 @@ import psutil
 from measured import study, workers_under, write_corpus
 
 from study.data import multi30k
-from study.data.pairs import Pairs, read_pairs
+from study.data.pairs import Pairs
+from study.data.reading import read_pairs
 from study.spec.schema import DataSpec
 
 

@@ -19,7 +19,7 @@ from pathlib import Path
 from statistics import median
 
 from study.data import multi30k
-from study.data.pairs import read_pairs
+from study.data.reading import read_pairs
 from study.data.vocabulary import learn_vocabulary
 from study.spec.schema import DataSpec
 

@@ -12,7 +12,7 @@ from study.data.tokens import TokenPairs
 from study.data.vocabulary import Subwords
 from study.metrics.translation import bleu
 from study.nmt import tensors
-from study.nmt.decoding.translation import translate
+from study.nmt.decoding.translation import Search, translate
 from study.nmt.models.build import load_model
 from study.nmt.training.trainer import Trainer
 from study.spec.settings import resolve
@@ -57,7 +57,7 @@ def train(trainer, last_step):
 def decode(folder, model, beam):
     vocabulary, sources = pieces(folder), lines(folder, "valid.de")
     started = time.process_time()
-    hypotheses = [*translate([model], vocabulary, sources, beam, False)]
+    hypotheses = [each.text for each in translate([model], vocabulary, sources, Search(beam))]
     rate = len(hypotheses) / (time.process_time() - started)
     score = bleu(hypotheses, lines(folder, "valid.reference"), "13a").score
     return {"sentences_per_second": rate, "bleu": score}

@@ -237,7 +237,7 @@ def align(
     folder: Path, source: Path, target: Path, read_out: str, device: str, trust_code: bool
 ) -> None:
     """Print 0-based i-j word links for each pair of lines, source first."""
-    from study.data.pairs import read_two_files
+    from study.data.reading import read_two_files
     from study.production.translator import align
 
     for links in align(folder, read_two_files(source, target), read_out, device, trust_code):
@@ -270,7 +270,7 @@ def aer(
     gold: Path, hypothesis: Path, source: Path | None, target: Path | None, **reading: Any
 ) -> Outcome:
     """Score any aligner's links: Pharaoh, gold (i?j, ipj), NAACL or RWTH."""
-    from study.data.pairs import read_two_files
+    from study.data.reading import read_two_files
     from study.metrics.link_files import score_files
 
     if (source is None) != (target is None):

@@ -7,6 +7,7 @@ import lzma
 import unicodedata
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
 
@@ -34,9 +35,16 @@ def tidy(text: str) -> str:
 
 
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
+    with opened(path) as file:
+        yield from split_lines(iter(lambda: file.read(_BLOCK), b""), str(path), encoding)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[BufferedIOBase]:
+    """Its bytes, unpacked if it is compressed."""
     try:
         with _open(path) as file:
-            yield from split_lines(iter(lambda: file.read(_BLOCK), b""), str(path), encoding)
+            yield file
     except (OSError, EOFError, lzma.LZMAError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or f"{error}. It may be cut short or damaged"
         raise InputError(f"{path} cannot be read: {reason}. Check the file.") from None
@@ -90,7 +98,7 @@ def _open(path: Path) -> BufferedIOBase:
     if magic == b"\xfd7zXZ\0":
         return lzma.open(path)
     if magic.startswith(b"PK\x03\x04"):
-        raise InputError(f"{path} is a zip archive or a spreadsheet. Unpack it, or save it as CSV.")
+        raise InputError(f"{path} is a zip archive. Unpack it, or name it .xlsx if it is one.")
     return path.open("rb")
 
 

@@ -96,6 +96,20 @@ def test_align_gives_the_links_that_the_trial_was_scored_on(cli, home, tmp_path)
     )
 
 
+def test_align_says_where_it_stops_reading(cli, home, tmp_path):
+    word = (home / "gold.xx").read_text().split()[0]
+    (tmp_path / "long").write_text(f"{word} " * 1100)
+    (tmp_path / "short").write_text(word)
+    assert "Only the first 1023 tokens" in cli("align", home / "base", "long", "short").err
+    assert not cli("align", home / "base", "short", "short").err
+
+
+def test_translate_with_its_input_closed(home):
+    command = ["sh", "-c", '"$@" <&-', "sh", *STUDY, "translate", home / "base"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2 and "standard input is closed" in done.stderr
+
+
 def test_export_overwrites_nothing_and_damage_is_noticed(cli, home, tmp_path):
     (tmp_path / "README.md").write_text("mine")
     assert cli("export", "tiny", tmp_path, "--store", home / "runs").status == 2

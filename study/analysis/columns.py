@@ -62,6 +62,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         _LINKS,
         ("best_step", int, "The step of the weights that were kept."),
         ("epochs_trained", float, "With the decay, and with any that a shorter trial had trained."),
+        ("cut_lines", int, "Translations, of all sets, that were cut at the limit of length."),
         (
             "converged",
             bool,

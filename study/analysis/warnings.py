@@ -1,19 +1,23 @@
 """Reasons to doubt a study's answer."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import fmean
 
 from study.analysis.results import Config, Results
 from study.analysis.settling import Settlement
-from study.data.corpus import data_warnings
+from study.data.warnings import data_warnings, set_title
+from study.metrics.translation import bleu
 from study.spec.settings import SETTINGS, show_value
 from study.spec.space import Range
+from study.store.datasets import Dataset
 from study.store.records import TrialRecord
+from study.store.trials import Trials
 from study.wording import counted, some_of
 
 _NEAR_EDGE = 0.1
 _STILL_IMPROVING = 0.02
+_MANY_CUT = 0.01
 
 
 def about_study(results: Results, trials_left: int) -> list[str]:
@@ -40,7 +44,34 @@ def about_fp16(records: Iterable[TrialRecord], is_adaptive: bool) -> Iterator[st
 
 
 def about_config(results: Results, config: Config) -> list[str]:
-    return [*_at_an_edge(results, config), *_still_improving(results, config)]
+    on_output = about_output(config.trials, results.dataset, results.store.trials)
+    return [*_at_an_edge(results, config), *_still_improving(results, config), *on_output]
+
+
+def about_output(records: Sequence[TrialRecord], dataset: Dataset, trials: Trials) -> Iterator[str]:
+    """Of completed trials of one config."""
+    info = dataset.info
+    lines = len(records) * sum(info.pairs[name] for name in ("valid", *info.test_sets))
+    if (cut := sum(record.cut_lines or 0 for record in records)) > _MANY_CUT * lines:
+        yield (
+            f"{cut:,} of {lines:,} translations were cut at the limit of length. A model that is "
+            "trained too briefly often repeats itself up to there."
+        )
+    for name in info.unnormalized if records else ():
+        outputs = [trials.outputs(record, numbers=False).hypotheses[name] for record in records]
+        pairs, tokenizer = dataset.pairs(name), info.bleu_tokenizer
+        ours, as_saved = (
+            fmean(bleu(output, first, tokenizer, more).score for output in outputs)
+            for first, *more in (
+                (pairs.target, *pairs.more_references),
+                dataset.unnormalized_references(name),
+            )
+        )
+        yield (
+            f"The {set_title(name)} references are not in Unicode's normal form NFC. BLEU is "
+            f"{ours:.2f} here, where both sides are in NFC, but sacrebleu gives {as_saved:.2f} on "
+            "your file as it is. Convert the file to NFC to get the same score elsewhere."
+        )
 
 
 def _about_data(results: Results) -> Iterator[str]:

@@ -59,6 +59,8 @@ def plan(path: Path, overrides: Sequence[str], location: str, measure: bool) -> 
         **{f"{split}_pairs": corpus.info.pairs[split] for split in ("train", "valid", "test")},
         "dropped": corpus.info.dropped,
         "seen_in_training": corpus.info.seen_in_training,
+        "seen_in_validation": corpus.info.seen_in_validation,
+        "copies": corpus.info.copies,
         "data_digest": corpus.info.digest,
         "least_trials": left,
         "most_trials": left + to_settle,

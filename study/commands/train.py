@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from study.analysis.tables import trial_row
-from study.analysis.warnings import about_fp16
+from study.analysis.warnings import about_fp16, about_output
 from study.commands import Outcome
 from study.data.corpus import read_corpus
 from study.designs import read_study
@@ -33,7 +33,8 @@ def train(path: Path, overrides: Sequence[str], location: str) -> Outcome:
     for inherited in plan.inherited:
         store.trials.commit(inherited)
     record = plan.results.get(task.trial_id) or _attempt(plan, task, store)
-    for warning in about_fp16([record], is_adaptive=False):
+    on_output = about_output([record] if record.outputs else [], plan.dataset, store.trials)
+    for warning in (*about_fp16([record], is_adaptive=False), *on_output):
         log.warning("%s", warning)
     previous = store.last_readable_study(spec.name)
     if previous is None or previous.is_one_training:  # a study that `run` planned is left alone

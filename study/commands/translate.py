@@ -16,6 +16,10 @@ _PAUSE_SECONDS = 0.2
 def translate(
     folders: Sequence[Path], beam_size: int | None, device: str, trust_code: bool
 ) -> None:
+    if sys.stdin is None:
+        raise InputError(
+            "standard input is closed. Give the text as in: study translate DIR < FILE"
+        )
     translator = Translator(*folders, beam_size=beam_size, device=device, trust_code=trust_code)
     waiting: list[str] = []
 

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from pathlib import Path
 
+from study.data.formats import read_sides
 from study.data.pairs import Pairs
 from study.errors import InputError
 from study.spec.study_file import StudyFile
-from study.textfiles import read_lines, tidy
+from study.textfiles import tidy
 
 Run = dict[str, list[str]]  # one seed's translations, by test set
 
@@ -19,7 +20,8 @@ def read_baselines(file: StudyFile, splits: Mapping[str, Pairs]) -> dict[str, li
             with file.source.at("baselines", name, set_name):
                 for run, path in zip(runs, paths, strict=True):
                     full_path = file.folder / Path(path).expanduser()
-                    lines = [*map(tidy, read_lines(full_path, file.spec.data.encoding))]
+                    (written,) = read_sides([full_path], (), file.spec.data.encoding)
+                    lines = [*map(tidy, written)]
                     run[set_name] = _fitted(lines, len(splits[set_name]), full_path, set_name)
         baselines[name] = runs
     return baselines

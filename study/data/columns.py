@@ -5,20 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise, permutations
-from pathlib import Path
 from typing import NamedTuple
 
-from study.data.languages import is_language_name, likeness, looks_swapped, names_of
+from study.data import headings
+from study.data.languages import likeness, looks_swapped
 from study.errors import InputError
+from study.wording import counted
 
 log = logging.getLogger(__name__)
-_ROLE_NAMES = (
-    {"source", "src", "input", "quelle", "origen"},
-    {"target", "tgt", "trg", "output", "reference", "ziel", "cible", "destino"},
-)
-_FILLERS = re.compile(r"\b(?:text|sentences?|language|lang)\b")
-_OTHER_HEADINGS = {"", "id", "translation", "original", "1", "2"}
-_ROWS_ABOVE_HEADER = 20
+_TOP_ROWS = 20  # where a header may stand
 _ADVICE = "Name them under data, as `columns: [SOURCE, TARGET]`, by heading or by number from 1."
 
 
@@ -27,152 +22,149 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-def pick_columns(
-    path: Path,
-    rows: list[Row],
-    languages: Sequence[str],
-    columns: Sequence[str] | None,
-    has_header: bool,
-) -> tuple[list[str], list[str]]:
-    if len(rows) <= has_header:
-        return [], []
-    width = Counter(len(row.cells) for row in rows if len(row.cells) > 1).most_common(1)
-    if not width:
-        raise InputError(f"{path} has one column. A table needs a source and a target.")
-    header, chosen = _find_header(rows, 1 if has_header else _ROWS_ABOVE_HEADER, languages, columns)
-    if header is None and (has_header or _is_header(rows, _after_title(rows))):
-        header = 0 if has_header else _after_title(rows)
-    body = rows[_after_title(rows) if header is None else header + 1 :]
-    headings = [] if header is None else rows[header].cells
-    if columns and all(column.isdecimal() and int(column) for column in columns):
-        chosen = [int(column) - 1 for column in columns]
-    if chosen is None:
-        if columns or any(is_language_name(_heading(cell)) for cell in headings):
+class Wanted(NamedTuple):
+    languages: Sequence[str]
+    columns: Sequence[str] | None
+    is_scored: bool  # a validation or test set
+
+    @property
+    def numbers(self) -> list[int]:
+        names = self.columns or []
+        return [int(n) - 1 for n in names] if all(n.isdecimal() and int(n) for n in names) else []
+
+
+def choose_columns(
+    name: str, rows: list[Row], wanted: Wanted, has_header: bool = False
+) -> tuple[list[Row], list[int]]:
+    """The rows of data, and the source's and the target's column."""
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1).most_common(1)
+    if not widths:
+        raise InputError(f"{name} has one column. A table needs a source and a target.")
+    named = {0: _named_columns(rows, 0, wanted)} if has_header else named_rows(rows, wanted)
+    top = 0 if has_header else _top_of_table(rows, named, wanted)
+    has_header = has_header or top in named or _looks_like_header(rows, top)
+    if not has_header and not wanted.is_scored:  # there, a lone cell is a pair with an empty side
+        while top and len(rows[top - 1].cells) > 1 and rows[top].line == rows[top - 1].line + 1:
+            top -= 1
+    if top:
+        skipped = counted(top, "row"), rows[top].line, rows[0].cells[0]
+        log.warning("%s: left out %s above line %d, as a title: %.60r.", name, *skipped)
+    body, first = rows[top + has_header :], rows[top].cells
+    chosen = wanted.numbers or named.get(top)
+    if not chosen:
+        texts = _texts(body, widths[0][0])
+        has_languages = any(headings.is_language(first[n]) for n in texts if n < len(first))
+        if wanted.columns or (has_header and has_languages):
             raise InputError(
-                f"{path} has no columns for {' and '.join(columns or languages)}. Its first row "
-                f"is {(headings or body[0].cells)!s:.200}. {_ADVICE}"
+                f"{name} has no columns for {' and '.join(wanted.columns or wanted.languages)}, "
+                f"or several. Its first row is {first!s:.200}. {_ADVICE}"
             )
-        chosen = _guess(path, body, width[0][0], languages)
+        chosen = _guess(name, texts, widths[0][0], wanted.languages)
+        for number in named if not has_header else ():
+            doubt = f"{name}:{rows[number].line} may be the header, but there are pairs above it."
+            if named[number] != chosen:
+                raise InputError(f"{doubt} So the columns are unclear. {_ADVICE}")
+            log.warning("%s It is read as a pair. To make it the header, give `columns`.", doubt)
     if chosen[0] == chosen[1]:
-        raise InputError(f"{path}: source and target are the same column. {_ADVICE}")
-    _check_widths(path, body, len(headings) or width[0][0], max(chosen) + 1)
-    source, target = ([row.cells[column] for row in body] for column in chosen)
-    return source, target
+        raise InputError(f"{name}: source and target are the same column. {_ADVICE}")
+    width, needed = len(first) if has_header else widths[0][0], max(chosen) + 1
+    for row in body:
+        if len(row.cells) < needed or any(row.cells[width:]):
+            raise InputError(
+                f"{name}:{row.line}: the row has {len(row.cells)} cells where "
+                f"{max(width, needed)} are expected. Mend the row: a sentence that holds the "
+                "delimiter needs quotes, and an empty one still needs its delimiter."
+            )
+    return body, chosen
 
 
-def _heading(cell: str) -> str:
-    if regional := re.fullmatch(r"(\w{2,3})[-_](?:[A-Z]{2}|Han[st]|Latn|Cyrl)", cell):
-        cell = regional[1]
-    return _FILLERS.sub("", re.sub(r"[_\W]+|(?<=\D)(?=\d)", " ", cell.lower())).strip()
+def named_rows(rows: list[Row], wanted: Wanted) -> dict[int, list[int]]:
+    """The top rows that name both columns."""
+    found = {n: _named_columns(rows, n, wanted) for n in range(min(len(rows), _TOP_ROWS))}
+    return {number: columns for number, columns in found.items() if columns}
 
 
-def _is_header(rows: list[Row], number: int) -> bool:
-    known = _OTHER_HEADINGS.union(*_ROLE_NAMES)
-    return (
-        sum(
-            (_heading(cell) in known or is_language_name(_heading(cell)))
-            and _varies(rows, column, number)
-            for column, cell in enumerate(rows[number].cells)
-            if re.search(r"[^\W\d]", cell)
-        )
-        >= 2
-    )
-
-
-def _after_title(rows: list[Row]) -> int:
-    """A title is a row above the table with one cell, or one followed by an empty row."""
-    for number, (row, after) in enumerate(pairwise(rows[:_ROWS_ABOVE_HEADER])):
-        stands_apart = number == 0 and after.line > row.line + 1 and not _gaps_are_common(rows)
-        if sum(map(bool, row.cells[1:])) and not stands_apart:
+def _top_of_table(rows: list[Row], named: dict[int, list[int]], wanted: Wanted) -> int:
+    """Its header or first pair. Above a header may be rows that are no pairs, or stand apart."""
+    top = rows[:_TOP_ROWS]
+    gaps = [n for n, (a, b) in enumerate(pairwise(top), start=1) if b.line > a.line + 1]
+    for number in named:
+        is_apart = gaps[-1:] == [number] or (wanted.columns and not wanted.numbers)
+        if is_apart or all(sum(map(_is_text, row.cells)) < 2 for row in rows[:number]):
             return number
-    return 0
+    starts = (n for n, row in enumerate(top) if any(row.cells[1:]) and (n or gaps != [1]))
+    return next(starts, 0)
 
 
-def _gaps_are_common(rows: list[Row]) -> bool:
-    return any(after.line > row.line + 1 for row, after in pairwise(rows[1:_ROWS_ABOVE_HEADER]))
+def _named_columns(rows: list[Row], number: int, wanted: Wanted) -> list[int]:
+    cells = rows[number].cells
+    if wanted.columns and not wanted.numbers:
+        lowered, names = ([text.lower() for text in texts] for texts in (cells, wanted.columns))
+        return [*map(lowered.index, names)] if {*names} <= {*lowered} else []
+    by_language = [[headings.closeness(cell, code) for cell in cells] for code in wanted.languages]
+    by_role = [[int(headings.plain(cell) in role) for cell in cells] for role in headings.ROLES]
+    for sides in (by_language, by_role):
+        chosen = []
+        for fits in sides:
+            below = {n: _below(rows, number, n) for n, fit in enumerate(fits) if fit}
+            ranks = {n: (_holds_sentences(b), fits[n]) for n, b in below.items() if b is not None}
+            best = [n for n in ranks if ranks[n] == max(ranks.values())]
+            chosen += best if len(best) == 1 else []
+        if len(chosen) == 2:
+            return chosen
+    return []
 
 
-def _find_header(
-    rows: list[Row], tried: int, languages: Sequence[str], columns: Sequence[str] | None
-) -> tuple[int | None, list[int] | None]:
-    """The header among the first `tried` rows, and the columns that it names."""
-    wanted = [[{_heading(name) for name in names_of(code)} for code in languages], [*_ROLE_NAMES]]
-    is_named = columns and not all(name.isdecimal() for name in columns)
-    for number, row in enumerate(rows[:tried]):
-        lowered = [cell.lower() for cell in row.cells]
-        if columns and is_named:
-            if all(name.lower() in lowered for name in columns):
-                return number, [lowered.index(name.lower()) for name in columns]
-            continue
-        headings = [_heading(cell) for cell in row.cells]
-        for sides in wanted:
-            matches = [
-                [
-                    n
-                    for n, name in enumerate(headings)
-                    if name and name in side and _varies(rows, n, number)
-                ]
-                for side in sides
-            ]
-            if all(len(side) == 1 for side in matches):
-                return number, [side[0] for side in matches]
-    return None, None
+def _looks_like_header(rows: list[Row], number: int) -> bool:
+    usual = [n for n, cell in enumerate(rows[number].cells) if headings.is_usual(cell)]
+    return sum(_below(rows, number, column) is not None for column in usual) >= 2
 
 
-def _varies(rows: list[Row], column: int, header: int) -> bool:
-    """A column of labels, such as a language's code on every row, holds no sentences."""
-    below = [
-        row.cells[column] for row in rows[header + 1 : header + 200] if column < len(row.cells)
-    ]
-    return not _is_labels(below) and below[:1] != [rows[header].cells[column]]
+def _below(rows: list[Row], number: int, column: int) -> list[str] | None:
+    """The cells under a heading. None for labels, such as a language's code on every row."""
+    cells = [row.cells[column] for row in rows[number:][:200] if column < len(row.cells)]
+    return None if _is_labels(cells[1:]) or cells[:1] == cells[1:2] else cells[1:]
 
 
 def _is_labels(cells: list[str]) -> bool:
     return any(cells) and len(set(cells)) <= len(cells) / 5 and " " not in "".join(cells)
 
 
-def _guess(path: Path, body: list[Row], width: int, languages: Sequence[str]) -> list[int]:
-    sample = [row.cells for row in body[:: max(1, len(body) // 1000)] if len(row.cells) >= width]
-    texts = {column: [cells[column] for cells in sample] for column in range(width)}
-    if width > 2:
-        texts = {column: cells for column, cells in texts.items() if _holds_sentences(cells)}
-    if len(texts) == 2:
-        chosen = list(texts)
-        if looks_swapped(languages, *texts.values()):
-            chosen.reverse()
-    else:
-        fits = {
-            order: min(likeness(code, texts[n]) for code, n in zip(languages, order, strict=True))
-            for order in permutations(texts, 2)
-        }
-        ranked = sorted(fits, key=fits.__getitem__, reverse=True)
-        if not ranked or fits[ranked[0]] < 0.15 + fits[ranked[1]]:
-            raise InputError(
-                f"{path}: cannot tell which of its {width} columns are {languages[0]} and "
-                f"{languages[1]}. {_ADVICE}"
-            )
-        chosen = list(ranked[0])
-    log.info(
-        "%s names no languages: read column %d as %s and column %d as %s. See `columns`.",
-        *(path, chosen[0] + 1, languages[0], chosen[1] + 1, languages[1]),
-    )
-    return chosen
+def _is_text(cell: str) -> bool:
+    """Not a number, an id or a label such as `Date:`."""
+    return not re.fullmatch(r"[\W\d_]*|[!-~]*\d[!-~]*|\w+:", cell)
 
 
 def _holds_sentences(cells: list[str]) -> bool:
-    """Not numbers, ids, labels or credits."""
-    is_code = re.compile(r"[\W\d_]*|[!-~]*\d[!-~]*").fullmatch
-    if 2 * sum(bool(is_code(cell)) for cell in cells) > len(cells):
-        return False
+    """Nor are credits, which all start alike."""
     filled = [cell for cell in cells if cell]
-    return not _is_labels(cells) and (len(filled) < 3 or len({cell[:16] for cell in filled}) > 1)
+    is_varied = len(filled) < 3 or len({cell[:16] for cell in filled}) > 1
+    return 2 * sum(map(_is_text, cells)) >= len(cells) and is_varied and not _is_labels(cells)
 
 
-def _check_widths(path: Path, body: list[Row], width: int, needed: int) -> None:
-    for row in body:
-        if len(row.cells) < needed or any(row.cells[width:]):
-            raise InputError(
-                f"{path}:{row.line}: the row has {len(row.cells)} cells where "
-                f"{max(width, needed)} are expected. Mend the row: a sentence that holds the "
-                "delimiter needs quotes, and an empty one still needs its delimiter."
-            )
+def _texts(body: list[Row], width: int) -> dict[int, list[str]]:
+    """Samples of the columns that may be a source or a target."""
+    sample = [row.cells for row in body[:: max(1, len(body) // 1000)] if len(row.cells) >= width]
+    texts = {column: [cells[column] for cells in sample] for column in range(width)}
+    if width == 2 and not all(map(str.isdecimal, texts[0])):
+        return texts
+    return {column: cells for column, cells in texts.items() if _holds_sentences(cells)}
+
+
+def _guess(name: str, texts: dict[int, list[str]], width: int, codes: Sequence[str]) -> list[int]:
+    if len(texts) == 2:
+        chosen = [*texts][:: -1 if looks_swapped(codes, *texts.values()) else 1]
+    else:
+        ranked = sorted(
+            (min(likeness(codes[0], texts[one]), likeness(codes[1], texts[other])), [one, other])
+            for one, other in permutations(texts, 2)
+        )
+        if not ranked or ranked[-1][0] < 0.15 + ranked[-2][0]:
+            which = f"which of its {width} columns are {' and '.join(codes)}"
+            raise InputError(f"{name}: cannot tell {which}. {_ADVICE}")
+        chosen = ranked[-1][1]
+    log.info(
+        "%s names no languages: read column %d as %s and column %d as %s. See `columns`.",
+        *(name, chosen[0] + 1, codes[0], chosen[1] + 1, codes[1]),
+    )
+    return chosen

@@ -2,67 +2,25 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
-from typing import Literal
-
-from pydantic import BaseModel
 
 from study.data import multi30k, silver, splits, toy
+from study.data.aligned_words import to_our_words
 from study.data.baselines import Run, read_baselines
+from study.data.info import CorpusInfo
+from study.data.inspection import inspect
 from study.data.languages import bleu_tokenizer_for
 from study.data.links import Links, read_links
-from study.data.pairs import Pairs, read_pairs, text_digest
+from study.data.pairs import Pairs, text_digest
+from study.data.reading import read_as_written, read_pairs
+from study.data.warnings import data_warnings
 from study.errors import InputError
-from study.spec.identity import digest_of
 from study.spec.schema import AlignmentSpec, DataSpec
 from study.spec.study_file import StudyFile
 
 log = logging.getLogger(__name__)
-
-
-class CorpusInfo(BaseModel):
-    """What was read. It is kept with a study, and holds no sentences."""
-
-    source: str
-    target: str
-    synthetic: bool
-    bleu_tokenizer: str
-    pretokenized: bool
-    links_kind: Literal["gold", "silver"] | None
-    links_reading: str | None
-    pairs: dict[str, int]
-    dropped: dict[str, int]
-    seen_in_training: dict[str, int]
-    held_out: list[str]  # the splits that were taken out of the training file
-    texts: dict[str, str]  # digests of "train.source", "valid.target", "links" and so on
-    tests: list[str] = []  # the names of the further test sets
-
-    @property
-    def test_sets(self) -> tuple[str, ...]:
-        return "test", *self.tests
-
-    @cached_property
-    def vocabulary_digest(self) -> str:
-        return digest_of(self.texts["train.source"], self.texts["train.target"])
-
-    @cached_property
-    def training_digest(self) -> str:
-        """Of all that shapes weights. Validation does, by choosing the checkpoint."""
-        valid = self.texts["valid.source"], self.texts["valid.target"]
-        return digest_of(self.vocabulary_digest, valid)
-
-    @cached_property
-    def validation_digest(self) -> str:
-        """Of all that shapes the scores by which configs are chosen."""
-        texts = {n: text for n, text in self.texts.items() if n.split(".")[0] not in self.test_sets}
-        return digest_of(texts, self.links_kind, self.bleu_tokenizer)
-
-    @cached_property
-    def digest(self) -> str:
-        return digest_of(self.texts, self.links_kind, self.bleu_tokenizer)
 
 
 @dataclass(frozen=True)
@@ -71,6 +29,7 @@ class Corpus:
     splits: dict[str, Pairs]  # train, valid, each test set, and aligned where there are links
     gold: list[Links] | None
     baselines: dict[str, list[Run]]
+    unnormalized: dict[str, list[list[str]]] = field(default_factory=dict)  # as in `info`
 
 
 def read_corpus(file: StudyFile) -> Corpus:
@@ -89,14 +48,17 @@ def read_corpus(file: StudyFile) -> Corpus:
             multi30k.fetch_test_sets(languages, further)
         prefixes = multi30k.PREFIXES | {name: name for name in further}
         read = {name: read_pairs([prefix], home, spec) for name, prefix in prefixes.items()}
-    for split in ("train", "valid", "test"):
-        if files := getattr(spec, split):
-            with file.source.at("data", split):
-                read[split] = read_pairs(files, folder, spec)
-    for name, files in spec.tests.items():
+    if spec.train:
+        with file.source.at("data", "train"):
+            read["train"] = read_pairs(spec.train, folder, spec)
+    written: dict[str, Pairs] = {}
+    for name, files in {"valid": spec.valid, "test": spec.test, **spec.tests}.items():
         if files:
-            with file.source.at("data", "tests", name):
-                read[name] = read_pairs(files, folder, spec)
+            with file.source.at("data", *["tests"] * (name in spec.tests), name):
+                written[name] = read_as_written(files, folder, spec, is_scored=True)
+            read[name] = written[name].tidied()
+    unnormalized = {name: _references(pairs) for name, pairs in written.items()}
+    unnormalized = {n: own for n, own in unnormalized.items() if own != _references(read[n])}
     held_out = [split for split in ("valid", "test") if split not in read]
     with file.source.at("data", "train"):
         read["train"], dropped = splits.usable(read["train"], spec.max_length)
@@ -109,9 +71,11 @@ def read_corpus(file: StudyFile) -> Corpus:
         read["aligned"] = Pairs(read["valid"].source, read["valid"].target)
     if spec.alignments:
         with file.source.at("data", "alignments"):
+            linked = written.get("valid", read["valid"])
             if spec.alignments.text:
-                read["aligned"] = read_pairs(spec.alignments.text, folder, spec)
-            gold, reading = _read_gold(spec.alignments, folder, read["aligned"])
+                linked = read_as_written(spec.alignments.text, folder, spec, is_scored=False)
+                read["aligned"] = linked.tidied()
+            gold, reading = _read_gold(spec.alignments, folder, linked)
     texts = {
         f"{split}.{side}": text_digest(lines)
         for split, pairs in read.items()
@@ -119,50 +83,37 @@ def read_corpus(file: StudyFile) -> Corpus:
     }
     if gold:
         texts["links"] = text_digest(map(str, gold))
-    known, references = set(read["train"].source), read["valid"].target
+    references = read["valid"].target
+    tokenizer = spec.bleu_tokenizer or bleu_tokenizer_for(spec.target or "", references)
+    with file.source.at("data"):
+        facts = inspect(read, tokenizer)
     info = CorpusInfo(
         source=spec.source or "source",
         target=spec.target or "target",
         synthetic=spec.corpus == "toy",
-        bleu_tokenizer=spec.bleu_tokenizer or bleu_tokenizer_for(spec.target or "", references),
+        bleu_tokenizer=tokenizer,
         pretokenized=4 * sum(line.endswith(" .") for line in references) > len(references),
         links_kind="gold" if gold else "silver" if spec.alignments else None,
         links_reading=reading,
         pairs={split: len(pairs) for split, pairs in read.items()},
         dropped=dropped,
-        seen_in_training={
-            split: sum(source in known for source in read[split].source)
-            for split in ("valid", "test", *spec.tests)
-        },
         held_out=held_out,
         texts=texts,
         tests=list(spec.tests),
+        unnormalized={name: [*map(text_digest, own)] for name, own in unnormalized.items()},
+        **facts,
     )
     with file.source.at("verdict_sets"):
         check_poolable(info, file.spec.verdict_sets)
     for warning in data_warnings(info):
         log.warning("%s", warning)
-    return Corpus(info, read, gold, read_baselines(file, read))
+    return Corpus(info, read, gold, read_baselines(file, read), unnormalized)
 
 
-def data_warnings(info: CorpusInfo) -> list[str]:
-    warnings = [
-        f"{count} of {info.pairs[split]} {'validation' if split == 'valid' else split} sentences "
-        "also occur in training, which inflates their scores."
-        for split, count in info.seen_in_training.items()
-        if count
-    ]
-    if any(info.dropped.values()):
-        warnings.append(
-            f"Dropped from training: {info.dropped['empty']} pairs with an empty side, and "
-            f"{info.dropped['too_long']} over max_length."
-        )
-    for name in info.test_sets:
-        if info.texts["valid.source"] == info.texts[f"{name}.source"]:
-            warnings.append(
-                f"The {name} set is the validation set, so it is no fair test of a choice."
-            )
-    return warnings
+def _references(pairs: Pairs) -> list[list[str]]:
+    """With single spaces, which change no score."""
+    sides = pairs.target, *pairs.more_references
+    return [[" ".join(line.replace("\ufeff", "").split()) for line in lines] for lines in sides]
 
 
 def check_poolable(info: CorpusInfo, sets: Sequence[str]) -> None:
@@ -192,4 +143,5 @@ def _read_gold(
     file = read_links(folder / Path(spec.links).expanduser())
     reading = file.work_out(pairs, spec.first_index, spec.swap)
     log.info("Read %s as %s links, %s.", file.path, file.format, reading)
-    return file.read_as(reading, len(pairs)), f"{file.format}, {reading}"
+    links = map(to_our_words, file.read_as(reading, len(pairs)), pairs.source, pairs.target)
+    return [*links], f"{file.format}, {reading}"

@@ -1,71 +1,75 @@
-"""What a language code tells us: its names, its script and how to score it."""
+"""What a language's code or name tells us: which language it is, its script and how to score it."""
 
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from functools import cache
 
-_HAN = "\u3400-\u9fff\uf900-\ufaff"
-_KANA = "\u3040-\u30ff"
-_THAI = "\u0e00-\u0e7f"
-_CYRILLIC = "[\u0400-\u04ff]"
-_ARABIC = "[\u0600-\u06ff]"
-UNSPACED = _HAN + _KANA + _THAI
-_LENGTH_UNITS = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]{{1,30}}")
+import regex
+from langcodes import Language
+from language_data.names import load_trie, normalize_name
+from language_data.util import data_filename
 
-
-class _Language(NamedTuple):
-    names: str
-    sign: str  # a pattern that much of its text has, and little other text
-    bleu_tokenizer: str = "13a"
-
-
-def _any_word(words: str) -> str:
-    return rf"\b(?:{words.replace(' ', '|')})\b"
-
-
-_LANGUAGES = (
-    _Language("en eng english englisch anglais", _any_word("the and you with that this it are")),
-    _Language("de deu ger german deutsch", _any_word("der und ich nicht ist ein eine das mit")),
-    _Language("fr fra fre french français", _any_word("le les et est une pas dans vous des")),
-    _Language("es spa spanish español", _any_word("el los las una está y por con")),
-    _Language("it ita italian italiano", _any_word("il di che è non sono della")),
-    _Language("pt por portuguese português", _any_word("não uma um você é com os")),
-    _Language("nl nld dutch nederlands", _any_word("het een ik niet van zijn")),
-    _Language("cs ces czech čeština", "[řůě]"),
-    _Language("zh cmn zho chi yue chinese mandarin 中文", f"[{_HAN}]", "zh"),
-    _Language("ja jpn japanese 日本語", f"[{_KANA}]", "char"),
-    _Language("th tha thai", f"[{_THAI}]", "char"),
-    _Language("ko kor korean", "[\uac00-\ud7af]"),
-    _Language("ru rus russian", _CYRILLIC),
-    _Language("uk ukr ukrainian", _CYRILLIC),
-    _Language("bg bul bulgarian", _CYRILLIC),
-    _Language("ar ara arabic", _ARABIC),
-    _Language("fa pes fas persian", _ARABIC),
-    _Language("he heb hebrew", "[\u0590-\u05ff]"),
-    _Language("el ell greek", "[\u0370-\u03ff]"),
-    _Language("hi hin hindi", "[\u0900-\u097f]"),
-)
-_BY_NAME = {name: language for language in _LANGUAGES for name in language.names.split()}
+_CHINESE_AND_JAPANESE, _THAI = "\u3400-\u9fff\uf900-\ufaff\u3040-\u30ff", "\u0e00-\u0e7f"
+UNSPACED = _CHINESE_AND_JAPANESE + _THAI
+_WORDS = re.compile(rf"[{_CHINESE_AND_JAPANESE}]|[{_THAI}]{{1,4}}|[^\s{UNSPACED}]{{1,30}}")
+# Patterns that much of a language's text has, and little other text. Elsewhere the script tells.
+_SIGNS = {
+    "en": r"\b(the|and|you|with|that|this|it|are)\b",
+    "de": r"\b(der|und|ich|nicht|ist|ein|eine|das|mit)\b",
+    "fr": r"\b(le|les|et|est|une|pas|dans|vous|des)\b",
+    "es": r"\b(el|los|las|una|está|y|por|con)\b",
+    "it": r"\b(il|di|che|è|non|sono|della)\b",
+    "pt": r"\b(não|uma|um|você|é|com|os)\b",
+    "nl": r"\b(het|een|ik|niet|van|zijn)\b",
+    "cs": "[řůě]",
+    "ja": r"[\p{Hiragana}\p{Katakana}]",
+    "ko": r"\p{Hangul}",
+    "zh": r"\p{Han}",
+    "yue": r"\p{Han}",
+}
+_BLEU_TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "char", "th": "char"}
+_names = cache(lambda: load_trie(data_filename("trie/und/name_to_language.marisa")))
 
 
-def _known(code: str) -> _Language | None:
-    return _BY_NAME.get(re.split("[-_]", code.lower())[0])
+def language_of(text: str) -> Language | None:
+    """From a code such as `deu` or `pt_BR`, or a name in any language, as in `Suomi`."""
+    name, _, variety = text.removesuffix(")").partition(" (")
+    # Whole names only. The library's own search would take "English is hard" for English.
+    spellings = map(normalize_name, (text, f"{variety} {name}", name))
+    named = [found[0].decode() for each in spellings if (found := _names().get(each))]
+    is_code = re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", text)
+    for tag in [text] if is_code else named[:1]:
+        with suppress(ValueError):
+            language = Language.get(tag).prefer_macrolanguage()
+            with suppress(LookupError):
+                language = language.update(Language.find_name("territory", variety))
+            return language if language.language and language.is_valid() else None
+    return None
 
 
-def names_of(code: str) -> set[str]:
-    """What a column in this language might be called."""
-    language = _known(code)
-    return {code.lower(), *(language.names.split() if language else ())}
+def major_code(text: str) -> str | None:
+    """Of a language with two letters to it. Most other codes are words too, as `the` and `src`."""
+    language = None if text.lower() == "src" else language_of(text)
+    code = language.language or "" if language else ""
+    return code if len(code) == 2 or code in _SIGNS else None
 
 
-def is_language_name(word: str) -> bool:
-    return word.lower() in _BY_NAME
+def serves_for(found: Language, wanted: Language) -> bool:
+    """`pt` serves for `pt-BR` and the reverse, but not `pt-PT`. Nor does `zh-Hans` for `zh-TW`."""
+    if found.territory and wanted.territory and found.territory != wanted.territory:
+        return False
+    is_plain = any(not (each.script or each.territory) for each in (found, wanted))
+    same_script = found.maximize().script == wanted.maximize().script
+    return found.language == wanted.language and (is_plain or same_script)
 
 
 def likeness(code: str, lines: Sequence[str]) -> float:
     """The share of lines that bear a sign of the language, or 0 if we know of none."""
-    language = _known(code)
-    return _share(language.sign, lines) if language else 0.0
+    major = major_code(code) or "und"
+    script = Language.get(major).maximize().script
+    sign = _SIGNS.get(major) or (script != "Latn" and rf"\p{{{script}}}")
+    return _share(sign, lines) if sign else 0.0
 
 
 def looks_swapped(languages: Sequence[str], first: Sequence[str], second: Sequence[str]) -> bool:
@@ -76,19 +80,19 @@ def looks_swapped(languages: Sequence[str], first: Sequence[str], second: Sequen
 
 
 def bleu_tokenizer_for(code: str, lines: Sequence[str]) -> str:
-    """sacreBLEU's tokenizer for a target language, or for its script if the code says nothing."""
-    if language := _known(code):
-        return language.bleu_tokenizer
-    if _share(f"[{_KANA}{_THAI}\u0e80-\u109f\u1780-\u17ff]", lines) > 0.5:
+    """sacreBLEU's tokenizer for a target language, or else for the script of its text."""
+    if (major := major_code(code) or "") in _SIGNS | _BLEU_TOKENIZERS:
+        return _BLEU_TOKENIZERS.get(major, "13a")
+    if _share(f"[\u3040-\u30ff{_THAI}\u0e80-\u109f\u1780-\u17ff]", lines) > 0.5:
         return "char"
-    return "zh" if _share(f"[{_HAN}]", lines) > 0.5 else "13a"
+    return "zh" if _share(_SIGNS["zh"], lines) > 0.5 else "13a"
 
 
 def word_count(line: str) -> int:
-    """Words. In scripts without spaces each character counts, and elsewhere every 30."""
-    return len(_LENGTH_UNITS.findall(line))
+    """A word is at most a character of Chinese or Japanese, four of Thai, or 30 of any other."""
+    return len(_WORDS.findall(line))
 
 
 def _share(pattern: str, lines: Sequence[str]) -> float:
     sample = lines[:: max(1, len(lines) // 1000)]
-    return sum(bool(re.search(pattern, line, re.I)) for line in sample) / max(1, len(sample))
+    return sum(bool(regex.search(pattern, line, regex.I)) for line in sample) / max(1, len(sample))

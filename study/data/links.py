@@ -96,7 +96,7 @@ class LinkFile:
             return readings[0]
         self.read_as(readings[0], len(pairs))
         lengths = [
-            (len(source.split()), len(target.split()))
+            (_most_words(source), _most_words(target))
             for source, target in zip(pairs.source, pairs.target, strict=True)
         ]
         misfits = {reading: self._misfits(reading, lengths) for reading in readings}
@@ -126,6 +126,11 @@ class LinkFile:
         if self.format == "NAACL" and reading.first_index == 1:  # there, 0 stands for no word
             return [link for link in self.written if link.left and link.right]
         return self.written
+
+
+def _most_words(line: str) -> int:
+    """To most aligners, only ASCII spaces part words. So a wide space alone is a word."""
+    return max(len(line.split()), len(re.findall(r"\S+", line, re.ASCII)))
 
 
 def read_links(path: Path) -> LinkFile:

@@ -1,5 +1,6 @@
 """Tokenized sentences in two flat arrays, which processes on one node can share."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -13,6 +14,9 @@ from study.data.vocabulary import END, PAD, Vocabulary
 # A model reads no further, which bounds the memory that one stray line can take.
 MOST_TOKENS = 1024
 _LINES_AT_ONCE = 20_000
+LENGTH_RATIO, LENGTH_EXTRA = 2, 16  # a translation's most tokens, from its source's
+MOST_OUTPUT_TOKENS = LENGTH_RATIO * MOST_TOKENS + LENGTH_EXTRA
+_FITTING_SHARE, _ROOM = 0.99, 1.25  # the rest of a corpus may be misaligned
 
 
 @dataclass(frozen=True)
@@ -53,3 +57,9 @@ class TokenPairs:
     @classmethod
     def encode(cls, vocabulary: Vocabulary, source: Sequence[str], target: Sequence[str]) -> Self:
         return cls(Sentences.encode(vocabulary, source), Sentences.encode(vocabulary, target))
+
+    def length_ratio(self) -> int:
+        """The usual one, or more where that would cut these targets."""
+        ratios = (self.target.lengths - 1 - LENGTH_EXTRA) / self.source.lengths
+        needed = float(np.quantile(ratios, _FITTING_SHARE))
+        return LENGTH_RATIO if needed <= LENGTH_RATIO else math.ceil(_ROOM * needed)

@@ -6,6 +6,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
+from typing import Any
 
 import sentencepiece
 
@@ -14,10 +15,17 @@ from study.errors import InputError
 
 PAD, UNKNOWN, START, END = range(4)
 _SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
-_SPACE = "▁"
+SPACE = "▁"
 # Not "<unk>", which BLEU's tokenizer would count as three wrong words.
-_UNKNOWN_WORD = _SPACE + "UNK"
+_UNKNOWN_WORD = SPACE + "UNK"
 _MOST_LINES = 1_000_000
+_SKIPPED = "▅"  # SentencePiece learns from no line with this
+RESERVED = (*_SPECIALS, _SKIPPED, SPACE)
+ESCAPED_SPACE = "\U0010fffd"  # a private character, which stands for a ▁ of the text itself
+_OPENING, _QUOTES, _LINKING = r"[(\[{（「『„‚¿¡]", '["“«»‘]', rf"[-'’/@#$€£{UNSPACED}]"
+# A copied word follows the first without a space, and the second if it had none in the source.
+JOINS = f"{_OPENING}$", f"({SPACE}{_QUOTES}|{_LINKING})$"
+JOINING = re.compile("|".join((_OPENING, _QUOTES, _LINKING)))
 # Runs of letters with their combining marks, or any other single character.
 WORD_PARTS = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+|\S")
 
@@ -31,13 +39,17 @@ class Vocabulary(ABC):
     def __init__(self, model: bytes, pieces: list[str]) -> None:
         self.model = model
         self.pieces = pieces
+        self.escapes_space = any(ESCAPED_SPACE in piece for piece in pieces)
 
     def __len__(self) -> int:
         return len(self.pieces)
 
-    @abstractmethod
     def encode(self, lines: Sequence[str]) -> list[list[int]]:
         """Token numbers, without an end mark."""
+        return self._encode([*map(_escaped, lines)] if self.escapes_space else lines)
+
+    @abstractmethod
+    def _encode(self, lines: Sequence[str]) -> list[list[int]]: ...
 
     def word_numbers(self, line: str) -> list[int]:
         """For each token of `line`, which of its space-separated words it belongs to."""
@@ -48,8 +60,19 @@ class Vocabulary(ABC):
         pieces = [self.pieces[token] for token in tokens]
         for place, token in enumerate(tokens):
             if token == UNKNOWN:
-                pieces[place] = _SPACE + stand_ins[place] if stand_ins else _UNKNOWN_WORD
-        return " ".join("".join(pieces).replace(_SPACE, " ").split())
+                before = self.pieces[tokens[place - 1]] if place else ""
+                pieces[place] = _spaced(stand_ins[place], before) if stand_ins else _UNKNOWN_WORD
+        return " ".join("".join(pieces).replace(SPACE, " ").replace(ESCAPED_SPACE, SPACE).split())
+
+
+def _escaped(line: str) -> str:
+    return line.replace(SPACE, ESCAPED_SPACE)
+
+
+def _spaced(word: str, before: str) -> str:
+    if re.search(JOINS[0], before):
+        return word.removeprefix(SPACE)
+    return word if re.search(JOINS[1], before) else SPACE + word
 
 
 class Subwords(Vocabulary):
@@ -60,7 +83,7 @@ class Subwords(Vocabulary):
         self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
         super().__init__(model, self._processor.id_to_piece(list(range(len(self._processor)))))
 
-    def encode(self, lines: Sequence[str]) -> list[list[int]]:
+    def _encode(self, lines: Sequence[str]) -> list[list[int]]:
         return list(self._processor.encode(list(lines), num_threads=1))
 
 
@@ -74,17 +97,22 @@ class Words(Vocabulary):
         super().__init__(model, json.loads(model))
         self._numbers = {piece: number for number, piece in enumerate(self.pieces)}
 
-    def encode(self, lines: Sequence[str]) -> list[list[int]]:
+    def _encode(self, lines: Sequence[str]) -> list[list[int]]:
         return [[self._numbers.get(word, UNKNOWN) for word in split_words(line)] for line in lines]
 
 
 def split_words(line: str) -> list[str]:
     """Words and punctuation, each marked if a space stood before it."""
     return [
-        part if place else _SPACE + part
+        part if place else SPACE + part
         for word in line.split()
         for place, part in enumerate(WORD_PARTS.findall(word))
     ]
+
+
+def meets_reserved(tokenizer: str, reserved: Sequence[str]) -> bool:
+    """Whether the first release learned another vocabulary from text that has these."""
+    return SPACE in reserved if tokenizer == "word" else bool(reserved)
 
 
 def vocabulary_class(tokenizer: str) -> type[Words] | type[Subwords]:
@@ -95,9 +123,9 @@ def least_size(tokenizer: str, lines: Sequence[str]) -> int:
     """The smallest vocabulary that works: subwords need a token for every character."""
     if tokenizer == "word":
         return len(_SPECIALS) + 1
-    characters = {_SPACE}
+    characters = {SPACE}
     for line in _sample(lines):
-        characters.update(line)
+        characters.update(_escaped(line))
     return len(_SPECIALS) + len(characters - {" "})
 
 
@@ -108,12 +136,14 @@ def learn_vocabulary(tokenizer: str, size: int, lines: Sequence[str]) -> Vocabul
             f"vocab_size {size} is too small for this corpus. The least that works is {least}."
         )
     if tokenizer == "word":
-        counts = Counter(word for line in lines for word in split_words(line))
+        counts = Counter(word for line in lines for word in split_words(_escaped(line)))
         words = sorted(counts, key=lambda word: (-counts[word], word))
         return Words(json.dumps((_SPECIALS + words)[:size], ensure_ascii=False).encode())
-    model = io.BytesIO()
+    model, sample = io.BytesIO(), _sample(lines)
+    has_skipped = any(_SKIPPED in line for line in sample)
+    symbols: dict[str, Any] = {"user_defined_symbols": [_SKIPPED]} if has_skipped else {}
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=iter(_sample(lines)),
+        sentence_iterator=map(_for_training, sample),
         model_writer=model,
         model_type=tokenizer,
         vocab_size=size,
@@ -128,8 +158,16 @@ def learn_vocabulary(tokenizer: str, size: int, lines: Sequence[str]) -> Vocabul
         eos_id=END,
         num_threads=1,  # so that every machine learns the same pieces
         minloglevel=2,
+        **symbols,
     )
     return Subwords(model.getvalue())
+
+
+def _for_training(line: str) -> str:
+    """SentencePiece would learn nothing from `<unk>`, not even its characters."""
+    for special in _SPECIALS:
+        line = line.replace(special, f"{special[:-1]} >")
+    return _escaped(line).replace(_SKIPPED, " ")
 
 
 def _sample(lines: Sequence[str]) -> Sequence[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
+from study.data.tokens import LENGTH_RATIO
 from study.designs.vocabulary_sizes import VocabularySizes
 from study.metrics.user_metrics import user_metrics
 from study.spec import identity
@@ -59,10 +60,13 @@ class Plan:
     def add_config(self, settings: Settings) -> str:
         config_id = identity.config_id(settings)
         self.study.configs[config_id] = settings.applicable()
+        if (ratio := self.dataset.length_ratio(settings)) != LENGTH_RATIO:
+            self.study.length_ratios[config_id] = ratio
         return config_id
 
     def task_for(self, config_id: str, seed: int) -> Task:
-        task = make_task(resolve(self.study.configs[config_id]), seed, self.dataset.info)
+        ratio = self.study.length_ratios.get(config_id, LENGTH_RATIO)
+        task = make_task(resolve(self.study.configs[config_id]), seed, self.dataset.info, ratio)
         sources = sources_for(task.values.values(), self.study.sources)
         return task.model_copy(update={"sources": sources, "user_metrics": self._user_metrics})
 

@@ -192,7 +192,9 @@ class Search(SampledDesign):
         if not all(self.space.holds(name, value) for name, value in point.items()):
             return None
         is_same = self._plan.resolve(self.spec.base | point) == task.settings
-        return self.spec.base | point if is_same else None
+        # A fix may have renamed its weights since.
+        is_free = is_same and self._plan.needs_no_training(task.settings, task.seed)
+        return self.spec.base | point if is_free else None
 
     def _applicable(self, values: Values) -> Values:
         settings = resolve(self.spec.base | values).applicable()

@@ -53,7 +53,7 @@ def converted(
     model = load_model(settings, tensors.from_bytes(results.store.trials.weights(record))[0], "cpu")
     vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
     with tempfile.TemporaryDirectory() as folder:
-        runtime.write(model, vocabulary, int8, Path(folder))
+        runtime.write(model, vocabulary, int8, Path(folder), record.task.length_ratio)
         yield Path(folder)
 
 

@@ -61,6 +61,7 @@ def export(
         target=results.study.corpus.target,
         trial_id=record.task.trial_id,
         settings=record.task.values,
+        length_ratio=record.task.length_ratio,
         format=form.format,
         int8=form.int8,
     )

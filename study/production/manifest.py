@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from study.data.tokens import LENGTH_RATIO
+
 MANIFEST, WEIGHTS = "settings.json", "model.safetensors"
 EXPORT_VERSION = 1
 
@@ -16,4 +18,5 @@ class Manifest(BaseModel):
     target: str
     trial_id: str
     settings: dict[str, Any]
+    length_ratio: int = LENGTH_RATIO  # which is what exports had before they recorded one
     sha256: dict[str, str] = {}  # of the other files

@@ -9,11 +9,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from study.data.tokens import MOST_TOKENS
-from study.data.vocabulary import WORD_PARTS, Vocabulary
+from study.data.tokens import LENGTH_EXTRA, LENGTH_RATIO, MOST_OUTPUT_TOKENS, MOST_TOKENS
+from study.data.vocabulary import ESCAPED_SPACE, JOINS, WORD_PARTS, Vocabulary
 from study.errors import StudyError
 from study.nmt.conversion import ctranslate2_model, onnx_graphs
-from study.nmt.decoding.translation import LENGTH_EXTRA, LENGTH_RATIO, banned_tokens
+from study.nmt.decoding.translation import banned_tokens
 from study.nmt.models.interface import Model
 from study.spec.settings import Settings
 
@@ -38,19 +38,29 @@ class Runtime(NamedTuple):
                     f"this needs {package}. Install it with: pip install 'nmt-study[{self.name}]'"
                 )
 
-    def write(self, model: Model, vocabulary: Vocabulary, int8: bool, folder: Path) -> None:
+    def write(
+        self,
+        model: Model,
+        vocabulary: Vocabulary,
+        int8: bool,
+        folder: Path,
+        length_ratio: int = LENGTH_RATIO,
+    ) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         if self.name == "onnx":
             onnx_graphs.write_graphs(model, banned_tokens(vocabulary), folder, int8)
         else:
-            positions = LENGTH_RATIO * MOST_TOKENS + LENGTH_EXTRA + 1
+            positions = MOST_OUTPUT_TOKENS + 1
             ctranslate2_model.write_model(model, vocabulary.pieces, positions, folder, int8)
         rules = {
             "beam_size": model.settings.beam_size,
             "replace_unknown": bool(model.settings.replace_unknown),
             "word_pattern": WORD_PARTS.pattern if model.settings.tokenizer == "word" else None,
+            "joins": JOINS,
+            "escaped_space": ESCAPED_SPACE if vocabulary.escapes_space else None,
             "most_tokens": MOST_TOKENS,
-            "length_ratio": LENGTH_RATIO,
+            "most_output_tokens": MOST_OUTPUT_TOKENS,
+            "length_ratio": length_ratio,
             "length_extra": LENGTH_EXTRA,
         }
         tested = re.match(r"\d+\.\d+", version(self.package))

@@ -5,15 +5,17 @@ import json
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from itertools import tee
 from pathlib import Path
 
+from study.data.aligned_words import to_aligners_words
 from study.data.pairs import Pairs
 from study.data.tokens import MOST_TOKENS
 from study.data.vocabulary import Vocabulary, vocabulary_class
 from study.errors import InputError, StudyError
 from study.metrics.alignment import best_links
 from study.nmt import devices, tensors
-from study.nmt.decoding.translation import translate
+from study.nmt.decoding.translation import Search, Translation, translate
 from study.nmt.models.build import allow, load_model
 from study.nmt.models.interface import Model
 from study.production.manifest import EXPORT_VERSION, MANIFEST, WEIGHTS, Manifest
@@ -50,36 +52,51 @@ class Translator:
                     "ensemble needs models of the same corpus, tokenizer and vocab_size."
                 )
         size = self._models[0].settings.beam_size if beam_size is None else beam_size
-        self._beam_size = int(parse_value("beam_size", size))
+        self._search = Search(
+            int(parse_value("beam_size", size)),
+            any(model.settings.replace_unknown for model in self._models),
+            max(manifest.length_ratio for _, _, manifest in loaded),
+        )
 
     def translate(self, lines: Iterable[str]) -> Iterator[str]:
         """One translation for each line, blank for blank. It reads up to 1,024 lines ahead."""
         if isinstance(lines, str):
             raise InputError("translate takes lines, not one string. Write translate([text]).")
-        replace = any(model.settings.replace_unknown for model in self._models)
-        return translate(
-            self._models, self._vocabulary, map(self._tidy, lines), self._beam_size, replace
+        tidied, sources = tee(
+            _checked(tidy(line), self._vocabulary, "translated") for line in lines
+        )
+        return map(
+            _text_of, translate(self._models, self._vocabulary, tidied, self._search), sources
         )
 
-    def _tidy(self, line: str) -> str:
-        line = tidy(line)
-        if len(line) >= MOST_TOKENS // 2 and len(self._vocabulary.encode([line])[0]) >= MOST_TOKENS:
-            log.warning(
-                "Only the first %d tokens of '%.40s...' are translated.", MOST_TOKENS - 1, line
-            )
-        return line
+
+def _checked(line: str, vocabulary: Vocabulary, use: str) -> str:
+    if len(line) >= MOST_TOKENS // 2 and len(vocabulary.encode([line])[0]) >= MOST_TOKENS:
+        log.warning("Only the first %d tokens of '%.40s...' are %s.", MOST_TOKENS - 1, line, use)
+    return line
+
+
+def _text_of(translation: Translation, source: str) -> str:
+    if translation.is_cut:
+        log.warning("The translation of '%.40s' was cut at the limit of length.", source)
+    return translation.text
 
 
 def align(
-    folder: Path, pairs: Pairs, read_out: str, device: str, trust_code: bool
+    folder: Path, written: Pairs, read_out: str, device: str, trust_code: bool
 ) -> Iterator[str]:
     model, vocabulary, _ = _load(folder, device, trust_code)
     if not model.has_attention:
         raise InputError(
             f"{folder} has no attention, so it has no links. Export a config with some."
         )
-    for views in weights_between_words(model, vocabulary, pairs):
-        yield " ".join(f"{i}-{j}" for i, j in sorted(best_links(views[read_out])))
+    pairs = written.tidied()
+    for line in (*pairs.source, *pairs.target):
+        _checked(line, vocabulary, "aligned")
+    per_pair = weights_between_words(model, vocabulary, pairs)
+    for views, source, target in zip(per_pair, written.source, written.target, strict=True):
+        links = to_aligners_words(best_links(views[read_out]), source, target)
+        yield " ".join(f"{i}-{j}" for i, j in sorted(links))
 
 
 def _load(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabulary, Manifest]:

@@ -74,18 +74,6 @@ def _encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
-def _files(files: Any) -> Any:
-    if isinstance(files, dict) and set(files) == {"source", "target"}:
-        if isinstance(files["target"], list):
-            raise ValueError("only a validation or test set can have several references.")
-        return [files["source"], files["target"]]
-    if isinstance(files, list) and len(files) in (1, 2):
-        return files
-    if isinstance(files, dict | list):
-        raise ValueError("give a prefix, one table, or two files as {source: FILE, target: FILE}.")
-    return [files]
-
-
 def _set_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w-]{0,39}", name) or name in _TAKEN_SET_NAMES:
         raise ValueError(
@@ -128,28 +116,27 @@ Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not
 Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
 Seeds = Annotated[list[Seed], Field(min_length=1, max_length=1000), BeforeValidator(_seeds)]
 Text = Annotated[str, Field(min_length=1)]
-Files = Annotated[list[Text], BeforeValidator(_files)]  # a prefix, a table, or two files
+BleuTokenizer = Literal["13a", "intl", "zh", "char", "none", "ja-mecab", "ko-mecab"]
 
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
 
-class SeveralReferences(_Section):
+class SideFiles(_Section):
     source: Text
-    target: Annotated[list[Text], Field(min_length=1)]
+    target: Annotated[list[Text], Field(min_length=1), _listed]
 
 
-def _with_references(files: Any, as_usual: ValidatorFunctionWrapHandler) -> Any:
-    if isinstance(files, dict) and isinstance(files.get("target"), list):
-        return SeveralReferences.model_validate(files)
-    return files if isinstance(files, SeveralReferences) else as_usual(files)
+def _part(part: Any, as_text: ValidatorFunctionWrapHandler) -> Any:
+    return SideFiles.model_validate(part) if isinstance(part, dict | SideFiles) else as_text(part)
 
 
 if TYPE_CHECKING:
-    ScoredFiles = list[str] | SeveralReferences
+    Files = list[str | SideFiles]
 else:  # a union would put the names of its members into the places of errors
-    ScoredFiles = Annotated[SerializeAsAny[Files], WrapValidator(_with_references)]
+    _Part = Annotated[SerializeAsAny[Text], WrapValidator(_part)]  # or a prefix, or a table
+    Files = Annotated[list[_Part], Field(min_length=1), _listed]
 
 
 class AlignmentSpec(_Section):
@@ -176,10 +163,10 @@ class DataSpec(_Section):
     source: Text | None = None
     target: Text | None = None
     train: Files | None = None
-    valid: ScoredFiles | None = None
-    test: ScoredFiles | None = None
+    valid: Files | None = None
+    test: Files | None = None
     tests: Annotated[
-        dict[Annotated[str, AfterValidator(_set_name)], ScoredFiles | None],
+        dict[Annotated[str, AfterValidator(_set_name)], Files | None],
         BeforeValidator(_named_sets),
     ] = {}
     alignments: AlignmentSpec | None = None
@@ -187,7 +174,7 @@ class DataSpec(_Section):
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     limit: Count | None = None
     max_length: Count = 100
-    bleu_tokenizer: Annotated[Literal["13a", "intl", "zh", "char", "none"], _lower] | None = None
+    bleu_tokenizer: Annotated[BleuTokenizer, _lower] | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:

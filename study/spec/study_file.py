@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from study.errors import InputError, suggest
 from study.spec.measures import PERPLEXITY_REFUSAL, check_may_choose, check_rankable
 from study.spec.requirements import Requirement
-from study.spec.schema import SECTIONS, MetricSpec, SeveralReferences, StudySpec
+from study.spec.schema import SECTIONS, MetricSpec, SideFiles, StudySpec
 from study.spec.set_names import check_test_sets
 from study.spec.settings import OWN_CODE, SETTINGS, Value, parse_value, setting_named
 from study.spec.space import Range
@@ -171,7 +171,7 @@ def _explain(source: YamlSource, error: ValidationError, above: tuple[Key, ...])
     keys = tuple(key for key in (*above, *problem["loc"]) if key != "[key]")
     name = next((key for key in reversed(keys) if isinstance(key, str)), "")
     if problem["type"] == "extra_forbidden":
-        nested: dict[Key, type[BaseModel]] = {"data": SeveralReferences, "metrics": MetricSpec}
+        nested: dict[Key, type[BaseModel]] = {"data": SideFiles, "metrics": MetricSpec}
         section = SECTIONS.get(keys[:-1]) or nested.get(keys[0], Range)
         advice = suggest(name, section.model_fields)
         if name in SETTINGS:

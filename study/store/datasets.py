@@ -13,11 +13,12 @@ import safetensors.numpy
 
 from study.data import silver
 from study.data.baselines import Run
-from study.data.corpus import Corpus, CorpusInfo
+from study.data.corpus import Corpus
+from study.data.info import CorpusInfo
 from study.data.links import Links
 from study.data.pairs import Pairs, text_digest
-from study.data.tokens import Sentences, TokenPairs
-from study.data.vocabulary import Vocabulary, learn_vocabulary, vocabulary_class
+from study.data.tokens import LENGTH_RATIO, Sentences, TokenPairs
+from study.data.vocabulary import Vocabulary, learn_vocabulary, meets_reserved, vocabulary_class
 from study.metrics.translation import score_set
 from study.spec.identity import digest_of
 from study.spec.settings import Settings
@@ -25,6 +26,7 @@ from study.store.files import DamagedFile, Files
 from study.store.outputs import Outputs
 
 log = logging.getLogger(__name__)
+_MEASURED_PAIRS = 5000
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class TrialData:
     links: list[Links] | None
     bleu_tokenizer: str
     tests: dict[str, Pairs] = field(default_factory=dict)  # the further test sets
+    length_ratio: int = LENGTH_RATIO
 
     @property
     def translated(self) -> dict[str, Pairs]:
@@ -52,6 +55,8 @@ class Dataset:
         self.files, self.info = files, info
         self._splits = dict(corpus.splits) if corpus else {}
         self._gold = corpus.gold if corpus else None
+        self._unnormalized = corpus.unnormalized if corpus else {}
+        self._length_ratios: dict[tuple[str, int], int] = {}
         self._vocabularies: dict[tuple[str, int], Vocabulary] = {}
 
     def save(self) -> None:
@@ -59,6 +64,11 @@ class Dataset:
             split, _, side = name.partition(".")
             lines = self._splits[split].sides[side] if side else [*map(str, self._gold or ())]
             self._kept(self._text_folder(name), "txt.gz", partial(_pack, lines))
+        for lines in (lines for sides in self._unnormalized.values() for lines in sides):
+            self._kept(f"texts/{text_digest(lines)}", "txt.gz", partial(_pack, lines))
+
+    def unnormalized_references(self, split: str) -> list[list[str]]:
+        return [_unpack(self._first_in(f"texts/{key}")) for key in self.info.unnormalized[split]]
 
     def text_names(self, split: str) -> list[str]:
         """Of its source, and then of each reference."""
@@ -96,6 +106,13 @@ class Dataset:
             exact = learned if len(learned) == size else self.vocabulary(tokenizer, len(learned))
             self._vocabularies[tokenizer, size] = exact
         return self._vocabularies[tokenizer, size]
+
+    def length_ratio(self, settings: Settings) -> int:
+        if (key := (settings.tokenizer, settings.vocab_size)) not in self._length_ratios:
+            sample = self.pairs("train").spread(_MEASURED_PAIRS)
+            tokens = TokenPairs.encode(self.vocabulary(*key), sample.source, sample.target)
+            self._length_ratios[key] = tokens.length_ratio()
+        return self._length_ratios[key]
 
     def for_trial(self, settings: Settings) -> TrialData:
         vocabulary = self.vocabulary(settings.tokenizer, settings.vocab_size)
@@ -145,7 +162,8 @@ class Dataset:
         return f"texts/{self.info.texts[name]}"
 
     def _vocabulary_folder(self, tokenizer: str, size: int) -> str:
-        return f"vocabularies/{self.info.vocabulary_digest}-{tokenizer}-{size}"
+        mark = "-reserved" if meets_reserved(tokenizer, self.info.reserved) else ""
+        return f"vocabularies/{self.info.vocabulary_digest}-{tokenizer}-{size}{mark}"
 
     def _lines(self, name: str) -> list[str]:
         return _unpack(self._first_in(self._text_folder(name)))

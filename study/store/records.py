@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from study.data.corpus import CorpusInfo
+from study.data.info import CorpusInfo
+from study.data.tokens import LENGTH_RATIO
 from study.metrics.user_metrics import UserMetric
 from study.spec.identity import digest_of
 from study.spec.schema import StudySpec
@@ -65,6 +66,7 @@ class Task(BaseModel):
     seed: int
     values: StoredValues
     data_digest: str
+    length_ratio: int = LENGTH_RATIO
     sources: dict[str, str] = {}  # of the user's own files that its model uses
     user_metrics: list[UserMetric] = Field(default=[], exclude=True)  # the study's, for its worker
 
@@ -87,6 +89,7 @@ class TrialRecord(BaseModel):
     metrics: dict[str, float] = {}
     set_scores: dict[str, dict[str, float]] = {}  # BLEU and chrF on each further test set
     details: dict[str, str] = {}  # signatures, versions and the latency's device
+    cut_lines: int | None = None  # translations of all sets that reached the limit of length
     evaluation_seconds: float = 0.0
     reused_weights: bool = False
     weights: str | None = None
@@ -129,6 +132,7 @@ class StudyRecord(BaseModel):
     corpus: CorpusInfo
     sources: dict[str, str] = {}  # of the user's own files that it names
     configs: dict[str, StoredValues] = {}
+    length_ratios: dict[str, int] = {}  # of the configs that need more than the usual one
     arms: list[Arm] = []
     trials: dict[str, Planned] = {}
     baselines: dict[str, list[str]] = {}  # the key of each of a system's outputs

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from study.data.corpus import CorpusInfo
+from study.data.info import CorpusInfo
+from study.data.tokens import LENGTH_RATIO
+from study.data.vocabulary import meets_reserved
 from study.spec import identity
 from study.spec.settings import Settings
 from study.store.records import Task
@@ -18,19 +20,28 @@ class Fix(NamedTuple):
 
 
 # Once released, an entry is never changed, moved or removed.
-FIXES: list[Fix] = []
+FIXES = [
+    Fix("reserved text", lambda s, corpus: meets_reserved(s.tokenizer, corpus.reserved), True),
+    Fix("copied words", lambda s, c: bool(s.replace_unknown and c.has_joining_marks), False),
+]
 
 
-def make_task(settings: Settings, seed: int, corpus: CorpusInfo) -> Task:
+def make_task(
+    settings: Settings, seed: int, corpus: CorpusInfo, length_ratio: int = LENGTH_RATIO
+) -> Task:
     fixes = [fix for fix in FIXES if fix.affects(settings, corpus)]
     of_weights = [fix.name for fix in fixes if fix.changes_weights]
     training = settings, seed, corpus.training_digest, of_weights
+    of_trial = [fix.name for fix in fixes]
+    if length_ratio != LENGTH_RATIO:
+        of_trial.append(f"length ratio {length_ratio}")
     return Task(
-        trial_id=identity.trial_id(settings, seed, corpus.digest, [fix.name for fix in fixes]),
+        trial_id=identity.trial_id(settings, seed, corpus.digest, of_trial),
         config_id=identity.config_id(settings),
         weights_id=identity.weights_id(*training),
         state_id=identity.state_id(*training) if settings.schedule == "resumable" else None,
         seed=seed,
         values=settings.applicable(),
         data_digest=corpus.digest,
+        length_ratio=length_ratio,
     )

@@ -84,7 +84,7 @@ def _check_node(location: str, token: str) -> str | None:
     """Runs on each node, and says what is wrong there."""
     import importlib.util
 
-    needed = ("torch", "sentencepiece", "sacrebleu", "safetensors", "scipy")
+    needed = ("torch", "sentencepiece", "sacrebleu", "safetensors", "scipy", "langcodes", "regex")
     if missing := [name for name in needed if importlib.util.find_spec(name) is None]:
         return f"{socket.gethostname()} lacks {', '.join(missing)}. Install nmt-study there."
     try:

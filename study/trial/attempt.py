@@ -48,7 +48,8 @@ class Attempt:
         cuda_graphs: bool = False,
         device_note: str = "",
     ) -> None:
-        self._task, self._data, self._trials, self._device = task, data, trials, device
+        self._task, self._trials, self._device = task, trials, device
+        self._data = replace(data, length_ratio=task.length_ratio)
         self._checkpoint_seconds, self._device_note = checkpoint_seconds, device_note
         self._cuda_graphs = cuda_graphs
         self._fitting: Fitting | None = None
@@ -193,6 +194,7 @@ class Attempt:
             metrics=evaluation.metrics | costs,
             set_scores=evaluation.set_scores,
             details=evaluation.details,
+            cut_lines=evaluation.cut_lines,
             evaluation_seconds=time.perf_counter() - started,
             reused_weights=reused,
             weights=path,

@@ -12,7 +12,7 @@ from study.metrics import aggregate, alignment
 from study.metrics.translation import Scored, score_set
 from study.nmt import devices
 from study.nmt.decoding.forced import attention_weights, negative_log_likelihoods
-from study.nmt.decoding.translation import translate
+from study.nmt.decoding.translation import Search, translate
 from study.nmt.models.interface import Model
 from study.spec.measures import READ_OUTS
 from study.store.datasets import TrialData
@@ -27,7 +27,10 @@ class Evaluation:
     def __init__(self, model: Model, data: TrialData) -> None:
         self._model, self._data = model, data
         self._vocabulary = vocabulary_class(model.settings.tokenizer)(data.vocabulary_model)
-        self.metrics = {"parameters": float(sum(weight.numel() for weight in model.parameters()))}
+        settings, parameters = model.settings, sum(weight.numel() for weight in model.parameters())
+        self._search = Search(settings.beam_size, bool(settings.replace_unknown), data.length_ratio)
+        self.metrics = {"parameters": float(parameters)}
+        self.cut_lines = 0
         self.details = {"versions": _versions(), "latency_device": devices.describe("cpu")}
         self.outputs = Outputs()
         for split, pairs in {"valid": data.valid, "test": data.test}.items():
@@ -43,13 +46,12 @@ class Evaluation:
             self._align(data.aligned, data.links)
         if model.has_attention:
             self._draw_maps(data.aligned or data.valid)
-        self.metrics["latency_ms"] = latency_ms(model, self._vocabulary, data.valid)
+        self.metrics["latency_ms"] = latency_ms(model, self._vocabulary, data.valid, self._search)
 
     def _translate(self, split: str, pairs: Pairs) -> dict[str, Scored]:
-        settings = self._model.settings
-        options = settings.beam_size, bool(settings.replace_unknown)
-        hypotheses = [*translate([self._model], self._vocabulary, pairs.source, *options)]
-        self.outputs.hypotheses[split] = hypotheses
+        found = [*translate([self._model], self._vocabulary, pairs.source, self._search)]
+        hypotheses = self.outputs.hypotheses[split] = [each.text for each in found]
+        self.cut_lines += sum(each.is_cut for each in found)
         scores = score_set(hypotheses, pairs, self._data.bleu_tokenizer)
         self.outputs.add_statistics(split, scores)
         return scores

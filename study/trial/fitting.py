@@ -12,7 +12,7 @@ from study.metrics import aggregate
 from study.metrics.translation import bleu
 from study.nmt import tensors
 from study.nmt.decoding.forced import negative_log_likelihoods
-from study.nmt.decoding.translation import translate
+from study.nmt.decoding.translation import Search, translate
 from study.nmt.training import schedules
 from study.nmt.training.averaging import WeightAverage
 from study.nmt.training.trainer import Trainer
@@ -127,7 +127,9 @@ class Fitting:
             self.best_weights = tensors.copy_to_host(trainer.model.state_dict())
             self.training.best_step = trainer.step
         sample = self._data.valid.spread(GREEDY_SENTENCES)
-        greedy = translate([trainer.model], self._vocabulary, sample.source, 1, replace=False)
+        search = Search(1, length_ratio=self._data.length_ratio)
+        found = translate([trainer.model], self._vocabulary, sample.source, search)
+        greedy = [each.text for each in found]
         curve.append(
             CurvePoint(
                 checkpoint=self._checkpoints[trainer.step],
@@ -135,7 +137,7 @@ class Fitting:
                 epoch=trainer.step / trainer.order.steps_per_epoch,
                 loss=trainer.take_mean_loss(),
                 valid_perplexity=perplexity,
-                valid_greedy_bleu=bleu([*greedy], sample.target, self._data.bleu_tokenizer).score,
+                valid_greedy_bleu=bleu(greedy, sample.target, self._data.bleu_tokenizer).score,
                 is_averaged=is_averaged,
             )
         )

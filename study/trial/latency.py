@@ -7,7 +7,7 @@ from study.data.pairs import Pairs
 from study.data.vocabulary import Vocabulary
 from study.nmt import devices
 from study.nmt.calibration import Calibration
-from study.nmt.decoding.translation import translate_chunk
+from study.nmt.decoding.translation import Search, translate_chunk
 from study.nmt.models.interface import Model
 
 SENTENCES = 12
@@ -15,21 +15,20 @@ REPEATS = 3
 _CALIBRATION = Calibration()  # one for the process, so that every trial can lower its best time
 
 
-def latency_ms(model: Model, vocabulary: Vocabulary, valid: Pairs) -> float:
+def latency_ms(model: Model, vocabulary: Vocabulary, valid: Pairs, search: Search) -> float:
     """On the CPU, since a shared GPU's time cannot be told from its other users'.
 
     A thread's own CPU time leaves out waiting for a busy node. Neighbours still slow the thread
     down, so each time is scaled by how slow a fixed piece of work was just before and after.
     """
-    settings, model = model.settings, model.cpu()
-    options = settings.beam_size, bool(settings.replace_unknown)
+    model = model.cpu()
     sentences = valid.select(row for row, line in enumerate(valid.source) if line).spread(SENTENCES)
     ratios: list[list[float]] = [[] for _ in sentences.source]
     with devices.threads(1):
         after = _CALIBRATION.seconds()
         for row, line in [*enumerate(sentences.source)] * REPEATS:
             started = time.thread_time()
-            translate_chunk([model], vocabulary, [line], *options)
+            translate_chunk([model], vocabulary, [line], search)
             seconds = time.thread_time() - started
             before, after = after, _CALIBRATION.seconds()
             ratios[row].append(seconds / max(fmean((before, after)), 1e-9))

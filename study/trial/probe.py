@@ -9,7 +9,7 @@ from study.data.tokens import Sentences, TokenPairs
 from study.data.vocabulary import vocabulary_class
 from study.metrics.translation import bleu, chrf
 from study.nmt.decoding.forced import negative_log_likelihoods
-from study.nmt.decoding.translation import translate_chunk
+from study.nmt.decoding.translation import Search, translate_chunk
 from study.nmt.training.trainer import Trainer
 from study.spec.settings import Settings
 from study.store.datasets import TrialData
@@ -56,7 +56,7 @@ def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> S
 
     def per_sentence(pairs: Pairs, beam_size: int) -> float:
         limits = Sentences.encode(vocabulary, pairs.target).lengths + _LENGTH_MARGIN
-        arguments = [model], vocabulary, pairs.source, beam_size, False, limits
+        arguments = [model], vocabulary, pairs.source, Search(beam_size), limits
         return _timed(lambda: translate_chunk(*arguments)) / len(pairs)
 
     sample = data.valid.spread(_SAMPLE)

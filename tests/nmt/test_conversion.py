@@ -6,11 +6,12 @@ import pytest
 from architectures import every_architecture, random_model
 
 from study.data.vocabulary import END, learn_vocabulary
-from study.nmt.decoding.translation import translate
+from study.nmt.decoding.translation import Search, translate
 from study.production.runtimes import RUNTIMES, served_from
 from study.textfiles import tidy
 
 TEXT = ["the cat sat, on a mat", "a hat that sat", "no"]
+MARKED = ["(cat) a▁b <unk>", "((( ((( («dog» ▁ (((", "mat/hat (emu) (yak)"]
 LINES = [*TEXT, "", "   ", "t", "ไม่รู้จัก 未知 cat", "a mat, " * 12, "\ufeffcafe\u0301  the"]
 TRANSFORMER = {"architecture": "transformer", "hidden_size": 8, "heads": 2}
 # Between them: every attention type, score, encoder, decoder and cell. Tracing one takes seconds.
@@ -24,22 +25,28 @@ MODELS = [
 ]
 
 
-def compare(runtime, values, folder, beam_sizes):
-    vocabulary = learn_vocabulary(values.get("tokenizer", "bpe"), 24, TEXT)
+def compare(runtime, values, folder, beam_sizes, text=TEXT, lines=LINES):
+    vocabulary = learn_vocabulary(values.get("tokenizer", "bpe"), 24, text)
     model = random_model(values, len(vocabulary), spread=0.8).float()
     model.output_bias.data[END] += 1
     RUNTIMES[runtime].write(model, vocabulary, False, folder)
     served, replace = served_from(folder), bool(values.get("replace_unknown"))
     for served.beam_size in beam_sizes:
-        expected = [*translate([model], vocabulary, map(tidy, LINES), served.beam_size, replace)]
-        assert [*served.translate(LINES)] == expected
-        assert [*served.translate(LINES[-1:])] == expected[-1:]
+        search = Search(served.beam_size, replace)
+        expected = [t.text for t in translate([model], vocabulary, map(tidy, lines), search)]
+        assert [*served.translate(lines)] == expected
+        assert [*served.translate(lines[-1:])] == expected[-1:]
 
 
 @pytest.mark.parametrize("values", MODELS)
 def test_onnx_gives_the_same_lines(values, tmp_path):
     compare("onnx", values, tmp_path, (1, 4, 30))
     assert not any(b"/study/nmt/" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_onnx_treats_brackets_and_reserved_text_alike(tmp_path):
+    values = {"tokenizer": "word", "replace_unknown": True}
+    compare("onnx", values, tmp_path, (1, 3), ["( a▁b"], MARKED)
 
 
 @pytest.mark.skipif(not os.environ.get("STUDY_EXHAUSTIVE"), reason="set STUDY_EXHAUSTIVE=1")

@@ -18,7 +18,7 @@ from stand_in import gpu_path
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import END, PAD, START, UNKNOWN, learn_vocabulary
 from study.nmt.decoding.beam import beam_search
-from study.nmt.decoding.translation import translate
+from study.nmt.decoding.translation import Search, translate
 from study.nmt.kernels.layout import BeamLayout
 from study.nmt.kernels.topk import top_candidates
 
@@ -104,6 +104,8 @@ def test_unknown_words_are_replaced_by_the_word_attended_to():
         -(torch.arange(keys.shape[1]) - 2.0).abs().double().expand(*query.shape[:2], -1)
     )
     line = "Zoë two Ünal Qx"
-    (plain,), (replaced,) = (translate([model], vocabulary, [line], 2, on) for on in (False, True))
+    plain, replaced = (
+        next(translate([model], vocabulary, [line], Search(2, on))).text for on in (False, True)
+    )
     assert set(plain.split()) == {"UNK"}
     assert replaced.split()[:4] == ["two", "Ünal", "Ünal", "Ünal"]

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from study.data.tokens import Sentences
+from study.data.tokens import LENGTH_EXTRA, LENGTH_RATIO, MOST_OUTPUT_TOKENS, Sentences
 from study.data.vocabulary import PAD, START, UNKNOWN, Vocabulary, split_words
 from study.nmt.batches import SCORING_TOKENS, by_length
 from study.nmt.decoding.beam import beam_search
@@ -14,8 +15,18 @@ from study.nmt.devices import to_device
 from study.nmt.models.interface import Model
 
 LINES_AT_ONCE = 1024
-LENGTH_RATIO, LENGTH_EXTRA = 2, 16  # a translation's most tokens, from its source's
 _TOKENS_TIMES_BEAM = 10_240  # source tokens in a batch, for all hypotheses together
+
+
+class Search(NamedTuple):
+    beam_size: int
+    replace_unknown: bool = False  # by the source word that was attended to most
+    length_ratio: int = LENGTH_RATIO
+
+
+class Translation(NamedTuple):
+    text: str
+    is_cut: bool = False  # at the limit of length
 
 
 def banned_tokens(vocabulary: Vocabulary) -> tuple[int, ...]:
@@ -23,34 +34,29 @@ def banned_tokens(vocabulary: Vocabulary) -> tuple[int, ...]:
 
 
 def translate(
-    models: Sequence[Model],
-    vocabulary: Vocabulary,
-    lines: Iterable[str],
-    beam_size: int,
-    replace: bool,
-) -> Iterator[str]:
+    models: Sequence[Model], vocabulary: Vocabulary, lines: Iterable[str], search: Search
+) -> Iterator[Translation]:
     """One translation for each line, reading no further ahead than `LINES_AT_ONCE`."""
     remaining = iter(lines)
     while chunk := list(islice(remaining, LINES_AT_ONCE)):
-        yield from translate_chunk(models, vocabulary, chunk, beam_size, replace)
+        yield from translate_chunk(models, vocabulary, chunk, search)
 
 
 def translate_chunk(
     models: Sequence[Model],
     vocabulary: Vocabulary,
     lines: Sequence[str],
-    beam_size: int,
-    replace: bool,
+    search: Search,
     limits: NDArray[np.int64] | None = None,
-) -> list[str]:
-    """`replace` writes an unknown word as the source word that was attended to most."""
-    sources = Sentences.encode(vocabulary, lines)
-    limits = LENGTH_RATIO * sources.lengths + LENGTH_EXTRA if limits is None else limits
+) -> list[Translation]:
+    sources, (beam_size, replace, ratio) = Sentences.encode(vocabulary, lines), search
+    if limits is None:
+        limits = np.minimum(ratio * sources.lengths + LENGTH_EXTRA, MOST_OUTPUT_TOKENS)
     banned = banned_tokens(vocabulary)
     device = models[0].device
     for model in models:
         model.eval()
-    translations = [""] * len(lines)
+    translations = [Translation("")] * len(lines)
     filled = np.flatnonzero(sources.lengths > 1)
     tokens = _TOKENS_TIMES_BEAM // beam_size
     if any(model.has_self_attention for model in models):
@@ -62,5 +68,6 @@ def translate_chunk(
         for row, hypothesis in zip(rows, hypotheses, strict=True):
             words = split_words(lines[row]) if replace else []
             stand_ins = [words[position] for position in hypothesis.attended]
-            translations[row] = vocabulary.decode(hypothesis.tokens, stand_ins)
+            text = vocabulary.decode(hypothesis.tokens, stand_ins)
+            translations[row] = Translation(text, bool(len(hypothesis.tokens) >= limits[row]))
     return translations

@@ -61,8 +61,11 @@ class TextTranslator:
             sources = [self._encode(line) for line in chunk]
             rows = sorted((r for r in range(len(chunk)) if chunk[r]), key=lambda r: len(sources[r]))
             ratio, extra = self.rules["length_ratio"], self.rules["length_extra"]
-            limits = [int(ratio * len(sources[row]) + extra) for row in rows]
+            most = self.rules["most_output_tokens"]
+            limits = [min(int(ratio * len(sources[row]) + extra), most) for row in rows]
             found = dict(zip(rows, self.search([sources[r] for r in rows], limits), strict=True))
+            for row in (r for r, limit in zip(rows, limits, strict=True) if len(found[r]) >= limit):
+                _warn(f"The translation of '{chunk[row]:.40}' was cut at the limit of length.")
             yield from (self._decode(found.get(row, []), line) for row, line in enumerate(chunk))
 
     def _words(self, line: str) -> list[str]:
@@ -70,22 +73,28 @@ class TextTranslator:
         return [part if n else SPACE + part for word in parts for n, part in enumerate(word)]
 
     def _encode(self, line: str) -> list[int]:
+        line = line.replace(SPACE, self.rules["escaped_space"] or SPACE)
         if self.rules["word_pattern"]:
             tokens = [self.numbers.get(word, UNKNOWN) for word in self._words(line)]
         else:
             tokens = self._subwords.encode(line)
         if len(tokens) > (most := self.rules["most_tokens"] - 1):
-            warning = f"Warning: Only the first {most} tokens of '{line:.40}...' are translated."
-            print(warning, file=sys.stderr)
+            _warn(f"Only the first {most} tokens of '{line:.40}...' are translated.")
         return [*tokens[:most], END]
 
     def _decode(self, hypothesis: Hypothesis, line: str) -> str:
         words = self._words(line) if self.rules["replace_unknown"] else []
-        pieces = (
-            self.pieces[token] if token != UNKNOWN else SPACE + (words[at] if words else "UNK")
-            for token, at in hypothesis
-        )
-        return " ".join("".join(pieces).replace(SPACE, " ").split())
+        pieces, before = [], ""
+        for token, at in hypothesis:
+            piece = self.pieces[token] if token != UNKNOWN else SPACE + "UNK"
+            if token == UNKNOWN and words:
+                always, as_in_source = (re.search(end, before) for end in self.rules["joins"])
+                piece = words[at] if always or as_in_source else SPACE + words[at]
+                piece = piece.removeprefix(SPACE) if always else piece
+            pieces.append(piece)
+            before = self.pieces[token]
+        text = "".join(pieces).replace(SPACE, " ")
+        return " ".join(text.replace(self.rules["escaped_space"] or SPACE, SPACE).split())
 
     @classmethod
     def main(cls) -> None:
@@ -102,6 +111,10 @@ class TextTranslator:
         except ValueError as error:
             print(f"Error: {error}", file=sys.stderr, flush=True)
             os._exit(2)
+
+
+def _warn(text: str) -> None:
+    print(f"Warning: {text}", file=sys.stderr)
 
 
 def _arriving_lines() -> Iterator[list[str]]:

@@ -1,0 +1,47 @@
+"""What a table's headings say: which one is a language's, or the source's or the target's."""
+
+import re
+
+from study.data.languages import language_of, major_code, serves_for
+from study.textfiles import tidy
+
+ROLES = (
+    {"source", "src", "input", "quelle", "origen"},
+    {"target", "tgt", "trg", "output", "reference", "ziel", "cible", "destino"},
+)
+_USUAL = {"", "id", "translation", "original", "1", "2"}.union(*ROLES)
+_FILLERS = re.compile(r"\b(?:text|sentences?|language|lang)\b")
+
+
+def plain(cell: str) -> str:
+    """`Source_text` is `source`."""
+    return _FILLERS.sub("", re.sub(r"[_\W]+|(?<=\D)(?=\d)", " ", tidy(cell).lower())).strip()
+
+
+def is_usual(cell: str) -> bool:
+    return bool(re.search(r"[^\W\d]", cell)) and (plain(cell) in _USUAL or is_language(cell))
+
+
+def is_language(cell: str) -> bool:
+    return any(map(major_code, _spellings(cell)[:2]))
+
+
+def closeness(cell: str, code: str) -> int:
+    """2 where a heading names just this language, 1 where it serves for it, and else 0."""
+    wanted, spellings = language_of(code), _spellings(cell)
+    for spelling in spellings:
+        found = language_of(spelling)
+        if spelling.lower() == code.lower() or (found and found == wanted):
+            return 2
+        # In `Swedish (Finland)` the brackets hold a country, which also names Finnish somewhere.
+        if found and wanted and (found.language == wanted.language or "(" in spelling):
+            return int(serves_for(found, wanted))
+    return 0
+
+
+def _spellings(cell: str) -> list[str]:
+    """The whole heading first, and then the language in `caption_sv` or `Source (German)`."""
+    cell = tidy(cell)
+    parts = re.fullmatch(r"[^\W_]+[_.](\S+)|\w+ \((.+)\)", cell)
+    rest = [parts[1] or parts[2], re.sub(r"[_.][^_.]+$", "", cell)] if parts else []
+    return [cell, plain(cell), *rest]

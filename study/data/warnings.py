@@ -1,0 +1,53 @@
+"""What in a corpus makes its scores doubtful."""
+
+from collections.abc import Iterator
+
+from study.data.info import CorpusInfo
+
+
+def set_title(name: str) -> str:
+    return {"train": "training", "valid": "validation"}.get(name, name)
+
+
+def data_warnings(info: CorpusInfo) -> list[str]:
+    return [*_overlaps(info), *_unusable(info)]
+
+
+def _some(info: CorpusInfo, counts: dict[str, int]) -> Iterator[str]:
+    for name, count in counts.items():
+        if count:
+            yield f"{count} of {info.pairs[name]} {set_title(name)}"
+
+
+def _overlaps(info: CorpusInfo) -> Iterator[str]:
+    for some in _some(info, info.seen_in_training):
+        yield f"{some} sentences also occur in training, which inflates their scores."
+    same = [n for n in info.test_sets if info.texts["valid.source"] == info.texts[f"{n}.source"]]
+    for name in same:
+        yield f"The {name} set is the validation set, so it is no fair test of a choice."
+    for some in _some(info, {n: k for n, k in info.seen_in_validation.items() if n not in same}):
+        yield (
+            f"{some} sentences also occur in the validation set, so they are no fair test of a "
+            "choice."
+        )
+
+
+def _unusable(info: CorpusInfo) -> Iterator[str]:
+    if any(info.dropped.values()):
+        yield (
+            f"Dropped from training: {info.dropped['empty']} pairs with an empty side, and "
+            f"{info.dropped['too_long']} over max_length."
+        )
+    for some in _some(info, info.copies):
+        yield f"In {some} pairs the target is a copy of the source. Remove any untranslated ones."
+    if info.in_pieces:
+        yield (
+            f"This text is already cut into subword pieces: {', '.join(info.in_pieces)}. Pieces "
+            "are then cut again, and scored as if they were words. Give the plain text."
+        )
+    for some in _some(info, info.short_references):
+        yield (
+            f"{some} references have under four words. BLEU counts runs of four, so it can be 0 "
+            "for perfect output. Use chrF: write `objective: valid_chrf`, and compare with "
+            "--metric test_chrf."
+        )
