@@ -1,6 +1,6 @@
 """Kill a study's driver or a worker at random moments, then count lost and repeated trials.
 
-python benchmarks/kills.py [--kills 20]
+python benchmarks/kills.py [--kills 50]
 """
 
 import argparse
@@ -20,8 +20,11 @@ from study.store.store import Store
 
 STUDY = """
 data: {corpus: toy, limit: 1500}
-base: {hidden_size: 32, embedding_size: 16, epochs: 2, beam_size: 1}
-space: {attention: [global, local_m, local_p, hard], encoder: [reversed, bidirectional]}
+base: {hidden_size: 32, embedding_size: 16, learning_rate: 0.02, epochs: auto, max_epochs: 14,
+  beam_size: 1}
+design: ablation
+space: {attention: [local_p, hard], encoder: reversed}
+settle: {margin: 1, max_seeds: 6}
 checkpoint_seconds: 0.5
 """
 
@@ -49,7 +52,7 @@ def harass(folder, kills, source):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=20)
+    parser.add_argument("--kills", type=int, default=50)
     kills = parser.parse_args().kills
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kills.yaml").write_text(STUDY)

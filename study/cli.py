@@ -205,6 +205,19 @@ def export(
 
 
 @main.command()
+@click.option("--weights", is_flag=True, help="Also free the weights of configs that lost.")
+@click.option("--unfinished", is_flag=True, help="Also free what stopped trials would go on from.")
+@click.option("--yes", is_flag=True, help="Delete without asking.")
+@_places()
+@speaking
+def clean(yes: bool, store: str, **also: bool) -> Outcome:
+    """Show what takes a store's space, and free checkpoints and kept states."""
+    from study.commands.clean import clean
+
+    return clean(store, [flag for flag, is_given in also.items() if is_given], yes)
+
+
+@main.command()
 @click.argument("folders", nargs=-1, required=True, type=_PATH)
 @click.option("--beam-size", type=int, help="By default, the model's own.")
 @_device

@@ -11,6 +11,7 @@ from study.errors import InputError
 from study.production import export as exporting
 from study.production.model_card import describe_check
 from study.store.store import Store
+from study.trial.in_process import with_weights
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,9 @@ def export(
         config = findings.require_pick().config
     if not config.trials:
         raise InputError(f"{config.label} has no completed trial. Run the study, or give another.")
-    record = best_trial(config, results)
+    record = with_weights(
+        best_trial(config, results), results.spec, results.dataset, results.store.trials, trust_code
+    )
     checked = exporting.export(findings, config, record, folder, form, trust_code)
     data = {"folder": str(folder), "config_id": config.config_id, "trial_id": record.task.trial_id}
     lines = [f"Wrote {config.label}, seed {record.task.seed}, to {folder}."]

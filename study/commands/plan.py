@@ -11,7 +11,9 @@ from study.designs import design_of, read_study
 from study.designs.plan import Plan
 from study.render.document import Cell, Table
 from study.render.terminal import show_table
+from study.spec.sizes import training_bytes
 from study.store.store import Store
+from study.sweep import memory
 from study.sweep.planning import plan_study
 from study.wording import counted, show_duration
 
@@ -28,6 +30,15 @@ def plan(path: Path, overrides: Sequence[str], location: str, measure: bool) -> 
     lines.append(f"{len(planned.results):,} done, {counted(left, 'trial')} to run.")
     if to_settle:
         lines.append(f"With `settle`, at least {left:,} and at most {left + to_settle:,}.")
+    if largest := memory.largest_to_train(planned):
+        lines.append(f"{memory.describe(largest)}.")
+        room, resources = memory.room_here(file.spec.resources), file.spec.resources
+        if training_bytes(largest) > room.size and memory.is_meant_for_elsewhere(resources):
+            lines[-1] += " That is more than this machine has, so the time is not estimated."
+            measure = False
+        else:
+            advice = ". If the study is for a cluster, plan it on a worker, or set resources.gpus"
+            memory.require_room(largest, room, advice)
     seconds = most_seconds = None if left else 0.0
     if left and measure:
         from study.sweep.estimate import estimate
@@ -62,6 +73,7 @@ def plan(path: Path, overrides: Sequence[str], location: str, measure: bool) -> 
         "seen_in_validation": corpus.info.seen_in_validation,
         "copies": corpus.info.copies,
         "data_digest": corpus.info.digest,
+        "largest_gigabytes": training_bytes(largest) / 1e9 if largest else None,
         "least_trials": left,
         "most_trials": left + to_settle,
         "estimated_seconds": seconds,

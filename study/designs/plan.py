@@ -9,8 +9,9 @@ from study.spec import identity
 from study.spec.settings import DEFAULTS, SETTINGS, Settings, resolve
 from study.spec.space import Values
 from study.store.datasets import Dataset
+from study.store.lookup import Lookup
 from study.store.records import Planned, Role, StudyRecord, Task, TrialRecord
-from study.store.tasks import make_task
+from study.store.tasks import make_task, task_in
 from study.store.user_scores import UserScores
 from study.user_code import sources_for
 
@@ -20,12 +21,12 @@ class Plan:
         self,
         study: StudyRecord,
         dataset: Dataset,
-        stored: dict[str, TrialRecord],
+        stored: Lookup,
         history: Sequence[StudyRecord] = (),
         may_prune: Callable[[Role], bool] = lambda role: False,
     ) -> None:
         self.study, self.spec, self.dataset = study, study.spec, dataset
-        self.stored = stored  # every record, whichever study made it
+        self.stored = stored  # whichever study made it
         self.history = history  # this study's earlier plans on the same training data
         self.may_prune = may_prune
         self.tasks: dict[str, Task] = {}
@@ -34,14 +35,6 @@ class Plan:
         self.vocabulary_sizes = VocabularySizes(dataset)
         self._user_metrics = user_metrics(study.spec, study.sources)
         self.user_scores = UserScores(dataset.files, self._user_metrics)
-        self.trained = {record.task.weights_id for record in stored.values() if record.weights}
-        self._stopped = {
-            record.task.weights_id: record
-            for status in ("pruned", "diverged")
-            for record in stored.values()
-            if record.status == status and record.task.weights_id not in self.trained
-            if not record.training.ran_rnns_in_fp16(record.task)
-        }
         self._unbudgeted: set[str] = set()
         self._charged_weights: set[str] = set()
         self._seconds_charged = 0.0
@@ -65,8 +58,7 @@ class Plan:
         return config_id
 
     def task_for(self, config_id: str, seed: int) -> Task:
-        ratio = self.study.length_ratios.get(config_id, LENGTH_RATIO)
-        task = make_task(resolve(self.study.configs[config_id]), seed, self.dataset.info, ratio)
+        task = task_in(self.study, config_id, seed)
         sources = sources_for(task.values.values(), self.study.sources)
         return task.model_copy(update={"sources": sources, "user_metrics": self._user_metrics})
 
@@ -79,11 +71,11 @@ class Plan:
         self.study.trials[task.trial_id] = Planned(config_id=config_id, seed=seed, role=role)
         if is_borrowed or role == "confirm":
             self._unbudgeted.add(task.trial_id)
-        if (record := self.stored.get(task.trial_id)) and self._is_final(record, role):
+        if (record := self.stored.record(task.trial_id)) and self._is_final(record, role):
             # Else a worker runs the user's new metric on its translations.
             if self.user_scores.is_scored(record := self.user_scores.with_means(record)):
                 self.add_result(record)
-        elif (record := self._stopped.get(task.weights_id)) and self._is_final(record, role):
+        elif (record := self.stored.stopped(task.weights_id)) and self._is_final(record, role):
             self._inherit(task, record)
         return task
 
@@ -100,8 +92,11 @@ class Plan:
         return (self.spec.budget.trial_hours or float("inf")) - self._seconds_charged / 3600
 
     def needs_no_training(self, settings: Settings, seed: int) -> bool:
-        weights_id = make_task(settings, seed, self.dataset.info).weights_id
-        return weights_id in self.trained or weights_id in self._stopped
+        return self.stored.needs_no_training(self.task_of(settings, seed))
+
+    def task_of(self, settings: Settings, seed: int) -> Task:
+        """For its ids, whether or not it is planned."""
+        return make_task(settings, seed, self.dataset.info, self.dataset.length_ratio(settings))
 
     def successor(self, values: Values) -> str:
         """An earlier config's id under today's base, as far as that shapes only the evaluation."""
@@ -113,7 +108,7 @@ class Plan:
         """The config and seed of each that has a record, and whose config is still in."""
         for earlier in self.history:
             for trial_id, planned in earlier.trials.items():
-                if planned.role == role and trial_id in self.stored:
+                if planned.role == role and self.stored.record(trial_id):
                     config_id = self.successor(earlier.configs[planned.config_id])
                     if config_id in self.study.configs:
                         yield config_id, planned.seed

@@ -69,7 +69,7 @@ class Search(SampledDesign):
     def extend(self, plan: Plan, may_explore: bool) -> None:
         # Trials that only await their evaluation have scores and costs that the next choice needs.
         may_explore &= not any(
-            task.weights_id in plan.trained and trial_id not in plan.results
+            trial_id not in plan.results and plan.stored.is_trained(task.weights_id)
             for trial_id, task in plan.tasks.items()
         )
         while may_explore and self._configs_left():
@@ -126,9 +126,9 @@ class Search(SampledDesign):
             is_affordable = not arm.borrowed and self._configs_in_budget() > 0
             if is_affordable or plan.needs_no_training(settings, spec.seeds[0]):
                 self._try(spec.base | arm.point, arm.borrowed)
-        for record in plan.stored.values():
-            if (point := self._place_of(record)) is not None:
-                self._try(point, borrowed=True)
+        places = map(self._place_of, plan.stored.configs_tried(plan.study, spec.seeds[0]))
+        for _, point in sorted(dict(filter(None, places)).items()):
+            self._try(point, borrowed=True)
         for contender, seed in plan.earlier_trials("verdict"):
             if seed in spec.seeds[1:]:
                 plan.add_trial(contender, seed, "verdict")
@@ -153,7 +153,7 @@ class Search(SampledDesign):
     def _chose_as_now(self, earlier: StudyRecord) -> bool:
         """Whether it chose among the same configs, on the same validation scores."""
         plan = self._plan
-        records = (plan.stored.get(trial_id) for trial_id in earlier.trials)
+        records = (plan.stored.record(trial_id) for trial_id in earlier.trials)
         return (
             earlier.configs.keys() == plan.study.configs.keys()
             and earlier.corpus.validation_digest == plan.study.corpus.validation_digest
@@ -180,21 +180,20 @@ class Search(SampledDesign):
         self._arms[plan.add_trial(config, self.spec.seeds[0], "selection", borrowed).trial_id] = arm
         return True
 
-    def _place_of(self, record: TrialRecord) -> Values | None:
-        task = record.task
-        is_alike = (task.seed, task.data_digest) == (
-            self.spec.seeds[0],
-            self._plan.study.corpus.digest,
-        )
-        if not is_alike or record.status not in ("completed", "diverged"):
-            return None
-        point = {name: task.values[name] for name in self.space.axes if name in task.values}
+    def _place_of(self, values: Values) -> tuple[str, Values] | None:
+        """The trial and the point of a config that lies in this space, and has its result."""
+        plan = self._plan
+        point = {name: values[name] for name in self.space.axes if name in values}
         if not all(self.space.holds(name, value) for name, value in point.items()):
             return None
-        is_same = self._plan.resolve(self.spec.base | point) == task.settings
-        # A fix may have renamed its weights since.
-        is_free = is_same and self._plan.needs_no_training(task.settings, task.seed)
-        return self.spec.base | point if is_free else None
+        if (settings := plan.resolve(self.spec.base | point)).applicable() != values:
+            return None
+        task = plan.task_of(settings, self.spec.seeds[0])
+        record = plan.stored.record(task.trial_id)
+        has_result = record.status in ("completed", "diverged") if record else None
+        # A fix may have renamed its trial since, and left its weights.
+        is_free = plan.stored.is_trained(task.weights_id) if has_result is None else has_result
+        return (task.trial_id, self.spec.base | point) if is_free else None
 
     def _applicable(self, values: Values) -> Values:
         settings = resolve(self.spec.base | values).applicable()

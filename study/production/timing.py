@@ -8,6 +8,7 @@ from study.analysis.results import Results
 from study.production.conversion import converted, latency_ms
 from study.production.runtimes import RUNTIMES, served_from
 from study.store.records import PickRequest
+from study.trial.in_process import with_weights
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,9 @@ def with_latencies(results: Results, request: PickRequest, trust_code: bool) -> 
             break
         if requirements.misses(config, apart_from="latency_ms"):
             continue
-        with converted(results, best_trial(config, results), runtime, False, trust_code) as folder:
+        best, trials = best_trial(config, results), results.store.trials
+        record = with_weights(best, results.spec, results.dataset, trials, trust_code)
+        with converted(results, record, runtime, False, trust_code) as folder:
             latency = latency_ms(served_from(folder), results.dataset.pairs("valid"))
         request.latencies[config.config_id] = latency
         log.info("%s: %.1f ms a sentence in %s.", config.label, latency, runtime.title)

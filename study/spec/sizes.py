@@ -1,4 +1,4 @@
-"""A config's number of parameters, without building its model. A test holds the two together."""
+"""A config's parameters and memory, without building its model. A test holds the two together."""
 
 from study.spec.settings import LOCATION_SLOTS, Settings
 
@@ -8,6 +8,12 @@ def parameter_count(settings: Settings) -> int:
     embeddings = 1 if settings.share_embeddings else 2
     tables = settings.vocab_size * (embeddings * settings.embedding_width + 1)
     return tables + (_rnn if settings.architecture == "rnn" else _transformer)(settings)
+
+
+def training_bytes(settings: Settings) -> int:
+    """The weights, their gradients and the optimizer's state. A batch's activations come on top."""
+    copies = {"sgd": 2, "muon": 3}.get(settings.optimizer, 4) + (settings.schedule == "resumable")
+    return 4 * copies * parameter_count(settings)
 
 
 def _score(name: str | None, size: int) -> int:

@@ -47,6 +47,7 @@ class Entry(NamedTuple):
     kind: str
     is_whole: bool
     modified: float
+    size: int
 
 
 def _digest(content: bytes) -> str:
@@ -88,7 +89,7 @@ class Files:
 
     def entries(self, folder: str, kind: str | None = None, recursive: bool = False) -> list[Entry]:
         """Oldest first within each folder."""
-        selector = fs.FileSelector(f"{self._root}/{folder}", True, recursive)
+        selector = fs.FileSelector(f"{self._root}/{folder}".rstrip("/"), True, recursive)
         with self._trying("list", folder):
             listed = self._system.get_file_info(selector)
         entries = []
@@ -100,15 +101,21 @@ class Files:
             ):
                 path = info.path[len(self._root) :].lstrip("/")
                 home, is_whole = path.rpartition("/")[0], info.size == int(name[2])
-                entries.append(
-                    Entry(home, int(name[1]), path, name[4], is_whole, info.mtime_ns / 1e9)
-                )
+                facts = name[4], is_whole, info.mtime_ns / 1e9, info.size
+                entries.append(Entry(home, int(name[1]), path, *facts))
         return sorted(entries)
 
     def folders(self, folder: str) -> list[str]:
+        return self._listed(folder, fs.FileType.Directory)
+
+    def names(self, folder: str) -> list[str]:
+        """Of the files that `write` has put there."""
+        return [name for name in self._listed(folder, fs.FileType.File) if name[0] != "."]
+
+    def _listed(self, folder: str, kind: fs.FileType) -> list[str]:
         with self._trying("list", folder):
             listed = self._system.get_file_info(fs.FileSelector(f"{self._root}/{folder}", True))
-        return sorted(info.base_name for info in listed if info.type == fs.FileType.Directory)
+        return sorted(info.base_name for info in listed if info.type == kind)
 
     def read(self, path: str) -> bytes | None:
         with self._trying("read", path):

@@ -3,6 +3,8 @@
 import json
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import suppress
 
 from study.errors import InputError, StudyError, suggest
 from study.metrics.user_metrics import user_metrics
@@ -67,6 +69,15 @@ class Store:
             if plan and plan.corpus.training_digest == study.corpus.training_digest
         ]
         return sorted(plans, key=lambda plan: plan.revision != study.revision)
+
+    def plans_on(self, data_digest: str) -> Iterator[StudyRecord]:
+        """Those of every study and revision. Only these are parsed."""
+        latest = {e.folder: e for e in self.files.entries("studies", _STUDY, recursive=True)}
+        for entry in (*latest.values(), *self.files.entries("history", recursive=True)):
+            with suppress(DamagedFile):  # its own study says so
+                if data_digest.encode() in (content := self.files.get(entry.path)):
+                    plan = StudyRecord.model_validate_json(content)
+                    yield from [plan] if plan.corpus.digest == data_digest else []
 
     def study(self, name: str) -> StudyRecord:
         if not is_valid_name(name):

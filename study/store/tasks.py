@@ -1,14 +1,14 @@
 """A config, a seed and a corpus as a task, with the ids that it is stored under."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from study.data.info import CorpusInfo
 from study.data.tokens import LENGTH_RATIO
 from study.data.vocabulary import meets_reserved
 from study.spec import identity
-from study.spec.settings import Settings
-from study.store.records import Task
+from study.spec.settings import Settings, resolve
+from study.store.records import StudyRecord, Task
 
 
 class Fix(NamedTuple):
@@ -45,3 +45,14 @@ def make_task(
         data_digest=corpus.digest,
         length_ratio=length_ratio,
     )
+
+
+def task_in(study: StudyRecord, config_id: str, seed: int) -> Task:
+    ratio = study.length_ratios.get(config_id, LENGTH_RATIO)
+    return make_task(resolve(study.configs[config_id]), seed, study.corpus, ratio)
+
+
+def planned_tasks(study: StudyRecord) -> Iterator[Task]:
+    """Under the ids that the plan has for them."""
+    for trial_id, trial in study.trials.items():
+        yield task_in(study, trial.config_id, trial.seed).model_copy(update={"trial_id": trial_id})

@@ -2,9 +2,9 @@
 
 import logging
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
 from typing import get_args
 
 from study.store.files import DamagedFile, Entry, Files
@@ -21,40 +21,55 @@ class Trials:
 
     def commit(self, record: TrialRecord, outputs: Outputs | None = None) -> None:
         """The record goes last: until it is there, the trial has not happened."""
-        folder = f"trials/{record.task.trial_id}"
+        task, folder = record.task, f"trials/{record.task.trial_id}"
+        if record.status in ("pruned", "diverged"):
+            self.files.write(f"stopped/{task.weights_id}/{task.trial_id}", b"")
         if outputs:
             record.outputs = self.files.put(folder, "outputs.parquet", outputs.to_bytes())
         self.files.put(folder, _RECORD, record.model_dump_json().encode())
-        if record.status != "failed":
-            self.drop_checkpoints(record.task.weights_id)
+        # A stopped trial leaves its checkpoint, since another study may be training from it.
+        if record.status == "completed":
+            self.drop_checkpoints(task.weights_id)
 
     def find(self, trial_id: str) -> TrialRecord | None:
-        return self._standing_record(self.files.entries(f"trials/{trial_id}"), set(), repair=False)
+        return self._standing_record(trial_id, repair=False)
 
     def load(self, wanted: Collection[str] | None, repair: bool = False) -> dict[str, TrialRecord]:
         """The record that stands for each trial. `repair` clears damage, to be run again."""
-        by_trial = defaultdict(list)
-        for entry in self.files.entries("trials", recursive=True):
-            if wanted is None or entry.folder.removeprefix("trials/") in wanted:
-                by_trial[entry.folder].append(entry)
-        weights = self.files.entries("weights", recursive=True) if repair else []
-        cut_short = {entry.path for entry in weights if not entry.is_whole}
-        with ThreadPoolExecutor(1 if self.files.is_local else 16) as pool:
-            standing = pool.map(
-                lambda own: self._standing_record(own, cut_short, repair), by_trial.values()
-            )
-        records = {record.task.trial_id: record for record in standing if record}
-        if any(r.reused_weights and not r.training.bleu_tokenizer for r in records.values()):
-            _check_reused_curves(
-                records.values(), (records if wanted is None else self.load(None)).values()
-            )
+        trial_ids = self.files.folders("trials") if wanted is None else sorted(wanted)
+        records = self._load(trial_ids, repair)
+        unsaid = [r for r in records.values() if r.reused_weights and not r.training.bleu_tokenizer]
+        if unsaid:
+            _check_reused_curves(unsaid, self._all_records)
         return records
+
+    def _load(self, trial_ids: list[str], repair: bool) -> dict[str, TrialRecord]:
+        with ThreadPoolExecutor(16) as pool:
+            each = map if self.files.is_local else pool.map
+            standing = each(partial(self._standing_record, repair=repair), trial_ids)
+            return {record.task.trial_id: record for record in standing if record}
+
+    @cached_property
+    def _all_records(self) -> list[TrialRecord]:
+        return [*self._load(self.files.folders("trials"), repair=False).values()]
 
     def outputs(self, record: TrialRecord, texts: bool = True, numbers: bool = True) -> Outputs:
         return Outputs.from_bytes(self._part_of(record, record.outputs), texts, numbers)
 
+    def stopped(self, weights_id: str) -> list[str]:
+        """The trials in which this training was pruned or diverged."""
+        return self.files.names(f"stopped/{weights_id}")
+
     def weights(self, record: TrialRecord) -> bytes:
         return self._part_of(record, record.weights)
+
+    def has_weights(self, weights_id: str) -> bool:
+        return any(entry.is_whole for entry in self.files.entries(f"weights/{weights_id}"))
+
+    def has_own_weights(self, record: TrialRecord) -> bool:
+        """Not after `study clean` has freed them."""
+        entries = self.files.entries(f"weights/{record.task.weights_id}")
+        return any(entry.path == record.weights for entry in entries)
 
     def save_weights(self, weights_id: str, content: bytes) -> str:
         return self.files.put(f"weights/{weights_id}", _TENSORS, content)
@@ -62,12 +77,22 @@ class Trials:
     def find_weights(self, weights_id: str) -> tuple[str, bytes] | None:
         return self._first_readable(self.files.entries(f"weights/{weights_id}"))
 
-    def save_checkpoint(self, weights_id: str, content: bytes) -> None:
-        self.files.replace(f"checkpoints/{weights_id}", _TENSORS, content)
+    def save_checkpoint(self, weights_id: str, step: int, content: bytes) -> None:
+        """Of two studies that train the same weights, the one that is behind replaces nothing."""
+        others = self._checkpoints(weights_id)
+        if not any(entry.is_whole and _step_of(entry) > step for entry in others):
+            self.files.put(f"checkpoints/{weights_id}", f"{step}.{_TENSORS}", content)
+            for entry in others:
+                self.files.delete(entry.path)
 
     def find_checkpoint(self, weights_id: str) -> bytes | None:
-        newest = self._first_readable(reversed(self.files.entries(f"checkpoints/{weights_id}")))
-        return newest[1] if newest else None
+        while entries := self._checkpoints(weights_id):  # again, if it was replaced meanwhile
+            if furthest := self._first_readable(entries[-1:]):
+                return furthest[1]
+        return None
+
+    def _checkpoints(self, weights_id: str) -> list[Entry]:
+        return sorted(self.files.entries(f"checkpoints/{weights_id}"), key=_step_of)
 
     def keep_state(self, state_id: str, step: int, content: bytes) -> None:
         """A resumable training as it was before its decay."""
@@ -109,14 +134,15 @@ class Trials:
                 self.files.delete(entry.path)
         return None
 
-    def _standing_record(
-        self, entries: list[Entry], cut_short: set[str], repair: bool
-    ) -> TrialRecord | None:
+    def _standing_record(self, trial_id: str, repair: bool) -> TrialRecord | None:
+        entries = self.files.entries(f"trials/{trial_id}")
         whole = {entry.path for entry in entries if entry.is_whole}
         records = []
         for entry in (entry for entry in entries if entry.kind == _RECORD):
             try:
                 record = TrialRecord.model_validate_json(self.files.get(entry.path))
+                weights = self.files.entries(f"weights/{record.task.weights_id}") if repair else []
+                cut_short = {each.path for each in weights if not each.is_whole}
                 for path in (record.outputs, record.weights):
                     if path in cut_short or (path and path == record.outputs and path not in whole):
                         raise DamagedFile(f"{self.files.show(path or '')} is damaged")
@@ -131,6 +157,12 @@ class Trials:
         return min(records, key=lambda record: get_args(Status).index(record.status), default=None)
 
 
+def _step_of(checkpoint: Entry) -> int:
+    """The first release's names have none."""
+    step = checkpoint.kind.partition(".")[0]
+    return int(step) if step.isdigit() else 0
+
+
 def _check_reused_curves(records: Iterable[TrialRecord], others: Iterable[TrialRecord]) -> None:
     """Weights of the first release don't say their curve's tokenizer. Their first trial does."""
 
@@ -138,6 +170,6 @@ def _check_reused_curves(records: Iterable[TrialRecord], others: Iterable[TrialR
         return "".join(re.findall(r"tok:([^|]*)", record.details.get("bleu_signature", "")))
 
     first = {r.weights: tokenizer(r) for r in others if r.weights and not r.reused_weights}
-    for record in (record for record in records if record.reused_weights):
+    for record in records:
         assumed = first.get(record.weights or "", tokenizer(record))
         record.training = record.training.scored_with(tokenizer(record), assumed)

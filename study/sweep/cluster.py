@@ -13,6 +13,7 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from study.errors import InputError, StudyError
 from study.spec.schema import Resources
 from study.store.files import Files
+from study.sweep.memory import Room, room_here
 
 log = logging.getLogger(__name__)
 _CHECK_SECONDS = 60
@@ -80,8 +81,8 @@ def place(resources: Resources) -> Placement:
     return placement
 
 
-def _check_node(location: str, token: str) -> str | None:
-    """Runs on each node, and says what is wrong there."""
+def _check_node(location: str, token: str, resources: Resources) -> str | Room:
+    """Runs on each node, and says what is wrong there, or else what memory a trial has."""
     import importlib.util
 
     needed = ("torch", "sentencepiece", "sacrebleu", "safetensors", "scipy", "langcodes", "regex")
@@ -94,17 +95,17 @@ def _check_node(location: str, token: str) -> str | None:
         files.write(f"checks/{token}/{uuid.uuid4().hex}", b"node")
     except StudyError as error:
         return f"On {socket.gethostname()}: {error} {SHARED_STORE_ADVICE}"
-    return None
+    return room_here(resources)
 
 
-def check_nodes(placement: Placement, files: Files) -> None:
-    token = uuid.uuid4().hex
+def check_nodes(placement: Placement, files: Files, resources: Resources) -> list[Room]:
+    token, rooms = uuid.uuid4().hex, []
     files.write(f"checks/{token}/driver", b"driver")
     check = ray.remote(num_cpus=0, max_retries=0)(_check_node)
     nodes = {
         check.options(
             scheduling_strategy=NodeAffinitySchedulingStrategy(node["NodeID"], False)
-        ).remote(files.location, token): node["NodeManagerAddress"]
+        ).remote(files.location, token, resources): node["NodeManagerAddress"]
         for node in _live_nodes()
         if placement.fitting(node["Resources"])
     }
@@ -114,13 +115,15 @@ def check_nodes(placement: Placement, files: Files) -> None:
             log.warning("Node %s did not answer the check of the store.", nodes[answer])
         for answer in ready:
             try:
-                problem = ray.get(answer)
+                found = ray.get(answer)
             except (ray.exceptions.RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
                 last_line = str(error).strip().splitlines()[-1]
-                problem = f"{last_line}. Install nmt-study's requirements there."
+                found = f"{last_line}. Install nmt-study's requirements there."
             except ray.exceptions.RayError:
                 continue  # a node that has just died is Ray's business
-            if problem:
-                raise StudyError(f"Node {nodes[answer]} cannot run trials. {problem}")
+            if isinstance(found, str):
+                raise StudyError(f"Node {nodes[answer]} cannot run trials. {found}")
+            rooms.append(found)
     finally:
         files.delete_folder(f"checks/{token}")
+    return rooms if len(rooms) == len(nodes) else []

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from study.designs.plan import Plan
 from study.store.claims import Claim
 from study.store.datasets import Dataset
+from study.store.lookup import Lookup
 from study.store.store import Store
 from study.sweep.driver import drive
 from study.sweep.planning import Planner
@@ -17,7 +18,7 @@ def confirm_finalists(
     """Whether it was interrupted, and what went wrong, if anything did."""
     with Claim(store.files, name) as claim:
         study = store.study(name)
-        plan = Plan(study, Dataset(store.files, study.corpus), store.trials.load(None))
+        plan = Plan(study, Dataset(store.files, study.corpus), Lookup(store, [study]))
         seeds = study.spec.fresh_seeds(count)
         # Finalists are compared on equal seeds, also after an earlier and larger confirmation.
         earlier = {planned.seed for planned in study.trials.values() if planned.role == "confirm"}

@@ -21,6 +21,7 @@ from study.errors import StudyError
 from study.sweep.machine import usable_cpus
 
 _PACKAGE = Path(__file__).parents[1]
+_LONGEST_TMPDIR = 30
 _QUIET = {
     "RAY_AIR_NEW_OUTPUT": "0",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
@@ -54,15 +55,20 @@ def _environment(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ[name] = value
 
 
+def has_own_ray() -> bool:
+    return "ray" in sys.modules and bool(sys.modules["ray"].is_initialized())
+
+
 @contextmanager
 def connect(address: str | None) -> Iterator[Path]:
     """Yields a scratch folder. A connection that the caller already has is used and left open."""
-    has_own = "ray" in sys.modules and sys.modules["ray"].is_initialized()
+    has_own = has_own_ray()
     is_embedded = address is None and not has_own
     private = _LOOPBACK | {"RAY_AUTH_TOKEN": _TOKEN} if is_embedded else {}
     with (
         tempfile.TemporaryDirectory(prefix="study-", ignore_cleanup_errors=True) as scratch,
         _environment(_QUIET | private),
+        _short_path_to(Path(scratch)) as short,
         warnings.catch_warnings(),
     ):
         warnings.filterwarnings("ignore", module=r"ray\b")
@@ -77,7 +83,7 @@ def connect(address: str | None) -> Iterator[Path]:
         session = None
         try:
             if is_embedded:
-                session = _start_embedded(Path(scratch))
+                session = _start_embedded(Path(scratch), short)
             elif address and not has_own:
                 _join(address)
             _silence_ray()
@@ -91,7 +97,19 @@ def connect(address: str | None) -> Iterator[Path]:
                 shutil.rmtree(session, ignore_errors=True)
 
 
-def _start_embedded(scratch: Path) -> str:
+@contextmanager
+def _short_path_to(scratch: Path) -> Iterator[str | None]:
+    """For Ray's folder, where its usual one leaves no room in a socket's path for its names."""
+    usual = os.getenv("RAY_TMPDIR") or os.getenv("TMPDIR") or "/tmp"
+    if len(os.fsencode(usual)) <= _LONGEST_TMPDIR or not os.access("/tmp", os.W_OK):
+        yield None
+        return
+    with tempfile.TemporaryDirectory(dir="/tmp", prefix="study-") as folder:
+        (link := Path(folder, "ray")).symlink_to(scratch)  # its files stay on the user's disk
+        yield str(link)
+
+
+def _start_embedded(scratch: Path, folder: str | None) -> str:
     import ray
     from ray._private import ray_constants
 
@@ -101,16 +119,24 @@ def _start_embedded(scratch: Path) -> str:
     (scratch / "ray_bootstrap_config.yaml").write_text("{}")
     for_workers = {"HOME": str(Path.home()), "PYTHONPATH": _python_path()}
     with _environment({"HOME": str(scratch)}), _sigterm_blocked(), _own_signal_handlers():
-        context = ray.init(
-            address="local",
-            num_cpus=usable_cpus(),
-            # Ray counts Apple Silicon as a GPU, which we cannot use and trials would queue for.
-            num_gpus=0 if platform.system() == "Darwin" else None,
-            include_dashboard=False,
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            runtime_env={"env_vars": for_workers},
-        )
+        try:
+            context = ray.init(
+                address="local",
+                num_cpus=usable_cpus(),
+                # Ray counts Apple Silicon as a GPU, which trials would queue for in vain.
+                num_gpus=0 if platform.system() == "Darwin" else None,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                runtime_env={"env_vars": for_workers},
+                _temp_dir=folder,
+            )
+        except Exception as error:
+            raise StudyError(
+                f"Ray cannot start: {str(error).strip()[:500].rstrip('.')}. It needs free memory, "
+                "loopback, and a writable folder with a short path, which RAY_TMPDIR can name. "
+                "`study train` works without Ray."
+            ) from None
     return str(context.address_info["session_dir"])
 
 

@@ -12,6 +12,7 @@ from study.store.records import Task
 from study.sweep.cluster import Placement, capacities
 from study.sweep.gpus import Gpu, GpuHealth
 from study.sweep.schedule import Schedule
+from study.sweep.watchdog import Watchdog
 from study.sweep.worker import Advanced, Fatal, Faulted, Job, Probed, Report, Stopped
 from study.wording import counted
 
@@ -26,6 +27,7 @@ class _Assignment:
     task: Task
     gpu: Gpu | None = None
     has_progress: bool = False
+    worker: Any = None
 
 
 class Dispatcher:
@@ -34,6 +36,7 @@ class Dispatcher:
     def __init__(self, schedule: Schedule, placement: Placement, tick: Callable[[], bool]) -> None:
         self.schedule, self._placement, self._tick = schedule, placement, tick
         self._health = GpuHealth(schedule, placement.gpus)
+        self._watchdog = Watchdog()
         self._assigned: dict[str, _Assignment] = {}
         self._idle: dict[str, Gpu] = {}  # workers that hold a GPU and have no trial
         self._data: dict[tuple[str, int], Any] = {}
@@ -66,7 +69,20 @@ class Dispatcher:
         if key in self._idle:
             self._replace_unless_out_of_use(key, worker)
             return True
-        assignment = self._assigned.pop(key)
+        if not (assignment := self._assigned.pop(key, None)):  # it hung, and is being killed
+            return True
+        assignment.worker, trial_id = worker, assignment.task.trial_id
+        goes_on = self._act_on(key, assignment, report)
+        if key not in self._assigned:
+            self._watchdog.forget(trial_id)
+        elif isinstance(report, Advanced):
+            self._watchdog.heard(trial_id, "training" if report.share_done < 1 else "evaluating")
+        else:
+            self._watchdog.heard(trial_id, "starting")
+        return goes_on
+
+    def _act_on(self, key: str, assignment: _Assignment, report: Report) -> bool:
+        worker = assignment.worker
         match report:
             case Probed(gpu, problem) if not self._health.on_probe(gpu, problem):
                 self.schedule.requeue(assignment.task)
@@ -97,6 +113,7 @@ class Dispatcher:
     def on_lost(self, key: str) -> None:
         self._idle.pop(key, None)
         if assignment := self._assigned.pop(key, None):
+            self._watchdog.forget(assignment.task.trial_id)
             if not self.is_stopping:
                 self.schedule.on_lost(assignment.task)
             elif assignment.has_progress:
@@ -106,6 +123,7 @@ class Dispatcher:
         """Called often. After a request to stop, it waits for the trials' checkpoints."""
         if self._tick() and not self.is_stopping:
             self._check_gpus_left()
+            self._restart_hung()
             # Tune would wait for idle workers.
             return bool(self._idle) and not self.schedule.running and not self.schedule.has_work()
         unsaved = counted(count := sum(a.has_progress for a in self._assigned.values()), "trial")
@@ -118,6 +136,13 @@ class Dispatcher:
             self._assigned.clear()
             return True
         return not count
+
+    def _restart_hung(self) -> None:
+        for trial_id, seconds in self._watchdog.take_hung().items():
+            key = next(key for key, a in self._assigned.items() if a.task.trial_id == trial_id)
+            assignment = self._assigned.pop(key)
+            ray.kill(assignment.worker)
+            self.schedule.on_hung(assignment.task, seconds)
 
     def _on_advanced(self, assignment: _Assignment, report: Advanced) -> bool:
         """Whether the trial goes on."""

@@ -10,7 +10,8 @@ from contextlib import contextmanager, redirect_stdout
 from study.analysis.warnings import about_fp16
 from study.designs import design_of
 from study.store.claims import Claim
-from study.sweep.connection import connect
+from study.sweep.connection import connect, has_own_ray
+from study.sweep.memory import largest_to_train, require_room, room_here
 from study.sweep.progress import ProgressDisplay
 from study.sweep.schedule import Schedule
 
@@ -40,6 +41,9 @@ def _catching_signals() -> Iterator[list[int]]:
 def drive(schedule: Schedule, claim: Claim, address: str | None) -> bool:
     """Whether it was interrupted. Ray is not started if there is nothing to do."""
     plan, store = schedule.plan, schedule.store
+    largest = largest_to_train(plan)
+    if not address and not has_own_ray():
+        require_room(largest, room_here(plan.spec.resources))
     store.save_study(plan.study)
     claim.progress = schedule.running.copy
     caught: list[int] = []
@@ -59,7 +63,9 @@ def drive(schedule: Schedule, claim: Claim, address: str | None) -> bool:
 
             placement = cluster.place(plan.spec.resources)
             if address:
-                cluster.check_nodes(placement, store.files)
+                rooms = cluster.check_nodes(placement, store.files, plan.spec.resources)
+                if rooms and not placement.autoscales:
+                    require_room(largest, max(rooms), ", or add a larger node")
             with ProgressDisplay(schedule) as display:
 
                 def tick() -> bool:

@@ -60,7 +60,8 @@ _Trial = tuple[Settings, str | None]  # with the id of its kept states
 def _remaining(plan: Plan, to_come: int) -> list[_Trial]:
     """Trials that wait on results are taken to be like the others in their design."""
     waiting = {t.weights_id: t for key, t in plan.tasks.items() if key not in plan.results}
-    known = [(t.settings, t.state_id) for key, t in waiting.items() if key not in plan.trained]
+    untrained = (task for key, task in waiting.items() if not plan.stored.is_trained(key))
+    known = [(task.settings, task.state_id) for task in untrained]
     likely = [*map(plan.resolve, design_of(plan.spec).likely_configs(plan))]
     return known + [(likely[n % len(likely)], None) for n in range(to_come)]
 

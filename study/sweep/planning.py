@@ -12,6 +12,7 @@ from study.designs.base import Design
 from study.designs.plan import Plan
 from study.spec.study_file import StudyFile
 from study.store.datasets import Dataset
+from study.store.lookup import Lookup
 from study.store.records import StudyRecord
 from study.store.store import Store
 from study.sweep.user_code import try_user_code
@@ -71,8 +72,9 @@ def empty_plan(file: StudyFile, corpus: Corpus, store: Store, repair: bool) -> P
     study = StudyRecord(
         spec=file.spec, text=file.source.text, corpus=corpus.info, sources=file.sources
     )
-    dataset, stored = Dataset(store.files, corpus.info, corpus), store.trials.load(None, repair)
-    plan = Plan(study, dataset, stored, store.history(study), design_of(file.spec).may_prune)
+    dataset, history = Dataset(store.files, corpus.info, corpus), store.history(study)
+    stored = Lookup(store, history, repair)
+    plan = Plan(study, dataset, stored, history, design_of(file.spec).may_prune)
     try_user_code(file, plan)
     return plan
 

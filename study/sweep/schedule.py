@@ -9,10 +9,12 @@ from study.store.records import Task, Training, TrialRecord
 from study.store.store import Store
 from study.sweep.halving import Halving, on_rungs
 from study.sweep.planning import Planner
+from study.wording import show_duration
 
 log = logging.getLogger(__name__)
 _FAILURES_ALIKE = 5
 _RETRIES = 5  # for lost workers: a trial records its own errors, and does not raise them
+_RESTARTS = 3
 
 
 class Schedule:
@@ -26,11 +28,13 @@ class Schedule:
         self._postponed: list[tuple[Task, str]] = []  # each with its cause
         self._queued = 0
         self._losses: Counter[str] = Counter()
+        self._hangs: Counter[str] = Counter()
         self._halving = Halving()
         self._noted: set[str] = set()
         self._queue_new_trials()
         # Earlier failures go last, so that they cannot stand in the way of all that is untried.
-        self._waiting = deque(sorted(self._waiting, key=lambda t: t.trial_id in self.plan.stored))
+        stored = self.plan.stored
+        self._waiting = deque(sorted(self._waiting, key=lambda t: bool(stored.record(t.trial_id))))
 
     @property
     def trials_left(self) -> int:
@@ -59,7 +63,7 @@ class Schedule:
     def on_progress(self, task: Task, share_done: float, training: Training) -> bool:
         """Whether the trial is to go on."""
         self.running[task.trial_id] = share_done
-        if not self._may_prune(task.trial_id):
+        if share_done == 1 or not self._may_prune(task.trial_id):
             return True
         for trial_id, record in self.plan.results.items():  # rungs are rebuilt from the store
             if trial_id not in self._noted and self._may_prune(trial_id):
@@ -94,6 +98,15 @@ class Schedule:
             "it probably ran out of memory: ask for more under resources."
         )
         self.fail(task, cause)
+
+    def on_hung(self, task: Task, seconds: float) -> None:
+        self._hangs[task.trial_id] += 1
+        silence = f"no progress for {show_duration(seconds)}"
+        if self._hangs[task.trial_id] > _RESTARTS:
+            self.fail(task, f"It hung on every attempt, the last with {silence}.")
+            return
+        log.warning("Trial %s made %s, and restarts from its checkpoint.", task.trial_id, silence)
+        self.requeue(task)
 
     def requeue(self, task: Task) -> None:
         del self.running[task.trial_id]

@@ -3,6 +3,7 @@
 import math
 import socket
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -39,8 +40,13 @@ class Job:
 
 
 @dataclass(frozen=True)
+class Started:
+    """The first report, sent before anything can hang."""
+
+
+@dataclass(frozen=True)
 class Probed:
-    """The first report of a trial that was given a GPU. The driver decides whether it may train."""
+    """From a trial that was given a GPU. The driver decides whether it may train."""
 
     gpu: Gpu
     problem: str | None
@@ -69,7 +75,7 @@ class Fatal:
     error: str
 
 
-Report = Probed | Advanced | Faulted | Stopped | Fatal | None  # None from an idle worker
+Report = Started | Probed | Advanced | Faulted | Stopped | Fatal | None  # None from an idle worker
 
 
 class Worker(tune.Trainable):
@@ -82,7 +88,7 @@ class Worker(tune.Trainable):
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._job: Job = new_config["job"]
         self._attempt: Attempt | None = None
-        self._next_step = self._report_probe if self._job.resources.gpus else self._advance
+        self._next_step: Callable[[], Report] = self._report_start
         return True
 
     def step(self) -> dict[str, Report]:
@@ -105,6 +111,10 @@ class Worker(tune.Trainable):
         if not (problem := devices.probe_gpu()):
             devices.limit_gpu_share(self._job.resources.gpus or 1)
         return Probed(gpu, problem)
+
+    def _report_start(self) -> Report:
+        self._next_step = self._report_probe if self._job.resources.gpus else self._advance
+        return Started()
 
     def _report_probe(self) -> Report:
         self._next_step = self._advance

@@ -1,7 +1,9 @@
 """One attempt at a trial, in slices short enough to report on and to stop between."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from study import user_code
 from study.errors import StudyError
@@ -53,6 +55,7 @@ class Attempt:
         self._checkpoint_seconds, self._device_note = checkpoint_seconds, device_note
         self._cuda_graphs = cuda_graphs
         self._fitting: Fitting | None = None
+        self._evaluation: Callable[[], Progress] | None = None  # a step of its own, as it is long
         self._training = Training(bleu_tokenizer=data.bleu_tokenizer, fp16_rnns=False)
         self._checkpointed, self._missed_checkpoint = time.monotonic(), False
         self._warnings: list[str] = []
@@ -95,7 +98,8 @@ class Attempt:
 
     def save_checkpoint(self) -> None:
         if self._fitting:
-            self._trials.save_checkpoint(self._task.weights_id, self._fitting.checkpoint())
+            step, content = self._fitting.trainer.step, self._fitting.checkpoint()
+            self._trials.save_checkpoint(self._task.weights_id, step, content)
 
     def take_warnings(self) -> list[str]:
         """Those since the last call. A worker's own log would not reach the user."""
@@ -104,6 +108,8 @@ class Attempt:
 
     def _advance(self) -> Progress:
         task, started = self._task, time.perf_counter()
+        if self._evaluation:
+            return self._evaluation()
         if self._fitting is None:
             self._training.device = devices.describe(self._device) + self._device_note
             # A worker that was presumed dead may have finished after all.
@@ -111,7 +117,8 @@ class Attempt:
                 record.reused_weights |= bool(task.user_metrics)  # or it lacks only their scores
                 return Progress(1.0, record.training, record)
             if stored := self._trials.find_weights(task.weights_id):
-                return self._evaluate(*stored, reused=True)
+                self._evaluation = partial(self._evaluate, *stored, reused=True)
+                return Progress(1.0, self._training)
             self._fitting = self._start_fitting()
         try:
             if self._fitting.share_done < 1:
@@ -126,8 +133,8 @@ class Attempt:
             return Progress(self._fitting.share_done, self._training)
         weights = tensors.to_bytes(self._fitting.best_weights, self._training.model_dump_json())
         path = self._trials.save_weights(task.weights_id, weights)
-        self._fitting = None
-        return self._evaluate(path, weights, reused=False)
+        self._fitting, self._evaluation = None, partial(self._evaluate, path, weights, reused=False)
+        return Progress(1.0, self._training)
 
     def _start_fitting(self) -> Fitting:
         task, tokenizer = self._task, self._data.bleu_tokenizer
@@ -178,7 +185,7 @@ class Attempt:
         self._checkpointed = time.monotonic()
 
     def _evaluate(self, path: str, content: bytes, reused: bool) -> Progress:
-        started = time.perf_counter()
+        started, self._evaluation = time.perf_counter(), None
         weights, note = tensors.from_bytes(content)
         training = Training.model_validate_json(note)
         if training.bleu_tokenizer:  # else the store works it out, as it loads the record

@@ -7,6 +7,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -67,6 +68,25 @@ def test_a_bad_gpu_is_taken_out_of_use_and_changes_no_result(
     assert len(faults) == len({fault["pid"] for fault in faults}) == 2
     assert sum(step["step"] == 0 for step in steps) == 6  # retries start from a checkpoint
     check_equal_to_unbroken(Store(sweep / "runs"))
+
+
+def test_a_frozen_worker_is_replaced_even_under_a_long_tmpdir(sweep, check_equal_to_unbroken):
+    (long := sweep / ("long" * 30)).mkdir()
+    env = injecting(sweep, freeze_at=30) | {"TMPDIR": str(long)}
+    # With one slot, the study ends only if the frozen worker gives it up.
+    on_one_cpu = partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
+    done = run_study(sweep, *RUN, "--set=checkpoint_seconds=0.01", env=env, preexec_fn=on_one_cpu)
+    assert done.returncode == 0 and "restarts from its checkpoint" in done.stderr, done.stderr
+    steps = steps_in(sweep)
+    assert sum(step["step"] == 0 for step in steps) == 6
+    assert not psutil.pid_exists(steps[0]["pid"]) and not [*long.glob("study-*")]
+    check_equal_to_unbroken(Store(sweep / "runs"))
+
+
+def test_where_ray_cannot_start_the_fix_is_given(sweep):
+    done = run_study(sweep, *RUN, env=os.environ | {"RAY_TMPDIR": "/dev/null"})
+    assert done.returncode == 1 and "Traceback" not in done.stderr
+    assert "Ray cannot start" in done.stderr and "RAY_TMPDIR" in done.stderr
 
 
 def test_a_config_that_fails_on_every_gpu_fails_alone(sweep, no_real_gpu):

@@ -5,6 +5,7 @@ INJECTED is a JSON object. Every training step is noted in the file that its `lo
 
 import json
 import os
+import signal
 import sys
 import time
 from importlib.abc import MetaPathFinder
@@ -39,11 +40,26 @@ def faulty_steps(module):
         is_bad_config = trainer.settings.attention == INJECTED.get("bad_attention")
         is_fault = (is_bad_gpu or is_bad_config) and trainer.step >= 5
         note(step=trainer.step, tokens=trainer.tokens, fault=is_fault)
+        if trainer.step == INJECTED.get("freeze_at") and first_to_freeze():
+            os.kill(os.getpid(), signal.SIGSTOP)
         if is_fault:
             raise RuntimeError(ECC)
         real_step(trainer)
 
     module.Trainer.train_step = train_step
+
+
+def first_to_freeze():
+    try:
+        Path(INJECTED["log"] + ".frozen").touch(exist_ok=False)
+    except FileExistsError:
+        return False
+    return True
+
+
+def little_patience(module):
+    if "freeze_at" in INJECTED:
+        module.LEAST_SECONDS["training"] = 5
 
 
 def slow_checkpoints(module):
@@ -59,6 +75,7 @@ def slow_checkpoints(module):
 PATCHES = {
     "ray._private.accelerators.nvidia_gpu": logical_gpus,
     "study.nmt.training.trainer": faulty_steps,
+    "study.sweep.watchdog": little_patience,
     "study.store.trials": slow_checkpoints,
 }
 
