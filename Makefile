@@ -13,7 +13,13 @@ install: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
-demo: install
+# Only what a user needs: no development tools and no compiler.
+.venv/demo: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --no-compile --constraint constraints.txt torch==2.13.0 --editable .
+	touch $@
+
+demo: .venv/demo
 	$(SANDBOX) $(BIN)/study run search_spaces/quickstart.yaml
 
 test: install

@@ -2,13 +2,25 @@
 
 from typing import TYPE_CHECKING
 
-from study.api import load_table, run
+from study.api import align, compare, export, load_table, pick, plan, report, run
 from study.errors import InputError, StudyError
 
 if TYPE_CHECKING:
     from study.production.translator import Translator
 
-__all__ = ["InputError", "StudyError", "Translator", "load_table", "run"]
+__all__ = [
+    "InputError",
+    "StudyError",
+    "Translator",
+    "align",
+    "compare",
+    "export",
+    "load_table",
+    "pick",
+    "plan",
+    "report",
+    "run",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -1,32 +1,25 @@
-"""The public functions. They import what they need when they are called."""
+"""The public functions. They import what they need when they are called.
+
+Each returns what its command prints with `--json`. Where that would not succeed, it raises
+`StudyError` or `KeyboardInterrupt`.
+"""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from study.commands import Outcome
+from study.console import showing_progress
 from study.errors import InputError, StudyError, suggest
 
 if TYPE_CHECKING:
     import pyarrow
 
+_Path = str | os.PathLike[str]
 
-def run(
-    file: str | os.PathLike[str],
-    *,
-    store: str | os.PathLike[str] = "runs",
-    reports: str | os.PathLike[str] = "reports",
-    address: str | None = None,
-    overrides: Sequence[str] = (),
-) -> dict[str, Any]:
-    """Run or resume a study, and return what `study run --json` prints.
 
-    `overrides` are written as for `--set`. Where the command would not succeed, this raises
-    `StudyError` or `KeyboardInterrupt`, after writing the report.
-    """
-    from study.commands.run import run as run_command
-
-    outcome = run_command(Path(file), overrides, os.fspath(store), Path(reports), address)
+def _data_of(outcome: Outcome) -> dict[str, Any]:
     if outcome.interrupted:
         raise KeyboardInterrupt
     if outcome.problem:
@@ -34,9 +27,140 @@ def run(
     return outcome.data
 
 
-def load_table(
-    name: str, table: str = "trials", *, store: str | os.PathLike[str] = "runs"
-) -> "pyarrow.Table":
+def _study(file: _Path | Mapping[str, Any]) -> Path | Mapping[str, Any]:
+    return file if isinstance(file, Mapping) else Path(file)
+
+
+def _texts(given: str | Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(given)
+
+
+@showing_progress()
+def plan(
+    file: _Path | Mapping[str, Any],
+    *,
+    store: _Path = "runs",
+    overrides: Sequence[str] = (),
+    no_estimate: bool = False,
+) -> dict[str, Any]:
+    """Check a study and its data, and give its trials and their cost. See `run` for `file`."""
+    from study.commands.plan import plan
+
+    return _data_of(plan(_study(file), _texts(overrides), os.fspath(store), not no_estimate))
+
+
+@showing_progress()
+def run(
+    file: _Path | Mapping[str, Any],
+    *,
+    store: _Path = "runs",
+    reports: _Path = "reports",
+    address: str | None = None,
+    overrides: Sequence[str] = (),
+) -> dict[str, Any]:
+    """Run or resume a study, and write its report, even if it then raises.
+
+    `file` is a study file, or a mapping of the same keys. A mapping's paths are relative to the
+    working folder, and its name is "study" unless it has one. `overrides` are as for `--set`.
+    """
+    from study.commands.run import run
+
+    return _data_of(run(_study(file), _texts(overrides), os.fspath(store), Path(reports), address))
+
+
+@showing_progress()
+def compare(
+    name: str,
+    a: str,
+    b: str,
+    *,
+    metric: str = "test_bleu",
+    on: str | Sequence[str] | None = None,
+    store: _Path = "runs",
+) -> dict[str, Any]:
+    """Give a verdict on `a` against `b`, on the pooled sets `on`.
+
+    Each is a config's id, an arm's name, a baseline, or settings such as "window=5".
+    """
+    from study.commands.compare import compare
+
+    sets = None if on is None else ",".join(_texts(on))
+    return _data_of(compare(name, a, b, metric, sets, os.fspath(store)))
+
+
+@showing_progress()
+def pick(
+    name: str,
+    *,
+    require: str | Sequence[str] = (),
+    margin: float | None = None,
+    confirm: int | None = None,
+    runtime: Literal["onnx", "ctranslate2"] | None = None,
+    trust_code: bool = False,
+    address: str | None = None,
+    store: _Path = "runs",
+    reports: _Path = "reports",
+) -> dict[str, Any]:
+    """Choose the config for production, within limits such as "latency_ms<=20".
+
+    `confirm` decides on that many fresh seeds, and `runtime` times the finalists here.
+    """
+    from study.commands.pick import pick
+    from study.store.records import PickRequest
+
+    request = PickRequest(requirements=_texts(require), margin=margin, runtime=runtime)
+    places = os.fspath(store), Path(reports)
+    return _data_of(pick(name, request, confirm, trust_code, *places, address))
+
+
+@showing_progress()
+def report(
+    names: str | Sequence[str], *more: str, store: _Path = "runs", reports: _Path = "reports"
+) -> dict[str, Any]:
+    """Build a study's report again from the store. Several names give one joint report."""
+    from study.commands.report import report
+
+    if not (every := [*_texts(names), *more]):
+        raise InputError("a report needs the name of a study.")
+    return _data_of(report(every, os.fspath(store), Path(reports)))
+
+
+@showing_progress()
+def export(
+    name: str,
+    folder: _Path,
+    *,
+    config: str | None = None,
+    format: Literal["pytorch", "onnx", "ctranslate2"] = "pytorch",
+    int8: bool = False,
+    trust_code: bool = False,
+    store: _Path = "runs",
+) -> dict[str, Any]:
+    """Write the picked model, or `config`, as a folder that stands alone."""
+    from study.commands.export import export
+    from study.production.export import Form
+
+    form = Form(format, int8)
+    return _data_of(export(name, Path(folder), config, form, trust_code, os.fspath(store)))
+
+
+@showing_progress()
+def align(
+    folder: _Path,
+    source: _Path,
+    target: _Path,
+    *,
+    read_out: Literal["aer", "aer_shifted", "aer_posterior"] = "aer_posterior",
+    device: str = "cpu",
+    trust_code: bool = False,
+) -> list[str]:
+    """An exported model's word links, as 0-based "i-j", for each pair of lines of two files."""
+    from study.commands.align import align
+
+    return [*align(Path(folder), Path(source), Path(target), read_out, device, trust_code)]
+
+
+def load_table(name: str, table: str = "trials", *, store: _Path = "runs") -> "pyarrow.Table":
     """One of a study's tables, fresh from the store."""
     import pyarrow
 

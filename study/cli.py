@@ -7,15 +7,27 @@ from typing import Any
 
 import click
 
-from study.commands import Outcome
+from study.commands import FORMATS, RUNTIME_NAMES, Outcome
 from study.console import speaking
 from study.errors import InputError
 
+
+def _studies(context: click.Context, _: object, start: str) -> list[str]:
+    """Of a local store."""
+    folders = Path(context.params.get("store") or "runs").glob("studies/*")
+    return sorted(path.name for path in folders if path.name.startswith(start))
+
+
+def _examples(_: click.Context, __: object, start: str) -> list[str]:
+    from study.commands.init import names
+
+    return [name for name in names() if name.startswith(start)]
+
+
 _PATH = click.Path(path_type=Path)
-_RUNTIMES = ("onnx", "ctranslate2")
 _INDEX = click.IntRange(0, 1)
 _file = click.argument("file", type=_PATH)
-_name = click.argument("name")
+_name = click.argument("name", shell_complete=_studies)
 _json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 _set = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Such as base.epochs=2."
@@ -48,13 +60,13 @@ def _cluster(address: str | None) -> str | None:
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="nmt-study")
+@click.version_option(package_name="nmt-study", prog_name="nmt-study")
 def main() -> None:
     """Hyperparameter and ablation studies of attention in neural machine translation."""
 
 
 @main.command()
-@click.argument("example", required=False)
+@click.argument("example", required=False, shell_complete=_examples)
 @_json
 @speaking
 def init(example: str | None) -> Outcome:
@@ -116,7 +128,7 @@ def train(file: Path, overrides: tuple[str, ...], store: str) -> Outcome:
 
 
 @main.command()
-@click.argument("names", nargs=-1, required=True)
+@click.argument("names", nargs=-1, required=True, shell_complete=_studies)
 @_places(writes_report=True)
 @speaking
 def report(names: tuple[str, ...], store: str, reports: Path) -> Outcome:
@@ -147,14 +159,10 @@ def compare(name: str, a: str, b: str, metric: str, sets: str | None, store: str
 @main.command()
 @_name
 @click.option("--require", multiple=True, metavar="LIMIT", help="Such as 'latency_ms<=20'.")
+@click.option("--margin", type=float, help="The loss that a cheaper config may have.")
+@click.option("--confirm", type=int, metavar="N", help="Decide on N fresh seeds.")
 @click.option(
-    "--margin", type=click.FloatRange(min=0), help="The loss that a cheaper config may have."
-)
-@click.option(
-    "--confirm", type=click.IntRange(1, 1000), metavar="N", help="Decide on N fresh seeds."
-)
-@click.option(
-    "--runtime", type=click.Choice(_RUNTIMES), help="Time the finalists here, in this runtime."
+    "--runtime", type=click.Choice(RUNTIME_NAMES), help="Time the finalists here, in this runtime."
 )
 @_trust
 @_address
@@ -186,7 +194,7 @@ def pick(
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["pytorch", *_RUNTIMES]),
+    type=click.Choice(FORMATS),
     default="pytorch",
     show_default=True,
 )
@@ -250,10 +258,9 @@ def align(
     folder: Path, source: Path, target: Path, read_out: str, device: str, trust_code: bool
 ) -> None:
     """Print 0-based i-j word links for each pair of lines, source first."""
-    from study.data.reading import read_two_files
-    from study.production.translator import align
+    from study.commands.align import align
 
-    for links in align(folder, read_two_files(source, target), read_out, device, trust_code):
+    for links in align(folder, source, target, read_out, device, trust_code):
         print(links)
 
 

@@ -5,7 +5,8 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import wraps
 from typing import Any, NoReturn
 
@@ -20,6 +21,22 @@ class _Notices(logging.Handler):
         # Looked up each time, since a live table puts its own stream there.
         lead = "Warning: " if record.levelno >= logging.WARNING else ""
         print(lead + record.getMessage(), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """For calls from Python, unless the program has set up logging of its own."""
+    logger, notices = logging.getLogger("study"), _Notices()
+    if logger.hasHandlers() or logger.level:
+        yield
+        return
+    logger.addHandler(notices)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(notices)
+        logger.setLevel(logging.NOTSET)
 
 
 def _leave(status: int, message: str) -> NoReturn:

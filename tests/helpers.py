@@ -82,7 +82,7 @@ def train_all(path, overrides=()):
         data = schedule.plan.dataset.for_trial(task.settings)
         attempt = Attempt(task, data, schedule.store.trials, "cpu", 300)
         while not (progress := attempt.advance()).record:
-            if not schedule.on_progress(task, progress.share_done, progress.training):
+            if not schedule.on_progress(task, progress.running, progress.training):
                 return None
         return progress.record
 

@@ -81,29 +81,6 @@ class Findings:
         return changes
 
     @property
-    def significant_changes(self) -> list[Change]:
-        """The largest first."""
-        changes = (change for change in self.changes if change.result.is_significant)
-        return sorted(changes, key=lambda change: -abs(change.result.difference or 0))
-
-    @property
-    def topics_that_matter(self) -> list[str]:
-        return [*dict.fromkeys(change.topic for change in self.significant_changes)]
-
-    @property
-    def equivalent_changes(self) -> list[Change]:
-        return [change for change in self.changes if change.result.verdict == "equivalent"]
-
-    @property
-    def open_topics(self) -> list[str]:
-        topics = dict.fromkeys(
-            topic
-            for topic, _, _, result in self.changes
-            if result.verdict == "inconclusive" and result.difference is not None
-        )
-        return [topic for topic in topics if topic not in self.topics_that_matter]
-
-    @property
     def trials_left(self) -> int:
         """Without those that `settle` may yet ask for."""
         study = self.results.study

@@ -13,6 +13,7 @@ from study.wording import counted, some_of
 
 _MOST_RUNS = 3
 _WITHOUT_TRIALS = {"name", "data", "baselines", "metrics", "resources", "checkpoint_seconds"}
+_WITHOUT_TRIALS |= {"track"}
 
 
 class _Missing(NamedTuple):

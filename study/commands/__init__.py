@@ -1,7 +1,13 @@
 """What each command does. Each imports only what it needs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
+
+from study.errors import InputError, suggest
+
+RUNTIME_NAMES = ("onnx", "ctranslate2")
+FORMATS = ("pytorch", *RUNTIME_NAMES)
 
 
 @dataclass(frozen=True)
@@ -10,3 +16,8 @@ class Outcome:
     text: str
     problem: str | None = None  # with one, the command still has a result but does not succeed
     interrupted: bool = False
+
+
+def check_choice(what: str, value: str | None, choices: Sequence[str | None]) -> None:
+    if value not in choices:
+        raise InputError(f"unknown {what} '{value}'. {suggest(value, [*filter(None, choices)])}")

@@ -35,8 +35,7 @@ def compare(
             if isinstance(side, Config)
             else counted(len(side.runs), "output")
         )
-        measure = scope.metric if scope.sets == ("test",) else scope_name(scope)
-        lines.append(f"{side.label}: {measure} {score} over {runs}")
+        lines.append(f"{side.label}: {scope_name(scope)} {score} over {runs}")
     lines.append(f"Difference: {show_measure(metric, result.difference, signed=True)}")
     if comparisons.looks > 1 and result.seeds:
         lines[-1] += f", on {counted(result.seeds, 'seed')}"
@@ -44,7 +43,7 @@ def compare(
         corrected = counted(result.comparisons // comparisons.looks, "comparison")
         looks = f" and {comparisons.looks} looks" if comparisons.looks > 1 else ""
         lines.append(
-            f"95% interval: {show_interval(metric, result)}, p = {result.p_value:.2g}, "
+            f"95% CI: {show_interval(metric, result)}, p = {result.p_value:.2g}, "
             f"corrected for {corrected}{looks}"
         )
     lines.append(f"Verdict on {a.label}: {result.verdict}. {result.note}".strip())

@@ -6,7 +6,7 @@ from pathlib import Path
 from study.analysis.findings import Findings
 from study.analysis.picking import best_trial
 from study.analysis.selectors import select
-from study.commands import Outcome
+from study.commands import FORMATS, Outcome, check_choice
 from study.errors import InputError
 from study.production import export as exporting
 from study.production.model_card import describe_check
@@ -24,6 +24,7 @@ def export(
     trust_code: bool,
     location: str,
 ) -> Outcome:
+    check_choice("format", form.format, FORMATS)
     if form.int8 and form.format == exporting.Form().format:
         raise InputError("--int8 needs --format onnx or --format ctranslate2.")
     findings = Findings.load(Store(location), name)

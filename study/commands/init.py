@@ -1,5 +1,6 @@
 """`study init`"""
 
+from itertools import chain
 from pathlib import Path
 
 from study.commands import Outcome
@@ -20,18 +21,37 @@ def _summaries(files: dict[str, Path]) -> dict[str, str]:
     }
 
 
+def _examples_and_recipes() -> tuple[dict[str, Path], dict[str, Path]]:
+    return _shipped("search_spaces", ".yaml"), _shipped("recipes", ".yaml", ".sh")
+
+
+def names() -> list[str]:
+    return [*chain(*_examples_and_recipes()), "schema"]
+
+
+def _write_schema() -> Outcome:
+    from study.spec.json_schema import study_file_schema
+
+    (path := Path("study.schema.json")).write_text(study_file_schema(), encoding="utf-8")
+    line = f"# yaml-language-server: $schema={path}"
+    return Outcome({"file": str(path)}, f"Wrote {path}. Start a study file with:\n{line}")
+
+
 def init(example: str | None) -> Outcome:
-    examples, recipes = _shipped("search_spaces", ".yaml"), _shipped("recipes", ".yaml", ".sh")
+    examples, recipes = _examples_and_recipes()
+    if example == "schema":
+        return _write_schema()
     if example is None:
         about = {"examples": _summaries(examples), "recipes": _summaries(recipes)}
         lists = [
             "\n".join(f"{name:20}{summary}" for name, summary in summaries.items())
             for summaries in about.values()
         ]
-        return Outcome(about, "\n\n".join([*lists, "Write one out with `study init NAME`."]))
+        advice = "Write one out with `study init NAME`. `study init schema` is for your editor."
+        return Outcome(about, "\n\n".join([*lists, advice]))
     files = examples | recipes
     if (name := example.removesuffix(".yaml").removesuffix(".sh")) not in files:
-        raise InputError(f"no example '{name}'. {suggest(name, files)}")
+        raise InputError(f"no example '{name}'. {suggest(name, names())}")
     path, content = Path(files[name].name), files[name].read_bytes()
     if path.exists() and path.read_bytes() != content:
         raise InputError(

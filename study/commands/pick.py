@@ -6,16 +6,17 @@ from pathlib import Path
 
 from study.analysis.findings import Findings
 from study.analysis.results import Results
-from study.commands import Outcome
-from study.errors import StudyError
+from study.commands import RUNTIME_NAMES, Outcome, check_choice
+from study.errors import InputError, StudyError
 from study.render.summary import explain_divergence, explain_pick
-from study.spec.measures import check_may_choose
+from study.spec.measures import check_may_choose, measure_title
 from study.spec.settings import resolve
 from study.store.records import PickRequest
 from study.store.store import Store
 from study.user_code import require_trust, sources_for
 
 log = logging.getLogger(__name__)
+_MOST_FRESH_SEEDS = 1000
 
 
 def pick(
@@ -27,6 +28,11 @@ def pick(
     reports: Path,
     address: str | None,
 ) -> Outcome:
+    if confirm is not None and not 1 <= confirm <= _MOST_FRESH_SEEDS:
+        raise InputError(f"--confirm takes from 1 to {_MOST_FRESH_SEEDS} seeds, not {confirm}.")
+    if request.margin is not None and not request.margin >= 0:
+        raise InputError(f"--margin takes a number of 0 or more, not {request.margin}.")
+    check_choice("runtime", request.runtime, (None, *RUNTIME_NAMES))
     store = Store(location)
     findings = Findings(Results.load(store, name), request)
     for requirement in findings.requirements.all:
@@ -51,15 +57,15 @@ def pick(
         finalists = [config.config_id for config in findings.pick.finalists]
         interrupted, problem = confirm_finalists(store, name, finalists, confirm, address)
         findings = Findings(Results.load(store, name), request)
-    if confirm or (is_new and (reports / name).is_dir()):
-        _update_report(findings, reports)
+    if confirm or is_new:
+        _update_reports(findings, reports, even_if_new=bool(confirm))
     if interrupted or problem:
         return Outcome({}, "", problem or "Stopped. Run the same command to go on.", interrupted)
     chosen = findings.require_pick()
     config, trial, cheaper = chosen.config, chosen.trial, chosen.cheaper
     lines = explain_pick(findings)
     if not cheaper and chosen.tied and chosen.margin is not None:
-        objective = findings.results.objective
+        objective = measure_title(findings.results.objective)
         lines.append(f"No cheaper config is shown to be within {chosen.margin:g} {objective}.")
     if config.role != "confirm" and chosen.tied:
         lines.append("A top score is partly luck: `--confirm 3` decides on fresh seeds.")
@@ -82,11 +88,19 @@ def pick(
     return Outcome(data, "\n".join(textwrap.fill(line, 100) for line in lines))
 
 
-def _update_report(findings: Findings, reports: Path) -> None:
-    from study.analysis.joint import JointFindings
-    from study.render.folder import write_report
+def _update_reports(findings: Findings, reports: Path, even_if_new: bool) -> None:
+    """Its own, and each joint report that it is in."""
+    name, store = findings.results.name, findings.results.store
+    folders = {path.parent.name for path in reports.glob("*/report.html")}
+    for names in sorted(
+        folder.split("+") for folder in folders | ({name} if even_if_new else set())
+    ):
+        if name in names:
+            from study.analysis.joint import JointFindings
+            from study.render.folder import write_report
 
-    try:
-        write_report(JointFindings([findings]), reports)
-    except StudyError as error:
-        log.warning("%s Until then it shows an earlier pick.", error)
+            try:
+                each = [findings if n == name else Findings.load(store, n) for n in names]
+                write_report(JointFindings(each), reports)
+            except StudyError as error:
+                log.warning("%s Until then %s shows an earlier pick.", error, "+".join(names))

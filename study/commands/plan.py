@@ -1,7 +1,6 @@
 """`study plan`"""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from statistics import median
 
 from study.commands import Outcome
@@ -12,14 +11,17 @@ from study.designs.plan import Plan
 from study.render.document import Cell, Table
 from study.render.terminal import show_table
 from study.spec.sizes import training_bytes
+from study.spec.study_file import StudySource
 from study.store.store import Store
 from study.sweep import memory
 from study.sweep.planning import plan_study
+from study.tracking.sender import require_trackers
 from study.wording import counted, show_duration
 
 
-def plan(path: Path, overrides: Sequence[str], location: str, measure: bool) -> Outcome:
-    file = read_study(path, overrides)
+def plan(given: StudySource, overrides: Sequence[str], location: str, measure: bool) -> Outcome:
+    file = read_study(given, overrides)
+    require_trackers(file.spec)
     corpus = read_corpus(file)
     store = Store(location, create=True)
     planner = plan_study(file, corpus, store, repair=False)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
+from study.analysis.next_step import next_step
 from study.commands import Outcome
 from study.render.folder import write_report
 from study.render.rankings import leaderboard_notes, leaderboard_table
@@ -16,6 +17,7 @@ from study.render.verdicts import verdicts_in_brief
 from study.store.store import Store
 
 log = logging.getLogger(__name__)
+_MOST_VERDICTS = 12  # beside the leaderboard, where the study did not ask for them
 
 
 def report(names: Sequence[str], location: str, reports: Path) -> Outcome:
@@ -34,10 +36,14 @@ def _describe(findings: Findings) -> Iterator[str]:
         yield results.name + (", on a synthetic corpus" if results.study.corpus.synthetic else "")
         yield show_table(leaderboard_table(findings))
         paragraphs = [*leaderboard_notes(findings), " ".join(explain_pick(findings))]
-    if results.spec.settle and findings.verdicts:
+    if any(each.result.low is not None for each in findings.verdicts) and (
+        results.spec.settle or len(findings.verdicts) <= _MOST_VERDICTS
+    ):
         yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
         yield show_table(verdicts_in_brief(findings))
         paragraphs = []
     if findings.diverged:
         paragraphs.append(explain_divergence(findings))
     yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
+    if step := next_step(findings):
+        yield f"{textwrap.fill(step.reason, 100)}\n  {step.command or ''}".strip()

@@ -7,25 +7,29 @@ from study.commands import Outcome
 from study.data.corpus import read_corpus
 from study.designs import read_study
 from study.errors import StudyError
+from study.spec.study_file import StudySource
 from study.store.claims import Claim
 from study.store.store import Store
 from study.sweep.driver import drive
 from study.sweep.planning import plan_study
 from study.sweep.schedule import Schedule
 from study.sweep.user_code import score_baselines
+from study.tracking.sender import Tracking
 
 
 def run(
-    path: Path, overrides: Sequence[str], location: str, reports: Path, address: str | None
+    given: StudySource, overrides: Sequence[str], location: str, reports: Path, address: str | None
 ) -> Outcome:
-    file = read_study(path, overrides)
+    file = read_study(given, overrides)
     corpus, name = read_corpus(file), file.spec.name
     store = Store(location, create=True)
     with Claim(store.files, name) as claim:
-        schedule = Schedule(plan_study(file, corpus, store, repair=True), store)
-        schedule.plan.dataset.save()
-        score_baselines(corpus, schedule.plan)
-        interrupted = drive(schedule, claim, address)
+        planner = plan_study(file, corpus, store, repair=True)
+        with Tracking(planner.plan.study, file.folder) as tracking:
+            schedule = Schedule(planner, store, tracking)
+            schedule.plan.dataset.save()
+            score_baselines(corpus, schedule.plan)
+            interrupted = drive(schedule, claim, address)
     from study.commands.report import report
 
     try:
@@ -42,4 +46,4 @@ def run(
         problem = "No trial completed. The report gives the causes."
     summary = ", ".join(f"{count} {kind}" for kind, count in counts.items() if count) or "none"
     text = f"\nTrials: {summary}.\n\n{reported.text}"
-    return Outcome(counts | reported.data, text, problem, interrupted)
+    return Outcome({"name": name} | counts | reported.data, text, problem, interrupted)

@@ -5,7 +5,9 @@ from typing import get_args
 
 from study.analysis.findings import Findings
 from study.commands import Outcome
-from study.spec.measures import show_measure
+from study.render.running import running_table
+from study.render.terminal import show_table
+from study.spec.measures import measure_title, show_measure
 from study.store.claims import live_holder
 from study.store.records import Status, seconds_spent
 from study.store.store import Store
@@ -18,8 +20,8 @@ def status(name: str, location: str) -> Outcome:
     study, holder = results.study, live_holder(results.store.files, name)
     statuses = Counter(record.status for record in results.records.values())
     running = {
-        trial_id: share
-        for trial_id, share in (holder.running if holder else {}).items()
+        trial_id: state
+        for trial_id, state in (holder.trials if holder else {}).items()
         if trial_id in study.trials and trial_id not in results.records
     }
     planned = len(results.records) + findings.trials_left
@@ -33,16 +35,16 @@ def status(name: str, location: str) -> Outcome:
         f"{name} is {state}" + (f", as process {holder.pid} on {holder.host}." if holder else "."),
         f"Of {planned:,} trials: {', '.join(f'{n:,} {kind}' for kind, n in counts.items() if n)}.",
         f"{show_duration(seconds)} of trial time spent.",
-        *(
-            f"  {share:4.0%}  {results.labels[trial.config_id]}, seed {trial.seed}"
-            for trial, share in ((study.trials[key], share) for key, share in running.items())
-        ),
     ]
+    if running:
+        lines.append(show_table(running_table(study, results.labels, running)))
     best = findings.pick.config if findings.pick else None
     if best:
-        score = show_measure(results.objective, best.mean(results.objective))
-        lines.append(f"Best so far: {best.label}, with {results.objective} {score}.")
+        mean = results.configs[best.config_id].mean(results.objective)
+        score = show_measure(results.objective, mean)
+        lines.append(f"Best so far: {best.label}, with {measure_title(results.objective)} {score}.")
     elif findings.ranking:
         lines.append(str(findings.why_no_pick))
     data = {"name": name, "state": state, "planned": planned, **counts, "trial_seconds": seconds}
+    data["running_trials"] = [{"trial_id": key, **now.model_dump()} for key, now in running.items()]
     return Outcome(data | {"best": best.config_id if best else None}, "\n".join(lines))

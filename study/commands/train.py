@@ -9,11 +9,12 @@ from study.analysis.warnings import about_fp16, about_output
 from study.commands import Outcome
 from study.data.corpus import read_corpus
 from study.designs import read_study
-from study.spec.measures import show_measure
+from study.spec.measures import measure_title, show_measure
 from study.store.records import Arm
 from study.store.store import Store
 from study.sweep.memory import largest_to_train, require_room, room_here
 from study.sweep.planning import empty_plan
+from study.tracking.sender import Tracking
 from study.trial.in_process import run_trial
 
 log = logging.getLogger(__name__)
@@ -31,7 +32,11 @@ def train(path: Path, overrides: Sequence[str], location: str) -> Outcome:
     for inherited in plan.inherited:
         store.trials.commit(inherited)
     require_room(largest_to_train(plan), room_here(spec.resources))
-    record = plan.results.get(task.trial_id) or run_trial(task, spec, plan.dataset, store.trials)
+    with Tracking(plan.study, file.folder) as tracking:
+        record = plan.results.get(task.trial_id) or run_trial(
+            task, spec, plan.dataset, store.trials, tracking.on_progress
+        )
+        tracking.on_record(record)
     on_output = about_output([record] if record.outputs else [], plan.dataset, store.trials)
     for warning in (*about_fp16([record], is_adaptive=False), *on_output):
         log.warning("%s", warning)
@@ -42,6 +47,9 @@ def train(path: Path, overrides: Sequence[str], location: str) -> Outcome:
             True,
         )
         store.save_study(plan.study)
-    lines = [f"{name:28}{show_measure(name, value)}" for name, value in record.metrics.items()]
+    lines = [
+        f"{measure_title(name, is_heading=True):28}{show_measure(name, value)}"
+        for name, value in record.metrics.items()
+    ]
     text = "\n".join([f"Trial {task.trial_id}: {record.status}", *lines])
     return Outcome(trial_row(plan.study, record), text, record.error)

@@ -55,6 +55,12 @@ def major_code(text: str) -> str | None:
     return code if len(code) == 2 or code in _SIGNS else None
 
 
+def language_name(code: str) -> str:
+    """In English, or as it is if it is no major language's code."""
+    language = language_of(code)
+    return str(language.display_name()) if language and major_code(code) else code
+
+
 def serves_for(found: Language, wanted: Language) -> bool:
     """`pt` serves for `pt-BR` and the reverse, but not `pt-PT`. Nor does `zh-Hans` for `zh-TW`."""
     if found.territory and wanted.territory and found.territory != wanted.territory:

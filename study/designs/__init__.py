@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from study.designs.ablation import Ablation
 from study.designs.base import Design
@@ -11,7 +10,7 @@ from study.designs.ladder import Ladder
 from study.designs.random_sample import RandomSample
 from study.designs.search import Search
 from study.spec.schema import StudySpec
-from study.spec.study_file import StudyFile, read_study_file
+from study.spec.study_file import StudyFile, StudySource, read_study_file
 
 DESIGNS: dict[str, type[Design]] = {
     design.name: design for design in (Grid, RandomSample, Search, Ablation, Ladder)
@@ -22,9 +21,9 @@ def design_of(spec: StudySpec) -> Design:
     return DESIGNS[spec.design](spec)
 
 
-def read_study(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
+def read_study(given: StudySource, overrides: Sequence[str] = ()) -> StudyFile:
     """A study file whose sections make a design together."""
-    file = read_study_file(path, overrides)
+    file = read_study_file(given, overrides)
     design = design_of(file.spec)
     design.check(file.source)
     seeds = file.spec.seeds_up_to(design.fewest_seeds) if file.spec.settle else file.spec.seeds

@@ -160,6 +160,10 @@ class Design(ABC):
         """Add what follows from the results so far, and one new config if that is allowed."""
 
     @property
+    def noun(self) -> str:
+        return self.name
+
+    @property
     def stops_early(self) -> bool:
         return False
 

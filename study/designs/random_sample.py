@@ -22,3 +22,7 @@ class RandomSample(SampledDesign, ListedDesign):
         )
         for values in chain(drawn, self._shuffled_points(self.spec.seeds[0])):
             yield ArmValues(values, point={axis: values[axis] for axis in self.spec.space})
+
+    @property
+    def noun(self) -> str:
+        return "random search"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from study.analysis.findings import Findings
 from study.analysis.results import Config
 from study.render.document import Block, Bullets, Cell, Document, Heading, Paragraph, Table
-from study.spec.measures import show_measure
+from study.spec.measures import measure_title, show_measure
 from study.spec.settings import show_value
 from study.store.records import TrialRecord
 
@@ -29,13 +29,16 @@ def model_card(
     results = findings.results
     corpus, task = results.study.corpus, record.task
     scores = [
-        [Cell(name), *(Cell(show_measure(name, n), n) for n in (value, config.mean(name)))]
+        [
+            Cell(measure_title(name, is_heading=True)),
+            *(Cell(show_measure(name, n), n) for n in (value, config.mean(name))),
+        ]
         for name, value in record.metrics.items()
     ]
     facts = [
         f"Trained on {corpus.pairs['train']:,} pairs, with the digest {corpus.digest}",
         f"BLEU: {record.details['bleu_signature']}",
-        f"latency_ms: PyTorch, batch size 1, one thread, {record.details['latency_device']}",
+        f"Latency: PyTorch, batch size 1, one thread, {record.details['latency_device']}",
         f"Versions: {record.details['versions']}",
         f"Settings: {', '.join(f'{k}={show_value(v)}' for k, v in task.values.items())}",
         *([f"AER is against {corpus.links_kind} links"] if "aer" in record.metrics else []),

@@ -18,14 +18,18 @@ from study.render.document import (
     Document,
     Figure,
     Heading,
+    Paragraph,
     Table,
 )
 from study.render.figures import figures
+from study.render.methods import describe_languages, methods
 from study.render.numbers import count_cell, measure_cell
 from study.render.summary import summary
 from study.spec.settings import show_value
 from study.store.records import seconds_spent
 from study.wording import counted, show_duration, some_of
+
+_BLEU = ("valid_bleu", "test_bleu")
 
 
 def study_report(findings: Findings) -> Document:
@@ -37,7 +41,8 @@ def study_report(findings: Findings) -> Document:
         featured = views.featured(results, findings.pick.config if findings.pick else None)
         blocks += [Heading("Figures"), *figures(findings, featured), *rankings.alignment(results)]
         blocks += [*_maps(results, featured), *_examples(results)]
-    return Document(results.name, [*blocks, *_unfinished(results), *_setup(results)])
+    blocks += [*_unfinished(results), *methods(findings), *_setup(results)]
+    return Document(results.name, blocks)
 
 
 def joint_report(joint: JointFindings) -> Document:
@@ -45,7 +50,10 @@ def joint_report(joint: JointFindings) -> Document:
         [
             Cell(findings.results.name),
             Cell(findings.pick.config.label),
-            *(measure_cell(findings.pick.config, m) for m in ("valid_bleu", "test_bleu")),
+            *(
+                measure_cell(findings.results.configs[findings.pick.config.config_id], m)
+                for m in _BLEU
+            ),
             Cell(findings.results.study.corpus.digest),
         ]
         for findings in joint.studies
@@ -54,9 +62,10 @@ def joint_report(joint: JointFindings) -> Document:
     blocks: list[Block] = [Heading("The studies side by side")]
     if joint.refusals:
         blocks.append(Bullets(joint.refusals, is_warning=True))
-    blocks.append(
-        Table(["Study", "Best config", "valid_bleu", "test_bleu", "Data"], rows, "studies")
-    )
+    table = Table(["Study", "Best config", *_BLEU, "Data"], rows, "studies")
+    columns = ["Study", "Best config", "Validation BLEU", "Test BLEU", "Data"]
+    caption = "Each study's best config on validation, as means over seeds."
+    blocks.append(replace(table, columns=columns, caption=caption, for_csv=table))
     if joint.between_picks:
         blocks.append(verdicts.comparison_table(joint.studies[0], joint.between_picks, "winners"))
     blocks += verdicts.across_studies(joint)
@@ -66,7 +75,7 @@ def joint_report(joint: JointFindings) -> Document:
         for block in own.blocks:
             if isinstance(block, Heading):
                 blocks.append(replace(block, level=3))
-            elif isinstance(block, Table | Figure) and block.name:
+            elif isinstance(block, Table | Figure | Paragraph) and block.name:
                 blocks.append(replace(block, name=f"{own.title}-{block.name}"))
             else:
                 blocks.append(block)
@@ -120,9 +129,6 @@ def _setup(results: Results) -> Iterator[Block]:
         else []
     )
     sizes = ", ".join(f"{count:,} {split}" for split, count in sorted(corpus.pairs.items()))
-    languages = (
-        "the synthetic toy corpus" if corpus.synthetic else f"{corpus.source} to {corpus.target}"
-    )
     rule = results.spec.settle
     facts = {
         "Design": f"{results.design.name}, {counted(len(configs), 'config')}",
@@ -133,7 +139,7 @@ def _setup(results: Results) -> Iterator[Block]:
         "Trials": ", ".join(f"{count:,} {status}" for status, count in statuses.items()),
         "Compute": f"{show_duration(seconds_spent(records))} of trial time",
         "Devices": "; ".join(sorted({r.training.device for r in records if r.training.device})),
-        "Data": f"{languages}; pairs: {sizes}; digest {corpus.digest}",
+        "Data": f"{describe_languages(corpus)}; pairs: {sizes}; digest {corpus.digest}",
         "Split from the training file": ", ".join(corpus.held_out),
         "Links": ", ".join(filter(None, [corpus.links_kind, corpus.links_reading])),
         "BLEU": "; ".join(results.details("bleu_signature")),

@@ -10,6 +10,7 @@ class Cell:
     number: float | None = None  # to sort by, and for CSV
     spread: float | None = None
     bar: tuple[float, float, float] | None = None  # an error bar's ends and middle, from 0 to 1
+    is_bold: bool = False  # the best of its column, or a significant difference
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,12 @@ class Heading:
 
 @dataclass(frozen=True)
 class Paragraph:
+    text: str
+    name: str | None = None  # with one, it is also written as LaTeX
+
+
+@dataclass(frozen=True)
+class Command:
     text: str
 
 
@@ -35,6 +42,8 @@ class Table:
     rows: list[list[Cell]]
     name: str | None = None  # a table with a name is also written as LaTeX and CSV
     quotes_corpus: bool = False  # kept out of the Markdown, which can then be shared freely
+    caption: str = ""  # for LaTeX, where it stands without the text around it
+    for_csv: "Table | None" = None  # with the columns that programs read, which never change
 
     def is_numeric(self, column: int) -> bool:
         return any(row[column].number is not None for row in self.rows)
@@ -45,6 +54,7 @@ class Figure:
     name: str
     caption: str
     svg: bytes
+    pdf: bytes  # at the width of a paper's column
 
 
 @dataclass(frozen=True)
@@ -54,7 +64,7 @@ class AttentionMaps:
     maps: list[tuple[str, dict[str, Any]]]
 
 
-Block = Heading | Paragraph | Bullets | Table | Figure | AttentionMaps
+Block = Heading | Paragraph | Command | Bullets | Table | Figure | AttentionMaps
 
 
 @dataclass

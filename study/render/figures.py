@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, cycle
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,17 @@ from study.analysis.results import Config, Results
 from study.analysis.sentences import bleu_by_length
 from study.render.document import Figure
 from study.render.numbers import scope_name
-from study.render.plotting import COLOURS, finish, house_style, panels, short
+from study.render.plotting import COLOURS, MARKERS, finish, house_style, panels, short
+from study.spec.measures import measure_title
 from study.spec.settings import SCORES, SETTINGS
 
-_MOST_INTERVALS = 25
+_MOST_INTERVALS, _LONG_LABEL = 24, 40  # no more than a page holds
 _ATTENTIONS = SETTINGS["attention"].choices
-_VERDICT_COLOURS = {
-    "better": COLOURS[2],
-    "worse": COLOURS[1],
-    "equivalent": COLOURS[0],
-    "inconclusive": COLOURS[7],
+_VERDICT_STYLES = {
+    "better": {"color": COLOURS[2], "marker": ">"},
+    "worse": {"color": COLOURS[1], "marker": "<"},
+    "equivalent": {"color": COLOURS[0], "marker": "s"},
+    "inconclusive": {"color": "#777777", "marker": "o", "markerfacecolor": "white"},
 }
 
 
@@ -47,23 +48,32 @@ def _bias_note(configs: list[Config], mark: str) -> str:
 
 
 def _intervals(findings: Findings) -> Iterator[Figure]:
-    shown = [each for each in findings.verdicts if each.result.low is not None][:_MOST_INTERVALS]
-    if not shown:
+    tested = [each for each in findings.verdicts if each.result.low is not None]
+    if not tested:
         return
-    canvas, (axes,) = panels(height=0.9 + 0.34 * len(shown))
-    for row, result in enumerate(each.result for each in shown):
-        colour = _VERDICT_COLOURS[result.verdict]
-        axes.plot([result.low, result.high], [row, row], color=colour, linewidth=2)
-        axes.plot(result.difference, row, "o", color=colour)
+    is_long = max(len(each.a.label) for each in tested) > _LONG_LABEL
+    shown = tested[: _MOST_INTERVALS // 2 if is_long else _MOST_INTERVALS]
+    canvas, (axes,) = panels(height=1.1 + 0.36 * len(shown))
+    for verdict, style in _VERDICT_STYLES.items():
+        own = [(row, e.result) for row, e in enumerate(shown) if e.result.verdict == verdict]
+        if own:
+            rows, middles, lows, highs = np.array(
+                [(row, result.difference, result.low, result.high) for row, result in own]
+            ).T
+            axes.hlines(rows, lows, highs, color=style["color"], linewidth=1.5)
+            axes.plot(middles, rows, linestyle="none", markersize=6, label=verdict, **style)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(shown)), [short(each.a.label) for each in shown])
     against = findings.results.design.describe_reference(shown[0].b.label)
     axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=f"Difference in {scope_name(shown[0].scope)}")
-    caption = f"Against {against}, with 95% intervals. Grey is inconclusive."
+    caption = f"Against {against}, with 95% confidence intervals."
     if margin := findings.comparisons.margin:
-        axes.axvspan(-margin, margin, color=COLOURS[0], alpha=0.08, linewidth=0)
-        caption += " Blue is equivalent, and the band is the margin."
-    yield finish(canvas, "verdicts", caption)
+        band = {"facecolor": "#e3edf5", "edgecolor": "#777777", "linestyle": "--", "zorder": 0}
+        axes.axvspan(-margin, margin, label=f"margin, ±{margin:g}", linewidth=0.6, **band)
+        caption += " An interval that holds 0 and lies inside the margin is equivalent."
+    if more := len(tested) - len(shown):
+        caption += f" The other {more:,} are in the table."
+    yield finish(canvas, "verdicts", caption, legend=True)
 
 
 def _heat_map(results: Results) -> Iterator[Figure]:
@@ -78,7 +88,7 @@ def _heat_map(results: Results) -> Iterator[Figure]:
     mesh = axes.pcolormesh(grid, cmap="Blues", edgecolors="white", linewidth=2)
     for (row, column), value in np.ndenumerate(grid):
         config = configs.get((rows[row], columns[column]))
-        text = f"{value:.1f}{'*' if config.is_biased else ''}" if config else "no score"
+        text = f"{value:.2f}{'*' if config.is_biased else ''}" if config else "no score"
         colour = "white" if not np.isnan(value) and mesh.norm(value) > 0.6 else "black"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour)
     axes.set_xticks(np.arange(len(columns)) + 0.5, columns)
@@ -101,10 +111,11 @@ def _windows(results: Results) -> Iterator[Figure]:
             means = [line[window].mean(metric) for window in windows]
             stds = [line[window].std(metric) or 0 for window in windows]
             label = short(",".join(str(value) for value in key if value is not None) or "all")
-            bars = axes.errorbar(windows, means, stds, marker="o", capsize=3, label=label)
+            bars = axes.errorbar(windows, means, stds, capsize=3, label=label)
             biased = [window for window in windows if line[window].is_biased]
             style = {"color": bars[0].get_color(), "markerfacecolor": "white", "zorder": 3}
-            axes.plot(biased, [line[window].mean(metric) for window in biased], "o", **style)
+            style |= {"marker": bars[0].get_marker(), "linestyle": "none"}
+            axes.plot(biased, [line[window].mean(metric) for window in biased], **style)
         axes.set(xlabel="Window D", ylabel=_axis_name(results, metric))
         axes.set_xticks(sorted({window for _, line in drawn for window in line}))
     caption = "Configs that differ in D alone, ± one standard deviation between seeds."
@@ -125,7 +136,7 @@ def _curves(featured: list[Config]) -> Iterator[Figure]:
                 by_epoch[point.epoch].append(getattr(point, metric))
             epochs = sorted(by_epoch)
             means = [np.array(by_epoch[e], float).mean() for e in epochs]  # a gap at a None
-            axes.plot(epochs, means, ".-", label=short(config.label))
+            axes.plot(epochs, means, label=short(config.label))
         axes.set(xlabel="Epoch", ylabel=name)
     all_axes[1].set_yscale("log")
     all_axes[1].yaxis.set_major_formatter("{x:g}")
@@ -137,23 +148,29 @@ def _lengths(results: Results, featured: list[Config]) -> Iterator[Figure]:
     canvas, (axes,) = panels()
     for config in featured:
         scores = bleu_by_length(results, config)
-        axes.plot(list(scores), list(scores.values()), "o-", label=short(config.label))
+        axes.plot(list(scores), list(scores.values()), label=short(config.label))
     axes.set(xlabel="Source length in words", ylabel="Test BLEU")
     yield finish(canvas, "lengths", "BLEU by source length, averaged over seeds.", legend=True)
 
 
 def _axis_name(results: Results, metric: str) -> str:
-    return f"aer ({results.study.corpus.links_kind} links)" if metric == "aer" else metric
+    links = f" ({results.study.corpus.links_kind} links)" if metric == "aer" else ""
+    return measure_title(metric, is_heading=True) + links
 
 
 def _scatter(axes: Any, results: Results, configs: list[Config], metric: str) -> None:
-    for attention, colour in zip(_ATTENTIONS, COLOURS, strict=False):
+    used = [config.values["attention"] for config in configs]
+    # The user's own kinds come after the built-in ones.
+    kinds = dict.fromkeys([*_ATTENTIONS, *used])
+    for attention, colour, marker in zip(kinds, cycle(COLOURS), cycle(MARKERS)):
         if own := [config for config in configs if config.values["attention"] == attention]:
             points = [[config.mean(name) for config in own] for name in (metric, "valid_bleu")]
             fills = ["white" if config.is_biased else colour for config in own]
-            axes.scatter(*points, facecolors=fills, edgecolors=colour, s=24, zorder=3)
-            axes.scatter([], [], color=colour, s=24, label=attention)
-    axes.set(xlabel=_axis_name(results, metric), ylabel="valid_bleu")
+            axes.scatter(
+                *points, facecolors=fills, edgecolors=colour, marker=marker, s=24, zorder=3
+            )
+            axes.scatter([], [], color=colour, marker=marker, s=24, label=attention)
+    axes.set(xlabel=_axis_name(results, metric), ylabel="Validation BLEU")
 
 
 def _bleu_against_aer(results: Results) -> Iterator[Figure]:
@@ -177,6 +194,7 @@ def _costs(results: Results) -> Iterator[Figure]:
         line = [config for config in front if not config.is_biased] or front
         points = np.array(sorted((c.mean(cost), c.mean("valid_bleu")) for c in line))
         style = {"color": "grey", "marker": "o", "markersize": 10, "fillstyle": "none"}
+        style |= {"linestyle": "-", "linewidth": 0.8}
         axes.step(*points.T, where="post", label="Pareto front", **style)
     all_axes[1].xaxis.set_major_formatter(lambda x, _: f"{x / 1e6:g}M")
     all_axes[1].locator_params(axis="x", nbins=5)

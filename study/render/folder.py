@@ -10,9 +10,10 @@ from study.analysis.joint import JointFindings
 from study.analysis.tables import comparison_row, from_rows, table_parts
 from study.errors import StudyError
 from study.render.contents import joint_report, study_report
-from study.render.document import Document, Figure, Table
+from study.render.document import Document, Figure, Paragraph, Table
 from study.render.html import html
-from study.render.text_formats import comma_separated, latex, markdown
+from study.render.latex import latex_paragraph, latex_table
+from study.render.text_formats import comma_separated, markdown
 
 _MANIFEST = ".written"
 
@@ -49,16 +50,19 @@ def _write_tables(folder: Path, joint: JointFindings) -> None:
 
 
 def _write_document(folder: Path, document: Document) -> None:
-    files = {"report.html": html(document), "report.md": markdown(document)}
+    files: dict[str, str | bytes] = {"report.html": html(document), "report.md": markdown(document)}
     for block in document.blocks:
         if isinstance(block, Figure):
-            files[f"figures/{block.name}.svg"] = block.svg.decode()
+            files[f"figures/{block.name}.svg"] = block.svg
+            files[f"figures/{block.name}.pdf"] = block.pdf
         elif isinstance(block, Table) and block.name:
-            files[f"tables/{block.name}.tex"] = latex(block)
-            files[f"tables/{block.name}.csv"] = comma_separated(block)
-    for name, text in files.items():
+            files[f"tables/{block.name}.tex"] = latex_table(block)
+            files[f"tables/{block.name}.csv"] = comma_separated(block.for_csv or block)
+        elif isinstance(block, Paragraph) and block.name:
+            files[f"{block.name}.tex"] = latex_paragraph(block.text)
+    for name, content in files.items():
         (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def _publish(draft: Path, folder: Path) -> None:
@@ -68,7 +72,7 @@ def _publish(draft: Path, folder: Path) -> None:
     )
     manifest = folder / _MANIFEST
     before = manifest.read_text(encoding="utf-8").splitlines() if manifest.exists() else []
-    for path in [*folder.glob("figures/*"), *folder.glob("tables/*")]:
+    for path in [*folder.glob("figures/*"), *folder.glob("tables/*"), *folder.glob("*.tex")]:
         if path.relative_to(folder).as_posix() in before:
             path.unlink()
     for name in names:

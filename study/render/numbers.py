@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from study.analysis.results import Config
 from study.render.document import Cell
-from study.spec.measures import show_measure
+from study.spec.measures import measure_title, show_measure
 
 if TYPE_CHECKING:
     from study.analysis.samples import Scope
@@ -17,13 +17,10 @@ def show_interval(metric: str, result: "Verdict") -> str:
     return " to ".join(show_measure(metric, end, signed=True) for end in (result.low, result.high))
 
 
-def scope_name(scope: "Scope") -> str:
-    if not scope.metric.startswith("test_"):
-        return scope.metric
-    metric = {"test_bleu": "BLEU", "test_chrf": "chrF"}.get(
-        scope.metric, scope.metric.removeprefix("test_")
-    )
-    return f"test {metric}" if scope.sets == ("test",) else f"{metric} on {' + '.join(scope.sets)}"
+def scope_name(scope: "Scope", is_heading: bool = False) -> str:
+    if not scope.metric.startswith("test_") or scope.sets == ("test",):
+        return measure_title(scope.metric, is_heading)
+    return f"{measure_title(scope.metric).removeprefix('test ')} on {' + '.join(scope.sets)}"
 
 
 def count_cell(number: int) -> Cell:

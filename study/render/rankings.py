@@ -1,6 +1,7 @@
 """The report's tables of scores."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from study.analysis import views
 from study.analysis.findings import Findings
@@ -9,7 +10,9 @@ from study.analysis.results import Results
 from study.render.document import Block, Cell, Heading, Paragraph, Table
 from study.render.numbers import count_cell, measure_cell
 from study.render.summary import BIASED
-from study.spec.measures import READ_OUTS
+from study.spec.measures import READ_OUTS, higher_is_better, measure_title
+
+_MEANS = "Means over seeds, ± one standard deviation between seeds. The best of a column is bold."
 
 
 def leaderboard_table(findings: Findings) -> Table:
@@ -44,7 +47,25 @@ def leaderboard_table(findings: Findings) -> Table:
     named = [
         f"{m} ({results.study.corpus.links_kind})" if m in READ_OUTS else m for m in main + others
     ]
-    return Table(["Rank", "Config", "Seeds", *named, "Id"], rows, "leaderboard")
+    table = Table(["Rank", "Config", "Seeds", *named, "Id"], rows, "leaderboard")
+    caption = " ".join([_MEANS, *leaderboard_notes(findings)])
+    return _for_reading(table, results, len(results.contenders), caption)
+
+
+def _for_reading(table: Table, results: Results, ranked: int, caption: str) -> Table:
+    """With titles for its metrics, and the best of each among its first rows in bold."""
+    columns, rows = [*table.columns], [[*row] for row in table.rows]
+    for place, column in enumerate(table.columns):
+        name, space, rest = column.partition(" ")
+        if name not in results.measures:
+            continue
+        columns[place] = measure_title(name, is_heading=True) + space + rest
+        measure, cells = results.measures[name], [row[place] for row in rows[:ranked]]
+        scores = [round(higher_is_better(measure, cell.number), 9) for cell in cells]
+        best = max(scores, default=0.0)
+        for row, score in zip(rows, scores if len(set(scores)) > 1 else (), strict=False):
+            row[place] = replace(row[place], is_bold=score == best and bool(measure.better))
+    return Table(columns, rows, table.name, caption=caption, for_csv=table)
 
 
 def leaderboard_notes(findings: Findings) -> list[str]:
@@ -56,15 +77,15 @@ def leaderboard_notes(findings: Findings) -> list[str]:
 
 def leaderboard(findings: Findings) -> Iterator[Block]:
     yield Heading("Leaderboard")
-    text = "Means over seeds, ± one standard deviation between seeds."
-    yield Paragraph(" ".join([text, *leaderboard_notes(findings)]))
-    yield leaderboard_table(findings)
+    yield Paragraph((table := leaderboard_table(findings)).caption)
+    yield table
 
 
 def pareto_front(results: Results) -> Iterator[Block]:
     objectives = results.spec.objective
     if len(objectives) > 1 and (configs := views.front(results, objectives)):
-        yield Heading(f"The Pareto front of {' and '.join(objectives)}")
+        title = f"The Pareto front of {' and '.join(map(measure_title, objectives))}"
+        yield Heading(title)
         rows = [
             [
                 Cell(config.label),
@@ -74,7 +95,8 @@ def pareto_front(results: Results) -> Iterator[Block]:
             ]
             for config in configs
         ]
-        yield Table(["Config", *objectives, "Seeds", "Bias"], rows, "front")
+        table = Table(["Config", *objectives, "Seeds", "Bias"], rows, "front")
+        yield _for_reading(table, results, len(rows), f"{title}. The best of a column is bold.")
 
 
 def search_importance(results: Results) -> Iterator[Block]:
@@ -103,4 +125,6 @@ def alignment(results: Results) -> Iterator[Block]:
         )
         metrics = [*READ_OUTS, "aer_precision", "aer_recall", *metrics]
     rows = [[Cell(c.label), *(measure_cell(c, metric) for metric in metrics)] for c in configs]
-    yield Table(["Config", *metrics], rows, "alignment")
+    table = Table(["Config", *metrics], rows, "alignment")
+    caption = "Word alignment, as means over seeds. The best of a column is bold."
+    yield _for_reading(table, results, len(rows), caption)

@@ -2,24 +2,31 @@
 
 from collections.abc import Iterator, Sequence
 
-from study.analysis.findings import Findings
+from study.analysis.findings import Change, Findings
+from study.analysis.next_step import next_step
 from study.analysis.results import Config
-from study.render.document import Block, Bullets, Heading, Paragraph
+from study.render.document import Block, Bullets, Command, Heading, Paragraph
+from study.render.methods import describe_study
 from study.render.numbers import scope_name, show_interval
-from study.spec.measures import show_measure
+from study.spec.measures import measure_title, show_measure
 from study.wording import counted, some_of
 
 BIASED = "Biased upward: this seed was used for selection."
-_MOST_CHANGES = 10
+_MOST_VERDICTS = 16
+_LONGEST_LIST = 240  # characters
 
 
 def summary(findings: Findings) -> Iterator[Block]:
     yield Heading("Summary")
+    yield Paragraph(describe_study(findings.results))
     yield Paragraph(" ".join(explain_pick(findings)))
     if findings.diverged:
         yield Paragraph(explain_divergence(findings))
     if findings.ranking:
-        yield from _what_matters(findings)
+        yield from _verdicts(findings)
+    if step := next_step(findings):
+        yield Paragraph(step.reason)
+        yield from map(Command, filter(None, [step.command]))
     if findings.warnings:
         yield Bullets(findings.warnings, is_warning=True)
 
@@ -32,8 +39,9 @@ def explain_divergence(findings: Findings) -> str:
 def explain_pick(findings: Findings) -> list[str]:
     if (pick := findings.pick) is None:
         return [f"There is no answer. {findings.why_no_pick}"]
-    best, objective = pick.config, findings.results.objective
-    seeds = counted(len(best.trials), "fresh seed" if best.role == "confirm" else "seed")
+    # The scores are the leaderboard's, so that a config has one value throughout.
+    results, objective = findings.results, findings.results.objective
+    best = results.configs[pick.config.config_id]
     request = findings.request
     limits = {
         "The study": findings.results.spec.require,
@@ -41,10 +49,14 @@ def explain_pick(findings: Findings) -> list[str]:
     }
     lines = [f"{who} requires {' and '.join(texts)}." for who, texts in limits.items() if texts]
     lines.append(
-        f"The best config is {best.label} ({best.config_id}), with {objective} "
-        f"{show_measure(objective, best.mean(objective))} over {seeds}. On the test set, which had "
-        f"no part in the choice, its BLEU is {show_measure('test_bleu', best.mean('test_bleu'))}."
+        f"The best config is {best.label} ({best.config_id}), with {measure_title(objective)} "
+        f"{show_measure(objective, best.mean(objective))} over {counted(len(best.trials), 'seed')}."
+        f" Its test BLEU, which had no part in the choice, is "
+        f"{show_measure('test_bleu', best.mean('test_bleu'))}."
     )
+    if pick.config.role == "confirm":
+        fresh = counted(len(pick.config.trials), "fresh seed")
+        lines.append(f"It was chosen among the finalists on {fresh}, which these means leave out.")
     if latency := request.latencies.get(best.config_id):
         lines.append(
             f"Exported as {request.runtime}, it takes {latency:.1f} ms a sentence on the machine "
@@ -67,38 +79,47 @@ def explain_pick(findings: Findings) -> list[str]:
     if pick.overlooked:
         lines.append(
             "These scored higher on their only seed, which `--confirm` can test: "
-            f"{_labels(pick.overlooked)}."
+            f"{some_of([config.label for config in pick.overlooked])}."
         )
     if cheaper := pick.cheaper:
         lines.append(
             f"Consider {cheaper.label} ({cheaper.config_id}): it is cheaper, and "
-            f"shown to be within {pick.margin:g} {objective} of the best."
+            f"shown to be within {pick.margin:g} {measure_title(objective)} of the best."
         )
     return lines
 
 
 def _labels(configs: Sequence[Config]) -> str:
-    return some_of([config.label for config in configs])
+    labels = some_of([config.label for config in configs])
+    return labels if len(labels) < _LONGEST_LIST else counted(len(configs), "other config")
 
 
-def _what_matters(findings: Findings) -> Iterator[Block]:
+def _verdicts(findings: Findings) -> Iterator[Block]:
     if findings.results.design.is_adaptive:
         yield Paragraph("A search does not show which axes matter. Run an ablation from its best.")
-        return
-    leads = {
-        "What matters": findings.topics_that_matter,
-        f"Equivalent within {findings.comparisons.margin or 0:g} BLEU": [
-            change.description for change in findings.equivalent_changes
-        ],
-        "No effect could be shown for": findings.open_topics,
+    # A design that changes no one thing at a time has its configs' verdicts instead.
+    changes = findings.changes or [
+        Change("", "", f"{each.a.label} against {each.b.label}", each.result)
+        for each in findings.verdicts
+    ]
+    tested = [change for change in changes if change.result.low is not None]
+    tested.sort(key=lambda change: -abs(change.result.difference or 0))
+    scope = scope_name(findings.comparisons.scope)
+    margin = findings.comparisons.margin or 0
+    groups = {
+        f"Significant differences in {scope}": ("better", "worse"),
+        f"Equivalent within {margin:g} {scope}": ("equivalent",),
+        f"Still open in {scope}, which does not mean equal": ("inconclusive",),
     }
-    if sentences := [f"{lead}: {some_of(topics)}." for lead, topics in leads.items() if topics]:
-        yield Paragraph(" ".join(sentences))
-    if changes := findings.significant_changes[:_MOST_CHANGES]:
-        yield Bullets(
-            [
-                f"{description}: {show_measure('test_bleu', result.difference, signed=True)} "
-                f"{scope_name(findings.comparisons.scope)} ({show_interval('test_bleu', result)})"
-                for _, _, description, result in changes
-            ]
-        )
+    for lead, words in groups.items():
+        items = [
+            f"{description}: {show_measure('test_bleu', result.difference, signed=True)} "
+            f"(95% CI {show_interval('test_bleu', result)})"
+            for _, _, description, result in tested
+            if result.verdict in words
+        ]
+        if (more := len(items) - _MOST_VERDICTS) > 0:
+            items[_MOST_VERDICTS:] = [f"and {more:,} more, in the tables below"]
+        if items:
+            yield Paragraph(f"{lead}:")
+            yield Bullets(items)

@@ -1,26 +1,22 @@
-"""A document as Markdown, and its tables as LaTeX and CSV."""
+"""A document as Markdown, and its tables as CSV."""
 
 import csv
 import io
 import re
 from urllib.parse import quote
 
-from study.render.document import Bullets, Document, Figure, Heading, Paragraph, Table
+from study.render.document import (
+    Bullets,
+    Cell,
+    Command,
+    Document,
+    Figure,
+    Heading,
+    Paragraph,
+    Table,
+)
 
 _MOST_MARKDOWN_ROWS = 200
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "[": "{[}",
-    "*": "{*}",
-    "±": r"$\pm$",
-    "–": "--",
-}
 
 
 def escape_markdown(text: str) -> str:
@@ -37,6 +33,8 @@ def markdown(document: Document) -> str:
                 parts.append(f"{'#' * level} {escape_markdown(text)}")
             case Paragraph(text):
                 parts.append(escape_markdown(text))
+            case Command(text):
+                parts.append("    " + " ".join(text.splitlines()))
             case Bullets(items, is_warning):
                 lead = "> - " if is_warning else "- "
                 parts.append("\n".join(lead + escape_markdown(item) for item in items))
@@ -48,30 +46,20 @@ def markdown(document: Document) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _markdown_cell(cell: Cell) -> str:
+    return f"**{escape_markdown(cell.text)}**" if cell.is_bold else escape_markdown(cell.text)
+
+
 def _markdown_table(table: Table) -> str:
     lines = [
         [*map(escape_markdown, table.columns)],
         ["---:" if table.is_numeric(column) else "---" for column in range(len(table.columns))],
-        *([escape_markdown(cell.text) for cell in row] for row in table.rows[:_MOST_MARKDOWN_ROWS]),
+        *([*map(_markdown_cell, row)] for row in table.rows[:_MOST_MARKDOWN_ROWS]),
     ]
     text = "\n".join(f"| {' | '.join(line)} |" for line in lines)
     if (more := len(table.rows) - _MOST_MARKDOWN_ROWS) > 0:
         text += f"\n\nThe other {more:,} rows are in report.html."
     return text
-
-
-def latex(table: Table) -> str:
-    """For the booktabs package. Notes are too long for a page, and are left out."""
-    kept = [column for column, name in enumerate(table.columns) if name != "Note"]
-
-    def line(texts: list[str]) -> str:
-        plain = (" ".join(texts[column].split()) for column in kept)
-        return " & ".join(text.translate(str.maketrans(_LATEX)) for text in plain) + r" \\"
-
-    alignment = "".join("r" if table.is_numeric(column) else "l" for column in kept)
-    rows = [line([cell.text for cell in row]) for row in table.rows]
-    head = [rf"\begin{{tabular}}{{{alignment}}}", r"\toprule", line(table.columns), r"\midrule"]
-    return "\n".join([*head, *rows, r"\bottomrule", r"\end{tabular}", ""])
 
 
 def comma_separated(table: Table) -> str:

@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
+from study.analysis.samples import Scope
 from study.render.document import Block, Cell, Heading, Paragraph, Table
 from study.render.numbers import count_cell, scope_name, show_interval
 from study.spec.measures import show_measure
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from study.analysis.statistics import Verdict
 
 _COLUMNS = ["Difference", "Low", "High", "p", "Verdict", "Note", "Seeds"]
+_IN_A_CELL = "Each difference has its 95% confidence interval, and significant ones are bold."
 
 
 def verdicts(findings: Findings) -> Iterator[Block]:
@@ -31,7 +34,8 @@ def verdicts(findings: Findings) -> Iterator[Block]:
             ]
             for m, _, result in findings.effects
         ]
-        yield Table(["Axis", "Value", "Against", "Pairs", *_COLUMNS], rows, "effects")
+        table = Table(["Axis", "Value", "Against", "Pairs", *_COLUMNS], rows, "effects")
+        yield _for_reading(table, f"The effect of each axis. {lead} {_how_to_read(findings)}")
     if findings.verdicts:
         yield Heading(findings.results.design.comparisons_title)
         yield Paragraph(_how_to_read(findings))
@@ -48,7 +52,21 @@ def comparison_table(findings: Findings, comparisons: Sequence["Comparison"], na
         rows.append([Cell(a.label), score, Cell(b.label), *_verdict_cells(result)])
     scope = comparisons[0].scope
     heading = scope.metric if scope.sets == ("test",) else "Pooled BLEU"
-    return Table(["Config", heading, "Against", *_COLUMNS], rows, name)
+    table = Table(["Config", heading, "Against", *_COLUMNS], rows, name)
+    return _for_reading(table, _how_to_read(findings, scope))
+
+
+def _for_reading(table: Table, caption: str) -> Table:
+    """With each interval in one cell."""
+    low = table.columns.index("Low")
+    columns = ["Test BLEU" if name == "test_bleu" else name for name in table.columns]
+    columns[low : low + 2] = ["95% CI"]
+    rows = [[*row] for row in table.rows]
+    for row in rows:
+        first, last = row[low : low + 2]
+        text = "–" if first.number is None else f"{first.text} to {last.text}"
+        row[low : low + 2] = [Cell(text, first.number)]
+    return Table(columns, rows, table.name, caption=caption, for_csv=table)
 
 
 def verdicts_in_brief(findings: Findings) -> Table:
@@ -82,19 +100,21 @@ def across_studies(joint: JointFindings) -> Iterator[Block]:
     rows = [
         [
             Cell(description),
-            *(Cell(_in_a_cell("test_bleu", results.get(name))) for name in names),
+            *(_in_a_cell("test_bleu", results.get(name)) for name in names),
             Cell(disagreement or ""),
         ]
         for description, results, disagreement in joint.shared_changes
     ]
-    yield Table(["Change", *names, "Disagreement"], rows, "changes")
+    caption = f"The same changes in each study, in BLEU. {_IN_A_CELL}"
+    yield Table(["Change", *names, "Disagreement"], rows, "changes", caption=caption)
 
 
-def _how_to_read(findings: Findings) -> str:
+def _how_to_read(findings: Findings, scope: Scope | None = None) -> str:
     comparisons = findings.comparisons
     text = (
-        f"Differences are in {scope_name(comparisons.scope)}. The 95% intervals, from Low to High, "
-        "cover both seeds and sentences, and are corrected for the number of comparisons"
+        f"Differences are in {scope_name(scope or comparisons.scope)}, and significant ones are "
+        "bold. The 95% confidence intervals (CI) cover both seeds and sentences, and are corrected "
+        "for the number of comparisons"
     )
     if comparisons.looks == 1:
         return f"{text}."
@@ -110,20 +130,23 @@ def _word(result: "Verdict") -> str:
 
 def _verdict_cells(result: "Verdict") -> list[Cell]:
     numbers, p = (result.difference, result.low, result.high), result.p_value
+    difference, *ends = (Cell(show_measure("test_bleu", n, signed=True), n) for n in numbers)
     return [
-        *(Cell(show_measure("test_bleu", number, signed=True), number) for number in numbers),
+        replace(difference, is_bold=result.is_significant),
+        *ends,
         Cell("–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}", p),
-        Cell(_word(result)),
+        Cell(_word(result), is_bold=result.is_significant),
         Cell(result.note),
         Cell("–") if result.seeds is None else count_cell(result.seeds),
     ]
 
 
-def _in_a_cell(metric: str, result: "Verdict | None") -> str:
+def _in_a_cell(metric: str, result: "Verdict | None") -> Cell:
     if result is None or result.difference is None:
-        return _word(result) if result else "–"
+        return Cell(_word(result) if result else "–")
     interval = "" if result.low is None else f" ({show_interval(metric, result)})"
-    return f"{result.verdict}: {show_measure(metric, result.difference, signed=True)}{interval}"
+    text = f"{result.verdict}: {show_measure(metric, result.difference, signed=True)}{interval}"
+    return Cell(text, is_bold=result.is_significant)
 
 
 def _secondary(findings: Findings) -> Iterator[Block]:
@@ -155,17 +178,22 @@ def _baselines(findings: Findings) -> Iterator[Block]:
 
 def _by_measure(comparisons: Sequence["Comparison"], text: str, name: str) -> Iterator[Block]:
     """A row for each pair, and a column for each metric and its sets."""
-    cells: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
-    columns = {}
+    cells: dict[tuple[str, str], dict[Scope, Cell]] = defaultdict(dict)
+    marks = {}
     for a, b, scope, result, _, is_on_selection_set in comparisons:
-        column = scope_name(scope) + (" †" if is_on_selection_set else "")
-        columns[column] = is_on_selection_set
-        cells[a.label, b.label][column] = _in_a_cell(scope.metric, result)
-    if any(columns.values()):
+        marks[scope] = " †" if is_on_selection_set else ""
+        cells[a.label, b.label][scope] = _in_a_cell(scope.metric, result)
+    if any(marks.values()):
         text += " † These sentences also chose the best config, which biases this in its favour."
     yield Paragraph(text)
     rows = [
-        [*map(Cell, pair), *(Cell(own.get(column, "–")) for column in columns)]
+        [*map(Cell, pair), *(own.get(scope, Cell("–")) for scope in marks)]
         for pair, own in cells.items()
     ]
-    yield Table(["Config", "Against", *columns], rows, name)
+    for_csv = [
+        (scope_name(s) if s.metric.startswith("test_") else s.metric) + marks[s] for s in marks
+    ]
+    columns = [scope_name(s, is_heading=True) + marks[s] for s in marks]
+    table = Table(["Config", "Against", *for_csv], rows, name)
+    caption = f"{_IN_A_CELL} {text}"
+    yield replace(table, columns=["Config", "Against", *columns], caption=caption, for_csv=table)

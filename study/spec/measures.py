@@ -40,7 +40,18 @@ MEASURES = {
     "train_tokens": Measure("Target tokens trained on, with end marks, without padding.", LOWER, 0),
     "train_seconds": Measure("The training steps alone.", LOWER, 1),
 }
-
+_SPLITS = {"valid": "validation", "test": "test"}
+_TITLES = {
+    "bleu": "BLEU",
+    "chrf": "chrF",
+    "aer_shifted": "shifted AER",
+    "aer_posterior": "posterior AER",
+    "aer_precision": "precision",
+    "aer_recall": "recall",
+    "latency_ms": "latency (ms)",
+    "train_tokens": "training tokens",
+    "train_seconds": "training time (s)",
+}
 
 Measures = Mapping[str, Measure]  # a study's: these, and those of the user's own metrics
 _USERS_DIGITS = 4
@@ -84,6 +95,18 @@ def higher_is_better(measure: Measure, value: float | None) -> float:
 def deciding_metric(objective: str, candidates: Iterable[Mapping[str, float]]) -> str:
     """Validation BLEU decides where no candidate has the objective, as AER without attention."""
     return objective if any(objective in metrics for metrics in candidates) else "valid_bleu"
+
+
+def measure_title(name: str, is_heading: bool = False) -> str:
+    """Such as "test BLEU", or for a heading "Test BLEU"."""
+    split, _, metric = name.partition("_")
+    if name in _TITLES:
+        title = _TITLES[name]
+    elif split in _SPLITS:
+        title = f"{_SPLITS[split]} {_TITLES.get(metric, metric)}"
+    else:
+        title = name.replace("aer", "AER").replace("_", " ")
+    return title[0].upper() + title[1:] if is_heading else title
 
 
 def show_measure(name: str, value: float | None, signed: bool = False) -> str:

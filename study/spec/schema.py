@@ -89,7 +89,7 @@ def _baseline_name(name: str) -> str:
     return name
 
 
-def _named_sets(sets: Any) -> Any:
+def named_sets(sets: Any) -> Any:
     """A list names sets of the built-in corpus, which have no files to give."""
     if isinstance(sets, str | list):
         names = [sets] if isinstance(sets, str) else sets
@@ -97,6 +97,20 @@ def _named_sets(sets: Any) -> Any:
             raise ValueError("give each set under its name, such as `news: corpus/news`.")
         return dict.fromkeys(names)
     return {} if sets is None else sets
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def by_set(files: Any) -> Any:
+    return files if isinstance(files, dict) else {"test": files}
+
+
+def _web_address(text: str) -> str:
+    if not re.match(r"https?://\S+$", text):
+        raise ValueError(f"'{text}' is no server's address. Write it as 'http://HOST:5000'.")
+    return text
 
 
 def _without_repeats(names: list[str]) -> list[str]:
@@ -110,7 +124,7 @@ def _not_boolean(value: Any) -> Any:
 
 
 _lower = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
-_listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+_listed = BeforeValidator(as_list)
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
 Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
@@ -167,7 +181,7 @@ class DataSpec(_Section):
     test: Files | None = None
     tests: Annotated[
         dict[Annotated[str, AfterValidator(_set_name)], Files | None],
-        BeforeValidator(_named_sets),
+        BeforeValidator(named_sets),
     ] = {}
     alignments: AlignmentSpec | None = None
     columns: Annotated[list[Text], Field(min_length=2, max_length=2)] | None = None
@@ -208,7 +222,7 @@ class Settle(_Section):
 BaselineFiles = Annotated[
     dict[str, Annotated[list[Text], Field(min_length=1), _listed]],
     Field(min_length=1),
-    BeforeValidator(lambda files: files if isinstance(files, dict) else {"test": files}),
+    BeforeValidator(by_set),
 ]
 
 
@@ -243,6 +257,11 @@ class Resources(_Section):
         return self.require_gpu and self.gpus != 0
 
 
+class Track(_Section):
+    tensorboard: Text | None = None
+    mlflow: Annotated[str, AfterValidator(_web_address)] | None = None
+
+
 class Step(_Section):
     name: Text
     changes: dict[str, Value]
@@ -269,6 +288,7 @@ class StudySpec(_Section):
     settle: Settle | None = None
     budget: Budget = Budget()
     resources: Resources = Resources()
+    track: Track = Track()
     early_stopping: bool | None = None
     checkpoint_seconds: Amount = 300
 
@@ -302,4 +322,5 @@ SECTIONS: dict[tuple[str | int, ...], type[BaseModel]] = {
     ("settle",): Settle,
     ("budget",): Budget,
     ("resources",): Resources,
+    ("track",): Track,
 }

@@ -1,7 +1,7 @@
 """Reading a study file. Whatever is wrong with it is said with its line and a fix."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from study.spec.yaml_source import Key, YamlSource
 from study.user_code import Reference, Sources, read_source
 
 log = logging.getLogger(__name__)
+StudySource = Path | Mapping[str, Any]
 _EXAMPLES = {
     "data": "data: {corpus: toy}",
     "margin": "settle: {margin: 1}",
@@ -32,10 +33,15 @@ class StudyFile:
     source: YamlSource
     folder: Path
     sources: Sources  # of the user's own Python files that it names
+    name: str  # empty for a mapping
+    overrides: Sequence[str]
 
 
-def read_study_file(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
-    source = YamlSource.read(path)
+def read_study_file(given: StudySource, overrides: Sequence[str] = ()) -> StudyFile:
+    if isinstance(given, Path):
+        path, source = given, YamlSource.read(given)
+    else:  # as if it were a file in the working folder
+        path, source = Path("study.yaml"), YamlSource.of_mapping(given)
     if not isinstance(source.tree, dict):
         raise source.error(
             (), "a study file is a list of keys. The least is `data: {corpus: toy}`."
@@ -63,7 +69,8 @@ def read_study_file(path: Path, overrides: Sequence[str] = ()) -> StudyFile:
     _check_objective(spec, source)
     _check_requirements(spec, source)
     check_test_sets(spec, source)
-    return StudyFile(spec, source, path.parent, _read_user_code(source, path.parent))
+    sources, file_name = _read_user_code(source, path.parent), path.name if path is given else ""
+    return StudyFile(spec, source, path.parent, sources, file_name, overrides)
 
 
 def _read_user_code(source: YamlSource, folder: Path) -> Sources:

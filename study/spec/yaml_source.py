@@ -1,6 +1,9 @@
 """YAML as plain values, with the line that each came from."""
 
-from collections.abc import Iterator, Sequence
+import io
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
@@ -18,6 +21,18 @@ _MOST_VALUES = 50_000
 _TYPED = tuple(f"tag:yaml.org,2002:{kind}" for kind in ("int", "float", "bool", "null"))
 # Names and paths stay as they are written: `name: 1.10` is not the number 1.1.
 _ALWAYS_TEXT = {"name", "source", "target", "train", "valid", "test", "text", "links"}
+
+
+def _plain_value(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):  # NumPy's numbers and arrays
+        return value.tolist()
+    if isinstance(value, range):
+        return list(value)
+    raise TypeError(f"it holds a {type(value).__name__}")
 
 
 class YamlSource:
@@ -40,6 +55,20 @@ class YamlSource:
                     "file. Is it a corpus? Give the YAML file that names it."
                 )
         return cls(str(path), "\n".join(lines) + "\n")
+
+    @classmethod
+    def of_mapping(cls, mapping: Mapping[str, Any]) -> Self:
+        """Read as its YAML would be. Errors name keys, since it has no lines."""
+        try:
+            plain = json.loads(json.dumps(mapping, default=_plain_value))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"this cannot be a study: {error}. Use numbers and text.") from None
+        yaml = YAML()
+        yaml.dump(plain, text := io.StringIO())
+        source = cls("study", text.getvalue())
+        keys = [(), *source._places]
+        source._places = {k: "study" + "".join(f"[{key!r}]" for key in k) for k in keys}
+        return source
 
     def where(self, *keys: Key) -> str:
         while keys and keys not in self._places:

@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 from study.errors import StudyError
 from study.store.files import DamagedFile, Entry, Files, StoreError
+from study.store.records import Running
 
 log = logging.getLogger(__name__)
 RENEW_SECONDS = 5.0
@@ -28,7 +29,7 @@ class Holder(BaseModel):
     machine: str
     pid: int
     started: float
-    running: dict[str, float] = {}  # the share done of each trial in progress
+    trials: dict[str, Running] = {}  # in progress
 
     @property
     def is_local(self) -> bool:
@@ -80,7 +81,7 @@ class Claim:
 
     def __init__(self, files: Files, name: str) -> None:
         self.files, self.name = files, name
-        self.progress: Callable[[], dict[str, float]] = dict
+        self.progress: Callable[[], dict[str, Running]] = dict
         self.is_lost = False
         self._holder = Holder(
             token=uuid.uuid4().hex,
@@ -144,7 +145,7 @@ class Claim:
             self._renew()
 
     def _renew(self) -> None:
-        self._holder.running = self.progress()
+        self._holder.trials = self.progress()
         content = self._holder.model_dump_json().encode()
         previous, self._path = self._path, self.files.put(f"claims/{self.name}", "json", content)
         if previous and previous != self._path:

@@ -56,6 +56,17 @@ class Training(BaseModel):
         return training
 
 
+class Running(BaseModel):
+    """Where a trial in progress stands."""
+
+    share_done: float = 0.0
+    step: int = 0
+    epoch: float | None = None
+    loss: float | None = None  # over its last few seconds
+    valid_perplexity: float | None = None  # at its last validation
+    valid_greedy_bleu: float | None = None
+
+
 class Task(BaseModel):
     model_config = ConfigDict(frozen=True)
 
@@ -130,6 +141,9 @@ class StudyRecord(BaseModel):
     spec: StudySpec
     text: str
     corpus: CorpusInfo
+    # To give commands that run it again. Empty for a mapping, and None from the first release.
+    file_name: str | None = None
+    overrides: list[str] = []
     sources: dict[str, str] = {}  # of the user's own files that it names
     configs: dict[str, StoredValues] = {}
     length_ratios: dict[str, int] = {}  # of the configs that need more than the usual one
@@ -142,9 +156,8 @@ class StudyRecord(BaseModel):
     @property
     def revision(self) -> str:
         """The same for two runs of a study that ask the same of the same data."""
-        asked = self.spec.model_dump(
-            mode="json", exclude={"data", "resources", "checkpoint_seconds"}, exclude_defaults=True
-        )
+        apart = {"data", "resources", "checkpoint_seconds", "track"}
+        asked = self.spec.model_dump(mode="json", exclude=apart, exclude_defaults=True)
         return digest_of(asked, self.corpus.digest, *sorted(self.sources.items()))
 
 

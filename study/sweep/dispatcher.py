@@ -76,7 +76,8 @@ class Dispatcher:
         if key not in self._assigned:
             self._watchdog.forget(trial_id)
         elif isinstance(report, Advanced):
-            self._watchdog.heard(trial_id, "training" if report.share_done < 1 else "evaluating")
+            is_training = report.running.share_done < 1
+            self._watchdog.heard(trial_id, "training" if is_training else "evaluating")
         else:
             self._watchdog.heard(trial_id, "starting")
         return goes_on
@@ -152,7 +153,7 @@ class Dispatcher:
             log.warning("%s", warning)
         if report.record:
             self.schedule.on_record(report.record)
-        elif self.schedule.on_progress(task, report.share_done, report.training):
+        elif self.schedule.on_progress(task, report.running, report.training):
             return True
         if assignment.gpu:
             self._health.on_record(assignment.gpu, self.schedule.plan.results[task.trial_id])

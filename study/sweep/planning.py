@@ -70,7 +70,12 @@ class Planner:
 
 def empty_plan(file: StudyFile, corpus: Corpus, store: Store, repair: bool) -> Plan:
     study = StudyRecord(
-        spec=file.spec, text=file.source.text, corpus=corpus.info, sources=file.sources
+        spec=file.spec,
+        text=file.source.text,
+        corpus=corpus.info,
+        sources=file.sources,
+        file_name=file.name,
+        overrides=[*file.overrides],
     )
     dataset, history = Dataset(store.files, corpus.info, corpus), store.history(study)
     stored = Lookup(store, history, repair)

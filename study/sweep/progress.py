@@ -1,20 +1,17 @@
-"""Progress on standard error: a live table on a terminal, and plain lines elsewhere."""
+"""Progress: a live table on a terminal or in a notebook, and plain lines elsewhere."""
 
 import logging
-import sys
 import time
 from typing import Self
-
-from rich.console import Console
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.table import Table
-from rich.text import Text
 
 from study.analysis.findings import Findings
 from study.analysis.results import Results
 from study.designs import design_of
-from study.spec.measures import show_measure
+from study.render.document import Table
+from study.render.live import live_view
+from study.render.running import running_table
+from study.render.terminal import show_table
+from study.spec.measures import measure_title, show_measure
 from study.store.records import PickRequest
 from study.sweep.schedule import Schedule
 from study.wording import show_duration
@@ -22,7 +19,6 @@ from study.wording import show_duration
 log = logging.getLogger(__name__)
 _REFRESH_SECONDS = 0.5
 _QUIET_SECONDS = 60.0
-_MOST_ROWS = 16
 _RANKING_SHARE = 0.02  # of the driver's time, which a large study's ranking would otherwise fill
 
 
@@ -30,13 +26,7 @@ class ProgressDisplay:
     def __init__(self, schedule: Schedule) -> None:
         self._schedule, self._plan = schedule, schedule.plan
         self._objective = self._plan.spec.objective[0]
-        is_live = sys.stderr.isatty() and log.isEnabledFor(logging.INFO)
-        console = Console(stderr=True)
-        self._live = (
-            Live(console=console, auto_refresh=False, transient=True, redirect_stdout=False)
-            if is_live
-            else None
-        )
+        self._live = live_view() if log.isEnabledFor(logging.INFO) else None
         self._started = self._shown = time.monotonic()
         self._announced = 0
         self._labels: dict[str, str] = {}
@@ -44,14 +34,12 @@ class ProgressDisplay:
         self._best, self._ranked, self._next_ranking = "", 0, 0.0
 
     def __enter__(self) -> Self:
-        if self._live:
-            self._live.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._announce()
         if self._live:
-            self._live.stop()
+            self._live.close()
 
     def update(self) -> None:
         waited = time.monotonic() - self._shown
@@ -60,7 +48,9 @@ class ProgressDisplay:
         if self._announce() or self._live or waited > _QUIET_SECONDS:
             self._shown = time.monotonic()
             if self._live:
-                self._live.update(self._table(), refresh=True)
+                self._live.show(self._table(), self._summary())
+            elif waited > _QUIET_SECONDS and self._schedule.running:
+                log.info("%s\n%s", show_table(self._table()), self._summary())
             else:
                 log.info("%s", self._summary())
 
@@ -73,7 +63,7 @@ class ProgressDisplay:
                 log.info("%s: %s. %s", name, record.status, record.error)
             elif not self._live:
                 score = show_measure(self._objective, record.metrics.get(self._objective))
-                log.info("%s: %s %s", name, self._objective, score)
+                log.info("%s: %s %s", name, measure_title(self._objective), score)
         return bool(new)
 
     def _label(self, config_id: str) -> str:
@@ -82,23 +72,18 @@ class ProgressDisplay:
         return self._labels[config_id]
 
     def _table(self) -> Table:
-        table = Table("Running", "Seed", "", box=None, caption_justify="left", expand=True)
-        table.caption = Text(self._summary())
-        for trial_id, share in list(self._schedule.running.items())[:_MOST_ROWS]:
-            task = self._plan.tasks[trial_id]
-            bar = ProgressBar(total=1, completed=share, width=20)
-            table.add_row(Text(self._label(task.config_id)), str(task.seed), bar)
-        return table
+        running, study = self._schedule.running, self._plan.study
+        configs = (study.trials[trial_id].config_id for trial_id in running)
+        return running_table(study, {key: self._label(key) for key in configs}, running)
 
     def _best_so_far(self) -> str:
         plan, started = self._plan, time.monotonic()
         if len(plan.results) != self._ranked and started >= self._next_ranking:
-            pick = Findings(
-                Results(self._schedule.store, plan.study, plan.results), self._request
-            ).pick
-            self._best = ""
+            results = Results(self._schedule.store, plan.study, plan.results)
+            pick, self._best = Findings(results, self._request).pick, ""
             if pick:
-                score = show_measure(self._objective, pick.config.mean(self._objective))
+                mean = results.configs[pick.config.config_id].mean(self._objective)
+                score = show_measure(self._objective, mean)
                 self._best = f"best so far {score} ({pick.config.label})"
             self._ranked = len(plan.results)
             self._next_ranking = started + (time.monotonic() - started) / _RANKING_SHARE
@@ -109,7 +94,7 @@ class ProgressDisplay:
         parts = [f"{done} of {done + schedule.trials_left} trials done"]
         if best := self._best_so_far():
             parts.append(best)
-        under_way = sum(schedule.running.values())
+        under_way = sum(running.share_done for running in schedule.running.values())
         if schedule.trials_left and (progress := len(schedule.finished) + under_way) > 0.05:
             left = (schedule.trials_left - under_way) / progress
             parts.append(f"about {show_duration(left * (time.monotonic() - self._started))} left")

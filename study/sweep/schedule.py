@@ -5,10 +5,11 @@ import re
 from collections import Counter, deque
 from itertools import islice
 
-from study.store.records import Task, Training, TrialRecord
+from study.store.records import Running, Task, Training, TrialRecord
 from study.store.store import Store
 from study.sweep.halving import Halving, on_rungs
 from study.sweep.planning import Planner
+from study.tracking.sender import Tracking
 from study.wording import show_duration
 
 log = logging.getLogger(__name__)
@@ -18,9 +19,10 @@ _RESTARTS = 3
 
 
 class Schedule:
-    def __init__(self, planner: Planner, store: Store) -> None:
+    def __init__(self, planner: Planner, store: Store, tracking: Tracking | None = None) -> None:
         self.planner, self.plan, self.store = planner, planner.plan, store
-        self.running: dict[str, float] = {}  # the share done of each
+        self.running: dict[str, Running] = {}
+        self._tracking = tracking
         self.finished: list[TrialRecord] = []  # in this run
         self.stop_reason: str | None = None
         self.is_over_budget = False
@@ -57,12 +59,14 @@ class Schedule:
         task = next((task for task in self._waiting if task.training_id not in busy), None)
         if task:
             self._waiting.remove(task)
-            self.running[task.trial_id] = 0.0
+            self.running[task.trial_id] = Running()
         return task
 
-    def on_progress(self, task: Task, share_done: float, training: Training) -> bool:
+    def on_progress(self, task: Task, running: Running, training: Training) -> bool:
         """Whether the trial is to go on."""
-        self.running[task.trial_id] = share_done
+        self.running[task.trial_id], share_done = running, running.share_done
+        if self._tracking:
+            self._tracking.on_progress(task, running, training)
         if share_done == 1 or not self._may_prune(task.trial_id):
             return True
         for trial_id, record in self.plan.results.items():  # rungs are rebuilt from the store
@@ -132,6 +136,8 @@ class Schedule:
         self.running.pop(record.task.trial_id, None)
         self.plan.add_result(record)
         self.finished.append(record)
+        if self._tracking:
+            self._tracking.on_record(record)
         if record.status == "failed":
             self._check_failing_alike()
         if self._waiting:
@@ -172,7 +178,11 @@ class Schedule:
         while self.plan.inherited:
             self.store.trials.commit(self.plan.inherited.pop())
         new = islice(self.plan.tasks.values(), self._queued, None)
-        self._waiting.extend(task for task in new if task.trial_id not in self.plan.results)
+        for task in new:
+            if not (record := self.plan.results.get(task.trial_id)):
+                self._waiting.append(task)
+            elif self._tracking:
+                self._tracking.on_record(record)
         self._queued = len(self.plan.tasks)
 
     def _check_failing_alike(self) -> None:

@@ -13,7 +13,7 @@ from ray import tune
 
 from study.errors import StudyError
 from study.spec.schema import Resources
-from study.store.records import Task, Training, TrialRecord
+from study.store.records import Running, Task, Training, TrialRecord
 from study.store.store import Store
 from study.sweep.cluster import SHARED_STORE_ADVICE
 from study.sweep.gpus import Gpu
@@ -54,7 +54,7 @@ class Probed:
 
 @dataclass(frozen=True)
 class Advanced:
-    share_done: float
+    running: Running
     training: Training = field(repr=False)
     record: TrialRecord | None = field(repr=False)
     warnings: list[str]
@@ -134,7 +134,7 @@ class Worker(tune.Trainable):
             self._attempt = None
             return Fatal(str(error))
         warnings = self._attempt.take_warnings()
-        return Advanced(progress.share_done, progress.training, progress.record, warnings)
+        return Advanced(progress.running, progress.training, progress.record, warnings)
 
     def _save(self) -> Report:
         try:

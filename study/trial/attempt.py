@@ -11,7 +11,7 @@ from study.nmt import devices, tensors
 from study.nmt.models.build import allow, load_model
 from study.store.datasets import TrialData
 from study.store.files import StoreError
-from study.store.records import Status, Task, Training, TrialRecord
+from study.store.records import Running, Status, Task, Training, TrialRecord
 from study.store.trials import Trials
 from study.store.user_scores import UserScores
 from study.trial.evaluation import Evaluation
@@ -30,9 +30,16 @@ class DeviceFault(StudyError):
 
 @dataclass(frozen=True)
 class Progress:
-    share_done: float
+    running: Running
     training: Training
     record: TrialRecord | None = None  # once it is committed
+
+    @property
+    def share_done(self) -> float:
+        return self.running.share_done
+
+
+_TRAINED = Running(share_done=1)
 
 
 class Attempt:
@@ -94,7 +101,7 @@ class Attempt:
         devices.release_memory(thoroughly=True)
         record = TrialRecord(task=self._task, status=status, error=cause, training=self._training)
         self._trials.commit(record)
-        return Progress(1.0, self._training, record)
+        return Progress(_TRAINED, self._training, record)
 
     def save_checkpoint(self) -> None:
         if self._fitting:
@@ -115,10 +122,10 @@ class Attempt:
             # A worker that was presumed dead may have finished after all.
             if (record := self._trials.find(task.trial_id)) and record.status == "completed":
                 record.reused_weights |= bool(task.user_metrics)  # or it lacks only their scores
-                return Progress(1.0, record.training, record)
+                return Progress(_TRAINED, record.training, record)
             if stored := self._trials.find_weights(task.weights_id):
                 self._evaluation = partial(self._evaluate, *stored, reused=True)
-                return Progress(1.0, self._training)
+                return Progress(_TRAINED, self._training)
             self._fitting = self._start_fitting()
         try:
             if self._fitting.share_done < 1:
@@ -130,11 +137,12 @@ class Attempt:
         if self._fitting.share_done < 1:
             if time.monotonic() - self._checkpointed >= self._checkpoint_seconds:
                 self._save_periodic_checkpoint()
-            return Progress(self._fitting.share_done, self._training)
+            return Progress(self._fitting.running, self._training)
         weights = tensors.to_bytes(self._fitting.best_weights, self._training.model_dump_json())
         path = self._trials.save_weights(task.weights_id, weights)
+        running = self._fitting.running
         self._fitting, self._evaluation = None, partial(self._evaluate, path, weights, reused=False)
-        return Progress(1.0, self._training)
+        return Progress(running, self._training)
 
     def _start_fitting(self) -> Fitting:
         task, tokenizer = self._task, self._data.bleu_tokenizer
@@ -207,4 +215,4 @@ class Attempt:
             weights=path,
         )
         self._trials.commit(record, evaluation.outputs)
-        return Progress(1.0, training, record)
+        return Progress(_TRAINED, training, record)

@@ -18,7 +18,7 @@ from study.nmt.training.averaging import WeightAverage
 from study.nmt.training.trainer import Trainer
 from study.spec.settings import Settings
 from study.store.datasets import TrialData
-from study.store.records import CurvePoint, Training
+from study.store.records import CurvePoint, Running, Training
 from study.trial.convergence import converged_at, validation_steps
 
 VALIDATIONS = 8
@@ -43,6 +43,7 @@ class Fitting:
         )
         self.training = Training()
         self.best_weights: tensors.Tensors = {}
+        self._recent_loss: float | None = None
         self._is_resumable, self._is_auto = (
             settings.schedule == "resumable",
             bool(settings.max_epochs),
@@ -56,6 +57,13 @@ class Fitting:
         return self.trainer.step / self.trainer.total_steps
 
     @property
+    def running(self) -> Running:
+        step, scores = self.trainer.step, {"valid_perplexity", "valid_greedy_bleu"}
+        last = self.training.curve[-1].model_dump(include=scores) if self.training.curve else {}
+        epoch, loss = step / self.trainer.order.steps_per_epoch, self._recent_loss
+        return Running(share_done=self.share_done, step=step, epoch=epoch, loss=loss, **last)
+
+    @property
     def decay_start(self) -> int:
         """The last step that a longer training would share, or 0."""
         return schedules.decay_start(self.trainer.total_steps) if self._is_resumable else 0
@@ -63,7 +71,7 @@ class Fitting:
     def advance(self, seconds: float) -> None:
         """Train for this long, or up to the next validation or the decay if that comes first."""
         trainer, curve, started = self.trainer, self.training.curve, time.perf_counter()
-        stops = {*self._checkpoints, self.decay_start}
+        stops, before = {*self._checkpoints, self.decay_start}, (trainer.loss_sum(), trainer.tokens)
         while True:
             trainer.train_step()
             average = self._average if trainer.step <= self.decay_start else None
@@ -76,6 +84,7 @@ class Fitting:
             if is_due:
                 break
         self.training.step_seconds += time.perf_counter() - started
+        self._recent_loss = (trainer.loss_sum() - before[0]) / (trainer.tokens - before[1])
         if trainer.step in self._checkpoints:
             # At the full rate the weights are noisy. Their mean shows what a decay would give.
             with average.applied() if average else nullcontext():

@@ -2,13 +2,14 @@
 
 import logging
 import math
+from collections.abc import Callable
 
 from study.errors import StudyError
 from study.spec.identity import digest_of
 from study.spec.measures import show_measure
 from study.spec.schema import Resources, StudySpec
 from study.store.datasets import Dataset
-from study.store.records import Task, TrialRecord
+from study.store.records import Running, Task, Training, TrialRecord
 from study.store.trials import Trials
 from study.user_code import require_trust
 from study.wording import show_duration
@@ -16,7 +17,13 @@ from study.wording import show_duration
 log = logging.getLogger(__name__)
 
 
-def run_trial(task: Task, spec: StudySpec, dataset: Dataset, trials: Trials) -> TrialRecord:
+def run_trial(
+    task: Task,
+    spec: StudySpec,
+    dataset: Dataset,
+    trials: Trials,
+    on_progress: Callable[[Task, Running, Training], None] = lambda *_: None,
+) -> TrialRecord:
     from study.nmt import devices
     from study.trial.attempt import Attempt, DeviceFault
 
@@ -44,6 +51,7 @@ def run_trial(task: Task, spec: StudySpec, dataset: Dataset, trials: Trials) -> 
             shown = len(progress.training.curve)
             if progress.record:
                 return progress.record
+            on_progress(task, progress.running, progress.training)
 
 
 def with_weights(

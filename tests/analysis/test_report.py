@@ -1,5 +1,7 @@
 import csv
+import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pyarrow.parquet as pq
@@ -44,9 +46,9 @@ def test_in_a_browser_it_sorts_escapes_and_fetches_nothing(ladder):
             return page.locator("#leaderboard tbody td:nth-child(2)").all_text_contents()
 
         assert order() == ["deep", HOSTILE, "base"]
-        page.locator("#leaderboard").get_by_role("button", name="latency_ms").click()
+        page.locator("#leaderboard").get_by_role("button", name="Latency (ms)").click()
         assert order() == [HOSTILE, "deep", "base"]
-        page.locator("#leaderboard").get_by_role("button", name="latency_ms").click()
+        page.locator("#leaderboard").get_by_role("button", name="Latency (ms)").click()
         assert order() == ["base", "deep", HOSTILE]
         widths = page.eval_on_selector_all(
             "img", "images => images.map(image => image.naturalWidth)"
@@ -74,10 +76,58 @@ def test_users_text_stays_text_in_every_format(ladder):
 
 def test_the_markdown_opens_with_the_summary_and_quotes_no_sentence(ladder, tmp_path):
     text = ladder.with_name("report.md").read_text()
-    assert text.startswith("# tiny\n\n## Summary\n\nThe best config is deep")
+    assert text.startswith("# tiny\n\n## Summary\n\nThis ladder compares 3 configs that differ in")
+    assert "on xx to yy (400 training, 20 validation and 20 test pairs)" in text
+    assert "config, base, has architecture=rnn, attention=global" in text
+    assert "\n\nThe best config is deep" in text
     sentences = (tmp_path / "valid.xx").read_text().splitlines()
     assert any(line in ladder.read_text() for line in sentences)
     assert not any(line in text for line in sentences)
+
+
+def test_csv_keeps_its_released_columns(ladder):
+    board, verdicts = (ladder.parent / f"tables/{n}.csv" for n in ("leaderboard", "comparisons"))
+    assert board.read_text().startswith("Rank,Config,Seeds,valid_bleu,valid_bleu std,test_bleu,")
+    assert verdicts.read_text().startswith("Config,test_bleu,Against,Difference,Low,High,p,Verdict")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no LaTeX on PATH")
+def test_it_all_compiles_into_a_paper(cli, tiny, tmp_path):
+    path = tiny(LADDER.replace(" 中文", " é") + "\nsettle: {margin: 1, max_seeds: 3}")
+    simulate(path, lambda task: {"gain": 25 * (task.values["layers"] > 1)})
+    folder = Path(cli("report", "tiny", "--json").json["report"]).parent
+    body = [rf"\input{{{tex}}}" for tex in folder.rglob("*.tex")]
+    body += [rf"\par\noindent\includegraphics{{{pdf}}}" for pdf in folder.glob("figures/*.pdf")]
+    start = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}"
+    write_lines(tmp_path / "paper.tex", [start + r"\sloppy", *body, r"\end{document}"])
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper"], capture_output=True, input=b"")
+    assert done.returncode == 0 and b"Overfull" not in done.stdout, done.stdout.decode()
+    assert len(body) >= 8
+    board, verdicts = (folder / f"tables/{name}.tex" for name in ("leaderboard", "comparisons"))
+    assert r"\caption{Means over seeds" in board.read_text()
+    assert verdicts.read_text().count(r"\textbf") == 2 * verdicts.read_text().count("better") == 2
+    methods = (folder / "methods.tex").read_text()
+    assert "seeds 1, 2 and 3" in methods and "Bonferroni-corrected for 2 comparisons" in methods
+
+
+def test_the_summary_gives_the_command_that_settles_what_is_open(cli, tiny):
+    simulate(tiny(LADDER), overrides=["base.dropout=0"])
+    cli("report", "tiny")
+    summary = Path("reports/tiny/report.md").read_text().partition("## Leaderboard")[0]
+    assert "Still open in test BLEU" in summary and summary.count("(95% CI ") == 2
+    assert "study run tiny.yaml --set base.dropout=0 --set settle.margin=1" in summary
+
+
+def test_a_confirmed_pick_has_one_score_in_every_report(cli, tiny, simulated_confirmation):
+    simulate(tiny(LADDER))
+    simulate(tiny(name="other"))
+    cli("report", "tiny", "other")
+    picked = cli("pick", "tiny", "--confirm", "2", "--json").json["config_id"]
+    for name in ("tiny", "tiny+other"):
+        text = Path(f"reports/{name}/report.md").read_text()
+        score = re.search(r"part in the choice, is (\d+\.\d+)", text)[1]
+        assert "on 2 fresh seeds" in text
+        assert re.search(rf"{score} ± .*\| {picked} \|", text)
 
 
 def test_tables_have_their_version_and_equal_the_apis(ladder):
@@ -134,7 +184,7 @@ def test_tokenized_text_is_scored_quietly_and_mentioned_once(cli, tiny, tmp_path
         for side in ("xx", "yy"):
             path = tmp_path / f"{split}.{side}"
             write_lines(path, [f"{line} ." for line in path.read_text().splitlines()] * 6)
-    assert "Warning" not in cli("train", tiny(), "--set", "base.epochs=0.1").err
+    assert "tokeniz" not in cli("train", tiny(), "--set", "base.epochs=0.1").err.split("\n", 1)[1]
     assert not [record for record in caplog.records if record.name == "sacrebleu"]
     cli("report", "tiny")
     assert Path("reports/tiny/report.md").read_text().count("already tokenized") == 1

@@ -7,6 +7,7 @@ import stopping
 from helpers import finish, results_of, schedule_for, simulate
 from simulation import World
 
+from study.store.records import Running
 from study.sweep.halving import Halving
 
 SMALL = """design: search
@@ -88,7 +89,7 @@ def run_with_curves(path, most=None, gain=lambda task, number: -3.0 * number):
         )
         for n in range(1, 8):
             so_far = record.training.model_copy(update={"curve": record.training.curve[:n]})
-            if not schedule.on_progress(task, n / 8, so_far):
+            if not schedule.on_progress(task, Running(share_done=n / 8), so_far):
                 return None
         schedule.store.trials.commit(record, outputs)
         return record

@@ -1,0 +1,1 @@
+"""Sending trials to the experiment trackers that `track` names."""

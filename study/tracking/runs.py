@@ -1,0 +1,42 @@
+"""A trial as a tracker sees it, and what a tracker must do."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+from study.store.records import Task, Training, TrialRecord
+
+Points = dict[tuple[str, int], float]  # by name and step
+_CURVES = ("epoch", "loss", "valid_perplexity", "valid_greedy_bleu")
+
+
+@dataclass(frozen=True)
+class Run:
+    task: Task
+    name: str
+    status: str  # a record's, or running, or stopped
+    curves: Points
+    scores: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def last_step(self) -> int:
+        return max((step for _, step in self.curves), default=0)
+
+    @property
+    def points(self) -> Points:
+        return self.curves | {(f"final/{n}", self.last_step): v for n, v in self.scores.items()}
+
+
+def curves_of(training: Training) -> Points:
+    values = ((name, point) for point in training.curve for name in _CURVES)
+    return {(n, p.step): getattr(p, n) for n, p in values if getattr(p, n) is not None}
+
+
+def scores_of(record: TrialRecord) -> dict[str, float]:
+    of_sets = record.set_scores.items()
+    return record.metrics | {f"{s}/{n}": v for s, scores in of_sets for n, v in scores.items()}
+
+
+class Tracker(ABC):
+    @abstractmethod
+    def send(self, run: Run) -> None:
+        """Add what the trial's own run lacks. So sending it twice, or after a kill, is harmless."""
