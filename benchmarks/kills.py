@@ -16,6 +16,7 @@ from pathlib import Path
 import psutil
 from measured import study, workers_under
 
+from study import load_table
 from study.store.store import Store
 
 STUDY = """
@@ -24,18 +25,23 @@ base: {hidden_size: 32, embedding_size: 16, learning_rate: 0.02, epochs: auto, m
   beam_size: 1}
 design: ablation
 space: {attention: [local_p, hard], encoder: reversed}
-settle: {margin: 1, max_seeds: 6}
+settle: {margin: 5, max_seeds: 5}
 checkpoint_seconds: 0.5
 """
 
 
 def harass(folder, kills, source):
-    """Kills land anywhere from the driver's start to some seconds into training."""
+    """A kill in four lands at any moment of a start, and the others soon after some progress."""
     command = [sys.executable, "-m", "study", "run", "kills.yaml"]
     done, driver = Counter(), None
     while done.total() < kills:
         driver = driver or psutil.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
-        time.sleep(source.uniform(1, 18))
+        before, is_early = set(folder.glob("runs/checkpoints/*/0*")), source.random() < 0.25
+        while not is_early and driver.poll() is None:
+            if set(folder.glob("runs/checkpoints/*/0*")) - before:
+                break
+            time.sleep(0.5)
+        time.sleep(source.uniform(0, 8 if is_early else 4))
         if driver.poll() is not None:
             return done
         if (workers := workers_under(driver)) and source.random() < 0.75:
@@ -56,7 +62,7 @@ def main():
     kills = parser.parse_args().kills
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kills.yaml").write_text(STUDY)
-        done = harass(folder, kills, random.Random(0))
+        done = harass(Path(folder), kills, random.Random(0))
         study(folder, "run", "kills.yaml")
         study(folder, "run", "kills.yaml", "--store", "calm")
         stores = [Store(Path(folder, name)) for name in ("runs", "calm")]
@@ -81,6 +87,10 @@ def main():
             f"trained twice {len(saved) - len(killed)}, "
             f"differing from an uninterrupted run {differing}"
         )
+        verdicts = [load_table("kills", "comparisons", store=s.files.location) for s in stores]
+        is_same = killed.keys() == calm.keys() and verdicts[0].equals(verdicts[1])
+        print(f"the same trials and verdicts: {is_same}")
+        print("converged before the cap:", sum(bool(r.training.converged) for r in calm.values()))
         print("failures recorded on the way:", [error for error in errors if error])
 
 

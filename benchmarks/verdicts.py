@@ -125,7 +125,7 @@ def simulate(scenario, studies):
 
 
 def _run(scenario, empty, world):
-    plan = Plan(empty.study.model_copy(deep=True), empty.dataset, {})
+    plan = Plan(empty.study.model_copy(deep=True), empty.dataset, empty.stored)
     plan.vocabulary_sizes = empty.vocabulary_sizes
     store, design = _InMemory(), design_of(plan.spec)
     design.start(plan)

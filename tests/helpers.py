@@ -90,6 +90,14 @@ def train_all(path, overrides=()):
     return schedule
 
 
+def one_step_of_a_new_attempt(task, data, trials):
+    """Its record, if training has ended."""
+    from study.trial.attempt import Attempt
+
+    attempt = Attempt(task, data, trials, "cpu", 1e-9)
+    return attempt.advance().record if attempt.advance().share_done == 1 else None
+
+
 def simulate(path, outcome=lambda task: {}, overrides=(), most=None, sentences=HELD_OUT):
     return finish_simulated(schedule_for(path, overrides), outcome, most, sentences)
 

@@ -5,7 +5,14 @@ import shutil
 import pyarrow.parquet as pq
 import pytest
 import torch
-from helpers import markdown_report, results_of, schedule_for, simulate, train_all
+from helpers import (
+    markdown_report,
+    one_step_of_a_new_attempt,
+    results_of,
+    schedule_for,
+    simulate,
+    train_all,
+)
 
 from study.nmt import tensors
 from study.nmt.training.averaging import WeightAverage
@@ -15,7 +22,6 @@ from study.spec.settings import resolve
 from study.store.records import CurvePoint, Training
 from study.sweep import estimate
 from study.sweep.halving import on_rungs
-from study.trial.attempt import Attempt
 from study.trial.convergence import converged_at, validation_steps
 from study.trial.probe import Seconds
 
@@ -177,7 +183,7 @@ def test_auto_ends_the_same_after_a_kill_at_every_step(train, tiny, tmp_path):
     schedule = schedule_for(tiny("seeds: [1]"), ["base.epochs=auto", *OVERFITTING])
     task, trials = schedule.next_task(), schedule.store.trials
     data = schedule.plan.dataset.for_trial(task.settings)
-    while not (record := Attempt(task, data, trials, "cpu", 1e-9).advance().record):
+    while not (record := one_step_of_a_new_attempt(task, data, trials)):
         pass
     assert_the_same((record, tensors.from_bytes(trials.weights(record))[0]), whole)
 

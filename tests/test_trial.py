@@ -5,13 +5,12 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
-from helpers import schedule_for, train_all, write_lines
+from helpers import one_step_of_a_new_attempt, schedule_for, train_all, write_lines
 
 from study.metrics import aggregate
 from study.metrics.translation import bleu, chrf
 from study.nmt import tensors
 from study.nmt.training.trainer import Trainer
-from study.trial.attempt import Attempt
 
 
 def test_the_sacrebleu_command_gives_the_same_scores(cli, tiny, tmp_path):
@@ -84,7 +83,7 @@ def test_a_trial_resumed_at_every_checkpoint_equals_an_unbroken_one(tiny, tmp_pa
     schedule = schedule_for(path)
     task, trials, attempts = schedule.next_task(), schedule.store.trials, 1
     data = schedule.plan.dataset.for_trial(task.settings)
-    while not (record := Attempt(task, data, trials, "cpu", 1e-9).advance().record):
+    while not (record := one_step_of_a_new_attempt(task, data, trials)):
         assert len(list(tmp_path.glob("runs/checkpoints/*/*"))) == 1
         attempts += 1
     assert attempts > 20

@@ -52,6 +52,6 @@ class Lookup:
 
     def configs_tried(self, study: StudyRecord, seed: int) -> Iterator[Values]:
         """By any study on the same data and this seed. No trial's record is read for it."""
-        for plan in self._store.plans_on(study.corpus.digest):
+        for plan in self._store.plans_on(study.corpus):
             tried = (trial.config_id for trial in plan.trials.values() if trial.seed == seed)
             yield from (plan.configs[config_id] for config_id in tried)

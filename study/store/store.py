@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
+from study.data.info import CorpusInfo
 from study.errors import InputError, StudyError, suggest
 from study.metrics.user_metrics import user_metrics
 from study.spec.schema import NAME_RULE, is_valid_name
@@ -70,14 +71,14 @@ class Store:
         ]
         return sorted(plans, key=lambda plan: plan.revision != study.revision)
 
-    def plans_on(self, data_digest: str) -> Iterator[StudyRecord]:
-        """Those of every study and revision. Only these are parsed."""
+    def plans_on(self, corpus: CorpusInfo) -> Iterator[StudyRecord]:
+        """Those of every study and revision. One on other training text is not even parsed."""
         latest = {e.folder: e for e in self.files.entries("studies", _STUDY, recursive=True)}
         for entry in (*latest.values(), *self.files.entries("history", recursive=True)):
             with suppress(DamagedFile):  # its own study says so
-                if data_digest.encode() in (content := self.files.get(entry.path)):
+                if corpus.texts["train.source"].encode() in (content := self.files.get(entry.path)):
                     plan = StudyRecord.model_validate_json(content)
-                    yield from [plan] if plan.corpus.digest == data_digest else []
+                    yield from [plan] if plan.corpus.digest == corpus.digest else []
 
     def study(self, name: str) -> StudyRecord:
         if not is_valid_name(name):

@@ -233,7 +233,7 @@ def test_multi30k_offers_its_other_sets_and_keeps_its_weights(real_data, tmp_pat
 def test_a_verdict_on_the_sentences_that_chose_is_marked(cli, tiny):
     path = tiny("space: {layers: [1, 2]}\nobjective: aer")
     simulate(path, lambda task: {"aer": 0.2 * task.values["layers"]})
-    assert "aer †" in markdown_report(cli)
+    assert "AER †" in markdown_report(cli)
     notes = {
         metric: cli("compare", "tiny", "layers=1", "layers=2", "--metric", metric).out
         for metric in ("aer", "valid_bleu", "test_bleu")
