@@ -1,6 +1,6 @@
 """Training and decoding beside OpenNMT-py and Eole, in alternating runs on one thread.
 
-python benchmarks/peer.py PEERS_PYTHON FOLDER [training] [decoding] [transformer]
+python benchmarks/peer.py PEERS_PYTHON FOLDER [training] [decoding] [transformer] [precision]
 
 The first call trains each side to 30 BLEU, untimed, and keeps the models and the counts of tokens
 in FOLDER. A run that long is too exposed to a machine's drift to be timed whole, so the
@@ -135,8 +135,19 @@ def transformer(options):
         show_all(f"eole, against our {optimizer}", runs, theirs)
 
 
+def precision(options):
+    """For a CPU with bf16. Each side runs under torch's autocast."""
+    runs, length = defaultdict(list), {"warmup": 25, "steps": 40}
+    for _, kind, side in product(range(options.rounds), ("fp32", "bf16"), ("ours", "eole")):
+        runs[side, kind].append(
+            run(options, side, "reference", "training", precision=kind, **length)
+        )
+    for ours, theirs in product(("fp32", "bf16"), repeat=2):
+        show_all(f"our {ours} against eole's {theirs}", runs["ours", ours], runs["eole", theirs])
+
+
 def main():
-    parts = {part.__name__: part for part in (training, decoding, transformer)}
+    parts = {part.__name__: part for part in (training, decoding, transformer, precision)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peers_python")
     parser.add_argument("folder", type=Path)

@@ -20,6 +20,7 @@ class Peer:
     trainer_class: type
     step_method: str
     token_count: str
+    precision = "fp32"
 
     def __init__(self, folder):
         self.folder = folder
@@ -56,8 +57,8 @@ class Peer:
         except Enough as result:
             return result.args[0]
 
-    def training(self, warmup, steps):
-        marks = {}
+    def training(self, warmup, steps, precision="fp32"):
+        self.precision, marks = precision, {}
 
         def after_step(trainer, step, tokens, seconds):
             marks[step] = tokens, seconds

@@ -49,6 +49,7 @@ class Eole(Peer):
         vocabulary = str(self.folder / "vocabulary")
         is_transformer = self.folder.name == "transformer"
         training = TRAINING | (TRANSFORMER_TRAINING if is_transformer else {})
+        training["compute_dtype"] = self.precision
         config = TrainConfig(
             data={"corpus_1": self.corpus},
             src_vocab=vocabulary,

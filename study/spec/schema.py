@@ -2,6 +2,7 @@
 
 import codecs
 import re
+import unicodedata
 from functools import reduce
 from itertools import count, islice
 from operator import or_
@@ -34,6 +35,7 @@ def is_valid_name(name: str) -> bool:
 
 
 def _name(name: str) -> str:
+    name = unicodedata.normalize("NFC", name)  # as macOS may not give a file's
     if not is_valid_name(name):
         raise ValueError(f"'{name}' cannot be a study's name, since it names a folder. {NAME_RULE}")
     return name
