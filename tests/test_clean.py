@@ -44,7 +44,11 @@ def test_it_shows_its_plan_and_then_frees_no_result(cli, held, tmp_path):
     assert cli("clean", "--yes", "--json").json["bytes_freed"] > 0
     assert (held("states"), held("weights")) == (0, 2)
     assert "of configs that lost" in one_line(cli("clean", "--yes", "--weights").err)
-    assert held("weights") == 1 and not schedule_for(tmp_path / "tiny.yaml").has_work()
+    schedule = schedule_for(tmp_path / "tiny.yaml")
+    assert held("weights") == 1 and not schedule.has_work()
+    assert not any(
+        schedule.store.trials.kept_steps(t.state_id) for t in schedule.plan.tasks.values()
+    )
     assert not cli("export", "tiny", "winner").err
     for _ in range(2):
         reply = cli("export", "tiny", "after", *LOSER)

@@ -101,8 +101,8 @@ class Trials:
 
     def kept_steps(self, state_id: str) -> list[int]:
         """The latest first."""
-        steps = (int(name) for name in self.files.folders(f"states/{state_id}") if name.isdigit())
-        return sorted(steps, reverse=True)
+        entries = self.files.entries(f"states/{state_id}", recursive=True)
+        return sorted({int(entry.folder.rpartition("/")[2]) for entry in entries}, reverse=True)
 
     def find_state(self, state_id: str, step: int) -> bytes | None:
         kept = self._first_readable(self.files.entries(f"states/{state_id}/{step}"))
