@@ -20,30 +20,38 @@ from study import load_table
 from study.store.store import Store
 
 STUDY = """
-data: {corpus: toy, limit: 1500}
-base: {hidden_size: 32, embedding_size: 16, learning_rate: 0.02, epochs: auto, max_epochs: 14,
+data: {corpus: toy, limit: 600}
+base: {hidden_size: 48, embedding_size: 24, learning_rate: 0.02, dropout: 0, epochs: auto, max_epochs: 30,
   beam_size: 1}
 design: ablation
-space: {attention: [local_p, hard], encoder: reversed}
-settle: {margin: 5, max_seeds: 5}
+space: {attention: local_p, encoder: reversed}
+settle: {margin: 3, max_seeds: 5}
 checkpoint_seconds: 0.5
 """
 
 
-def harass(folder, kills, source):
-    """A kill in four lands at any moment of a start, and the others soon after some progress."""
+def harass(folder, kills, trials, source):
+    """Kills are spread over the study's trials. One in four may land during a start."""
     command = [sys.executable, "-m", "study", "run", "kills.yaml"]
     done, driver = Counter(), None
+
+    def checkpoints():
+        return set(folder.glob("runs/checkpoints/*/0*"))
+
     while done.total() < kills:
         driver = driver or psutil.Popen(command, cwd=folder, stderr=subprocess.DEVNULL)
-        before, is_early = set(folder.glob("runs/checkpoints/*/0*")), source.random() < 0.25
+        before, is_early = checkpoints(), source.random() < 0.25
+        due = (trials - 3) * done.total() // kills
         while not is_early and driver.poll() is None:
-            if set(folder.glob("runs/checkpoints/*/0*")) - before:
+            if checkpoints() - before and len([*folder.glob("runs/weights/*")]) >= due:
                 break
-            time.sleep(0.5)
-        time.sleep(source.uniform(0, 8 if is_early else 4))
-        if driver.poll() is not None:
+            time.sleep(0.2)
+        time.sleep(source.uniform(0, 6 if is_early else 1))
+        if driver.poll() == 0:
             return done
+        if driver.poll() is not None:  # a trial lost too many workers, and the next run retries it
+            driver = None
+            continue
         if (workers := workers_under(driver)) and source.random() < 0.75:
             source.choice(workers).kill()
             done["worker"] += 1
@@ -62,9 +70,10 @@ def main():
     kills = parser.parse_args().kills
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "kills.yaml").write_text(STUDY)
-        done = harass(Path(folder), kills, random.Random(0))
+        trials = study(folder, "run", "kills.yaml", "--store", "calm")[0]["trained"]
+        print(f"unbroken: {trials} trials", flush=True)
+        done = harass(Path(folder), kills, trials, random.Random(0))
         study(folder, "run", "kills.yaml")
-        study(folder, "run", "kills.yaml", "--store", "calm")
         stores = [Store(Path(folder, name)) for name in ("runs", "calm")]
         killed, calm = (store.records_of(store.study("kills")) for store in stores)
         entries = stores[0].files.entries("trials", "record.json", recursive=True)
