@@ -21,8 +21,8 @@ from study.store.store import Store
 
 STUDY = """
 data: {corpus: toy, limit: 600}
-base: {hidden_size: 48, embedding_size: 24, learning_rate: 0.02, dropout: 0, epochs: auto, max_epochs: 30,
-  beam_size: 1}
+base: {hidden_size: 48, embedding_size: 24, learning_rate: 0.02, dropout: 0, beam_size: 1,
+  epochs: auto, max_epochs: 30}
 design: ablation
 space: {attention: local_p, encoder: reversed}
 settle: {margin: 3, max_seeds: 5}

@@ -79,7 +79,8 @@ class Peer:
 
         return self._train_with(after_step)
 
-    def decoding(self, beam, batch_tokens):
+    def decoding(self, beam, batch_tokens, precision="fp32"):
+        self.precision = precision
         translate = self.load(beam, batch_tokens)
         sources = (self.folder / "valid.source").read_text().splitlines()
         started = time.process_time()
@@ -88,7 +89,8 @@ class Peer:
         texts = [best[0].replace(" ", "").replace("▁", " ").strip() for best in found]
         references = (self.folder / "valid.reference").read_text().splitlines()
         bleu = sacrebleu.corpus_bleu(texts, [references]).score
-        return {"sentences_per_second": len(sources) / seconds, "bleu": bleu}
+        words = sum(len(text.split()) for text in texts)
+        return {"sentences_per_second": len(sources) / seconds, "bleu": bleu, "words": words}
 
     @classmethod
     def main(cls):

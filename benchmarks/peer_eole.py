@@ -73,6 +73,7 @@ class Eole(Peer):
             batch_size=batch_tokens,
             batch_type="tokens",
             max_length_ratio=2,
+            compute_dtype=self.precision,
         )
         engine = InferenceEnginePY(config)
         return lambda lines: engine.infer_list(lines)[-1]

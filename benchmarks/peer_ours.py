@@ -1,4 +1,4 @@
-"""Our side of `peer.py`. It prints one JSON line."""
+"""Our side of `peer.py` and `serving.py`. It prints one JSON line."""
 
 import json
 import resource
@@ -15,6 +15,7 @@ from study.nmt import tensors
 from study.nmt.decoding.translation import Search, translate
 from study.nmt.models.build import load_model
 from study.nmt.training.trainer import Trainer
+from study.production.runtimes import RUNTIMES, served_from
 from study.spec.settings import resolve
 from study.spec.study_file import read_study_file
 
@@ -30,7 +31,7 @@ REFERENCE = {
 }
 TRANSFORMER = {"architecture": "transformer", "layers": 4, "dropout": 0.2, "batch_tokens": 1050}
 QUICK = read_study_file(Path(__file__).parents[1] / "search_spaces/recipe-quick.yaml").spec.base
-RECIPES = {"reference": REFERENCE, "quick": QUICK, "transformer": TRANSFORMER}
+RECIPES = {"default": {}, "reference": REFERENCE, "quick": QUICK, "transformer": TRANSFORMER}
 
 
 def lines(folder, name):
@@ -54,13 +55,34 @@ def train(trainer, last_step):
     return time.process_time() - started
 
 
-def decode(folder, model, beam):
-    vocabulary, sources = pieces(folder), lines(folder, "valid.de")
+def in_torch(folder, model, beam):
+    vocabulary = pieces(folder)
+    return lambda sources: [t.text for t in translate([model], vocabulary, sources, Search(beam))]
+
+
+def translator(folder, beam, runtime=None, precision="fp32"):
+    """A function from lines to lines, in torch or by an export's own script."""
+    weights, _ = tensors.from_bytes((folder / "ours.safetensors").read_bytes())
+    model = load_model(resolve(RECIPES[folder.name]), weights, "cpu")
+    if not runtime:
+        return in_torch(folder, model, beam)
+    if not (exported := folder / f"{runtime}-{precision}").exists():
+        exported.mkdir()
+        RUNTIMES[runtime].write(model, pieces(folder), precision == "int8", exported)
+    served = served_from(exported)
+    served.beam_size = beam
+    return lambda sources: [*served.translate(sources)]
+
+
+def decode(folder, translate_lines, count=None):
+    sources, references = (lines(folder, name)[:count] for name in ("valid.de", "valid.reference"))
     started = time.process_time()
-    hypotheses = [each.text for each in translate([model], vocabulary, sources, Search(beam))]
-    rate = len(hypotheses) / (time.process_time() - started)
-    score = bleu(hypotheses, lines(folder, "valid.reference"), "13a").score
-    return {"sentences_per_second": rate, "bleu": score}
+    hypotheses = translate_lines(sources)
+    return {
+        "sentences_per_second": len(sources) / (time.process_time() - started),
+        "bleu": bleu(hypotheses, references, "13a").score,
+        "words": sum(len(line.split()) for line in hypotheses),
+    }
 
 
 def training(folder, warmup, steps, **changes):
@@ -76,19 +98,24 @@ def learning(folder, goal, most_tokens):
     trainer = new_trainer(folder)
     for eighth in range(1, 9):
         train(trainer, trainer.total_steps * eighth // 8)
-        score = decode(folder, trainer.model, 1)["bleu"]
+        score = decode(folder, in_torch(folder, trainer.model, 1))["bleu"]
         if score >= goal or trainer.tokens > most_tokens:
             break
     (folder / "ours.safetensors").write_bytes(tensors.to_bytes(trainer.model.state_dict(), ""))
     return {"tokens": trainer.tokens, "bleu": score, "reached": score >= goal}
 
 
-def decoding(folder, beam):
-    weights, _ = tensors.from_bytes((folder / "ours.safetensors").read_bytes())
-    return decode(folder, load_model(resolve(RECIPES[folder.name]), weights, "cpu"), beam)
+def decoding(folder, **mode):
+    return decode(folder, translator(folder, **mode))
+
+
+def one_by_one(folder, **mode):
+    translate_lines = translator(folder, **mode)
+    translate_lines(lines(folder, "valid.de")[-1:])  # the first call warms up
+    return decode(folder, lambda sources: [translate_lines([line])[0] for line in sources], 100)
 
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    measure = {"learning": learning, "training": training, "decoding": decoding}
+    measure = {each.__name__: each for each in (learning, training, decoding, one_by_one)}
     print(json.dumps(measure[sys.argv[1]](Path(sys.argv[2]), **json.loads(sys.argv[3]))))

@@ -1,0 +1,97 @@
+"""Exported models beside our own decoding and beside the peers, in alternating runs on one thread.
+
+python benchmarks/serving.py PEERS_PYTHON FOLDER [latency] [reference] [transformer]
+
+The first call trains each model briefly, untimed, and keeps it in FOLDER. A search costs by the
+length of its output, so each line also gives the words that were written.
+"""
+
+import argparse
+import json
+from collections import defaultdict
+from itertools import product
+from pathlib import Path
+from statistics import median
+
+from peer import prepare, run
+
+PEERS = ("eole", "opennmt", "marian")
+PRECISIONS = ("fp32", "int8")
+PEER_BATCH_TOKENS = {1: (2048, 8192), 5: (1024, 4096)}
+
+
+def train(options, recipe, sides):
+    folder = options.folder / recipe
+    if not (folder / "pieces.model").exists():
+        prepare(folder, 2000 if recipe == "default" else 4000)
+    for side in sides:
+        if not (path := folder / f"{side}.json").exists():
+            found = run(options, side, recipe, "learning", goal=100, most_tokens=900_000)
+            path.write_text(json.dumps(found))
+
+
+def alternate(options, recipe, measure, beam, entries):
+    """Each entry is a side and its arguments. Ratios are to the first entry, round by round."""
+    runs = defaultdict(list)
+    for _, (number, (side, given)) in product(range(options.rounds), enumerate(entries)):
+        runs[number].append(run(options, side, recipe, measure, beam=beam, **given))
+    for (side, given), own in zip(entries, runs.values(), strict=False):
+        rates, firsts = ([each["sentences_per_second"] for each in r] for r in (own, runs[0]))
+        ratios = [rate / first for rate, first in zip(rates, firsts, strict=True)]
+        print(
+            f"{recipe}, {measure}, a beam of {beam}, {side} {[*given.values()]}: "
+            f"{median(rates):.1f} sentences a second, "
+            f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}), "
+            f"BLEU {own[0]['bleu']:.2f}, {own[0]['words']} words",
+            flush=True,
+        )
+
+
+def exports(*runtimes):
+    return [("ours", {"runtime": r, "precision": p}) for r, p in product(runtimes, PRECISIONS)]
+
+
+def latency(options):
+    train(options, "default", ["ours"])
+    alternate(options, "default", "one_by_one", 5, [("ours", {}), *exports("onnx")])
+
+
+def reference(options):
+    """One round finds each peer's fastest batch and precision, and those are then compared."""
+    train(options, "reference", ["ours", *PEERS])
+
+    def fastest(peer, beam):
+        def rate(given):
+            found = run(options, peer, "reference", "decoding", beam=beam, **given)
+            print(f"  {peer}, a beam of {beam}, {given}: {found}", flush=True)
+            return found["sentences_per_second"]
+
+        modes = product(PEER_BATCH_TOKENS[beam], PRECISIONS)
+        return max(({"batch_tokens": b, "precision": p} for b, p in modes), key=rate)
+
+    for beam in PEER_BATCH_TOKENS if options.rounds else ():
+        peers = [(peer, fastest(peer, beam)) for peer in PEERS]
+        alternate(options, "reference", "decoding", beam, [*peers, *exports("onnx")])
+
+
+def transformer(options):
+    train(options, "transformer", ["ours"])
+    entries = [("ours", {}), *exports("onnx", "ctranslate2")]
+    for measure in ("one_by_one", "decoding"):
+        alternate(options, "transformer", measure, 5, entries)
+
+
+def main():
+    parts = {part.__name__: part for part in (latency, reference, transformer)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("peers_python")
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--rounds", type=int, default=5, help="With 0, it only trains.")
+    options = parser.parse_args()
+    for name in options.parts:
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()
