@@ -1,4 +1,4 @@
-# The recurrent recipe, cut to minutes of one core. docs/training.md has its scores.
+# The recurrent recipe, cut to minutes of one core. See docs/training.md.
 data:
   source: en
   target: de

@@ -1,4 +1,4 @@
-# Our best Transformer for a small corpus. docs/training.md has its scores.
+# A Transformer for a small corpus. See docs/training.md.
 data:
   source: en
   target: de
