@@ -23,13 +23,16 @@ from study.data.reading import read_pairs
 from study.data.vocabulary import learn_vocabulary
 from study.spec.schema import DataSpec
 
-PIECES = {"reference": 4000, "quick": 2000, "transformer": 4000}
+PIECES = {"default": 2000, "reference": 4000, "quick": 2000, "transformer": 4000}
 PEERS = ("opennmt", "eole")
 RUNS = [("quick", "ours"), *(("reference", side) for side in ("ours", *PEERS))]
 
 
-def prepare(folder, pieces):
+def prepare(folder):
     """All sides get the same pieces. The peers get them ready cut, which spares them time."""
+    if (folder / "pieces.model").exists():
+        return
+    pieces = PIECES[folder.name]
     spec = DataSpec(corpus="multi30k", source="de", target="en")
     train, valid = (
         read_pairs([name], multi30k.fetch(("de", "en")), spec) for name in ("train", "val")
@@ -82,13 +85,17 @@ def show_all(title, ours, theirs):
         show(f"{title}, {name}", [run[name] for run in ours], [run[name] for run in theirs])
 
 
+def train_once(options, side, recipe, **limits):
+    """The JSON of its training, which is kept in the folder."""
+    if not (path := options.folder / recipe / f"{side}.json").exists():
+        path.write_text(json.dumps(run(options, side, recipe, "learning", **limits)))
+    return path.read_text()
+
+
 def learning(options):
     for recipe, side in [*RUNS[:2], ("reference", options.peer)]:
-        path = options.folder / recipe / f"{side}.json"
-        if not path.exists():
-            found = run(options, side, recipe, "learning", goal=30, most_tokens=2_500_000)
-            path.write_text(json.dumps(found))
-        print(recipe, side, path.read_text(), flush=True)
+        found = train_once(options, side, recipe, goal=30, most_tokens=2_500_000)
+        print(recipe, side, found, flush=True)
 
 
 def training(options):
@@ -157,9 +164,8 @@ def main():
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no part {min(unknown)}: choose from {', '.join(parts)}")
-    for recipe, pieces in PIECES.items():
-        if not (options.folder / recipe / "pieces.model").exists():
-            prepare(options.folder / recipe, pieces)
+    for recipe in ("reference", "quick", "transformer"):
+        prepare(options.folder / recipe)
     for name in options.parts:
         parts[name](options)
 

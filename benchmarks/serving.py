@@ -7,13 +7,12 @@ length of its output, so each line also gives the words that were written.
 """
 
 import argparse
-import json
 from collections import defaultdict
 from itertools import product
 from pathlib import Path
 from statistics import median
 
-from peer import prepare, run
+from peer import prepare, run, train_once
 
 PEERS = ("eole", "opennmt", "marian")
 PRECISIONS = ("fp32", "int8")
@@ -21,13 +20,9 @@ PEER_BATCH_TOKENS = {1: (2048, 8192), 5: (1024, 4096)}
 
 
 def train(options, recipe, sides):
-    folder = options.folder / recipe
-    if not (folder / "pieces.model").exists():
-        prepare(folder, 2000 if recipe == "default" else 4000)
+    prepare(options.folder / recipe)
     for side in sides:
-        if not (path := folder / f"{side}.json").exists():
-            found = run(options, side, recipe, "learning", goal=100, most_tokens=900_000)
-            path.write_text(json.dumps(found))
+        train_once(options, side, recipe, goal=100, most_tokens=900_000)
 
 
 def alternate(options, recipe, measure, beam, entries):

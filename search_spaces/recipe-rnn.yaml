@@ -1,4 +1,4 @@
-# Our best recurrent recipe for a small corpus. See docs/training.md.
+# A recurrent recipe for a small corpus. See docs/training.md.
 data:
   source: en
   target: de
