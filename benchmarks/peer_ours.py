@@ -29,7 +29,13 @@ REFERENCE = {
     "label_smoothing": 0.0,
     "batch_tokens": 1050,
 }
-TRANSFORMER = {"architecture": "transformer", "layers": 4, "dropout": 0.2, "batch_tokens": 1050}
+TRANSFORMER = {
+    "architecture": "transformer",
+    "layers": 4,
+    "dropout": 0.2,
+    "batch_tokens": 1050,
+    "weight_decay": 0.0,
+}
 QUICK = read_study_file(Path(__file__).parents[1] / "search_spaces/recipe-quick.yaml").spec.base
 RECIPES = {"default": {}, "reference": REFERENCE, "quick": QUICK, "transformer": TRANSFORMER}
 

@@ -164,7 +164,12 @@ class Settings:
         old_value=False,
     )
     dropout: float = _declare(
-        float, 0.1, "On embeddings, between layers and before the output layer.", low=0, high=0.99
+        float,
+        0.1,
+        "On embeddings, between layers and before the output layer.",
+        low=0,
+        high=0.99,
+        transformer_default=0.05,
     )
     tokenizer: str = _choice(("bpe", "unigram", "word"), "bpe", "How text is cut into tokens.")
     vocab_size: int = _declare(int, 2000, "Tokens, for both languages together.", high=999_999)
@@ -194,6 +199,7 @@ class Settings:
         high=10,
         needs={"optimizer": _USING_ADAM},
         old_value=0.0,
+        transformer_default=0.1,
     )
     halve_after: float | None = _declare(
         float, 5.0, "Epochs before the first halving.", low=0, needs=_HALVING
@@ -202,7 +208,9 @@ class Settings:
         float, 1.0, "Epochs between halvings.", low=0.001, needs=_HALVING
     )
     clip_norm: float = _declare(float, 5.0, "The gradient's largest norm.", low=0.001)
-    batch_tokens: int = _declare(int, 600, "Target tokens in a batch.", high=999_999)
+    batch_tokens: int = _declare(
+        int, 600, "Target tokens in a batch.", high=999_999, transformer_default=1200
+    )
     epochs: float | str = _declare(
         float,
         2.0,

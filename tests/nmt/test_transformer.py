@@ -7,7 +7,6 @@ from torch import nn
 
 from study.data.vocabulary import PAD
 from study.nmt.decoding.forced import decode_references
-from study.nmt.models.transformer.model import sinusoids
 
 SHAPE = {"architecture": "transformer", "hidden_size": 12, "heads": 3, "feedforward_size": 20}
 
@@ -45,8 +44,10 @@ def test_it_equals_torchs_transformer_with_the_same_weights(encoder, need_weight
     outputs = decode_references(model, padded, need_weights).outputs_NTH
 
     def embed(tokens):
-        embedded = model.target_embedding(tokens) * 12**0.5
-        return embedded + sinusoids(torch.arange(tokens.shape[1]), embedded)
+        rates = 10000 ** (-torch.arange(0, 12, 2, dtype=torch.double) / 12)
+        angles = torch.arange(tokens.shape[1])[:, None] * rates
+        waves = torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
+        return model.target_embedding(tokens) * 12**0.5 + 3 * waves
 
     def later(tokens):
         return torch.ones(tokens.shape[1], tokens.shape[1], dtype=torch.bool).triu(1)

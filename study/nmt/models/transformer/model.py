@@ -15,19 +15,23 @@ from study.nmt.models.transformer.layers import (
     DecoderLayer,
     EncoderLayer,
     SourceAttention,
+    Sublayer,
     join_heads,
     split_heads,
 )
 from study.spec.settings import Settings
 
+# At our rates the embeddings soon outgrow sinusoids of the paper's size, and hide the word order.
+_AMPLITUDE = 3
+
 
 def sinusoids(positions_T: Tensor, like_H: Tensor) -> Tensor:
-    """Of shape TH: sin(t / 10000^(2i/H)) in column 2i, and the cosine in 2i+1 (section 3.5)."""
+    """Of shape TH: 3 sin(t / 10000^(2i/H)) in column 2i, and the cosine in 2i+1 (section 3.5)."""
     size = like_H.shape[-1]
     columns_H = torch.arange(size, dtype=like_H.dtype, device=like_H.device)
     is_odd_H = columns_H % 2
     rates_H = 10000 ** ((is_odd_H - columns_H) / size)
-    return (positions_T[:, None] * rates_H + is_odd_H * (torch.pi / 2)).sin()
+    return _AMPLITUDE * (positions_T[:, None] * rates_H + is_odd_H * (torch.pi / 2)).sin()
 
 
 def visible_source(direction: str, mask_B1S: Tensor) -> Tensor:
@@ -68,6 +72,9 @@ class TransformerModel(Model):
 
     def initialize(self, seed: int) -> None:
         initialize(self, "xavier", seed)
+        for module in self.modules():
+            if isinstance(module, Sublayer):  # each starts near the identity
+                module.w_o.weight.detach().mul_(0.1)
 
     def _embed(self, embedding: nn.Embedding, tokens_NT: Tensor, positions_T: Tensor) -> Tensor:
         embedded_NTH = embedding(tokens_NT) * embedding.embedding_dim**0.5
