@@ -1,7 +1,15 @@
 # The base, and each value changed alone, with the learning rate tuned fairly for every arm.
 data: {corpus: toy}
 design: ablation
-base: {attention: local_m, window: 5, embedding_size: 32, hidden_size: 64}
+base:
+  attention: local_m
+  window: 5
+  embedding_size: 32
+  hidden_size: 64
+  optimizer: muon                       # these four are from recipe-rnn.yaml
+  weight_decay: 0.07
+  layer_norm: true
+  share_embeddings: true
 space:
   attention: [none, global]
   window: [1]

@@ -19,4 +19,4 @@ base:
   weight_decay: 0.1
   batch_tokens: 1200
   epochs: 6
-seeds: [1]
+seeds: [1, 2]

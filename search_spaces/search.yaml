@@ -1,7 +1,13 @@
 # A guided search that stops weak trials early, and gives more seeds to its three best.
 data: {corpus: toy}
 design: search
-base: {embedding_size: 32, hidden_size: 64}
+base:
+  embedding_size: 32
+  hidden_size: 64
+  optimizer: muon                       # these four are from recipe-rnn.yaml
+  weight_decay: 0.07
+  layer_norm: true
+  share_embeddings: true
 space:
   attention: [global, local_m, local_p]
   score: [dot, general, concat]
