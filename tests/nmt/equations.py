@@ -151,7 +151,7 @@ class TransformerEquations(Equations):
     def embed(self, side, token, t):
         size = self.c.hidden_size
         waves = [(np.sin, np.cos)[i % 2](t / 10000 ** (i // 2 * 2 / size)) for i in range(size)]
-        return self.w[f"{side}_embedding.weight"][token] * np.sqrt(size) + waves
+        return self.w[f"{side}_embedding.weight"][token] * np.sqrt(size) + 3 * np.array(waves)
 
     def self_attend(self, name, x, seen):
         query, _, _ = np.split(self.linear(f"{name}.w_qkv", self.norm(f"{name}.norm", x)), 3)

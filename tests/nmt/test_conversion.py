@@ -25,10 +25,15 @@ MODELS = [
 ]
 
 
-def compare(runtime, values, folder, beam_sizes, text=TEXT, lines=LINES):
+def random_translator(values, text=TEXT):
     vocabulary = learn_vocabulary(values.get("tokenizer", "bpe"), 24, text)
     model = random_model(values, len(vocabulary), spread=0.8).float()
     model.output_bias.data[END] += 1
+    return vocabulary, model
+
+
+def compare(runtime, values, folder, beam_sizes, text=TEXT, lines=LINES):
+    vocabulary, model = random_translator(values, text)
     RUNTIMES[runtime].write(model, vocabulary, False, folder)
     served, replace = served_from(folder), bool(values.get("replace_unknown"))
     for served.beam_size in beam_sizes:
@@ -52,7 +57,16 @@ def test_onnx_treats_brackets_and_reserved_text_alike(tmp_path):
 @pytest.mark.skipif(not os.environ.get("STUDY_EXHAUSTIVE"), reason="set STUDY_EXHAUSTIVE=1")
 @every_architecture
 def test_onnx_gives_the_same_lines_for_every_combination(values, tmp_path):
-    compare("onnx", values, tmp_path, (3,))
+    # With random weights, local-p can amplify rounding over the long line until torch's own fp32
+    # and fp64 disagree. No runtime can be held to such a line.
+    vocabulary, model = random_translator(values)
+    single, double = (
+        [t.text for t in translate([cast()], vocabulary, map(tidy, LINES), Search(3, False))]
+        for cast in (model.float, model.double)
+    )
+    stable = [line for line, one, other in zip(LINES, single, double, strict=True) if one == other]
+    assert len(stable) >= len(LINES) - (values["attention"] == "local_p")
+    compare("onnx", values, tmp_path, (3,), lines=stable)
 
 
 @pytest.mark.parametrize(
