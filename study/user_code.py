@@ -37,9 +37,12 @@ class Reference(NamedTuple):
         return f"{self.file}:{self.name}"
 
 
+def files_named_in(values: Iterable[object]) -> list[str]:
+    return [each.file for each in filter(None, map(Reference.parse, values))]
+
+
 def sources_for(values: Iterable[object], known: Sources) -> Sources:
-    """Those of the files that these values refer to."""
-    return {each.file: known[each.file] for each in filter(None, map(Reference.parse, values))}
+    return {file: known[file] for file in files_named_in(values)}
 
 
 def read_source(path: Path) -> str:

@@ -91,7 +91,7 @@ class Comparisons:
             for baseline in self.results.baselines.values()
             for scope in self._scopes_of(baseline)
             for config in self.results.contenders
-            if config.has(scope.metric, scope.sets)
+            if config.has(scope.metric, scope.sets) and baseline.has(scope.metric, scope.sets)
         ]
 
     def config_of(self, side: Side) -> Config:

@@ -52,13 +52,15 @@ class Baseline:
     label: str
     runs: list[str]  # the key of each seed's output
     sets: list[str]
+    unscored: set[str]  # the user's metrics whose stored scores are missing or damaged
 
     @property
     def config_id(self) -> str:
         return self.label
 
     def has(self, metric: str, sets: Sequence[str]) -> bool:
-        return metric.startswith("test_") and set(sets) <= set(self.sets)
+        is_scored = metric.startswith("test_") and metric.removeprefix("test_") not in self.unscored
+        return is_scored and set(sets) <= set(self.sets)
 
 
 System = Config | Baseline
@@ -91,7 +93,7 @@ class Results:
                 config if has_fair_seeds else self.on_seeds(config_id, "selection")
             )
         self.baselines = {
-            name: Baseline(name, runs, list(self.spec.baselines[name]))
+            name: Baseline(name, runs, [*self.spec.baselines[name]], self.user_scores.missing(runs))
             for name, runs in study.baselines.items()
         }
 

@@ -76,7 +76,8 @@ def _score_rows(findings: Findings) -> Iterator[Row]:
             if value is not None:
                 yield names | {"set": name, "metric": metric, "value": value}
     for baseline in results.baselines.values():
-        for name, metric in product(baseline.sets, metrics):
+        scored = [metric for metric in metrics if metric not in baseline.unscored]
+        for name, metric in product(baseline.sets, scored):
             sample = findings.comparisons.reader.sample(baseline, Scope(f"test_{metric}", (name,)))
             for number, value in enumerate(sample.scores.tolist(), start=1):
                 trial_id = f"{baseline.label}#{number}" if baseline.runs[1:] else baseline.label

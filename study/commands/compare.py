@@ -65,6 +65,8 @@ def _scope_on(results: Results, metric: str, text: str) -> Scope:
 
 def _check_comparable(a: System, b: System, scope: Scope) -> None:
     for side in (side for side in (a, b) if not side.has(scope.metric, scope.sets)):
+        if isinstance(side, Baseline) and scope.metric.removeprefix("test_") in side.unscored:
+            raise InputError(f"{side.label} has no {scope.metric} yet. `study run` scores it.")
         if isinstance(side, Baseline):
             raise InputError(
                 f"the baseline {side.label} has only test scores, on {', '.join(side.sets)}. "

@@ -22,7 +22,7 @@ from study.production.manifest import EXPORT_VERSION, MANIFEST, WEIGHTS, Manifes
 from study.spec.settings import parse_value, resolve
 from study.textfiles import tidy
 from study.trial.links import weights_between_words
-from study.user_code import Reference, require_trust
+from study.user_code import files_named_in, require_trust
 
 log = logging.getLogger(__name__)
 
@@ -117,7 +117,7 @@ def _load(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabular
                 for k, v in manifest.settings.items()
             }
         )
-        code = [each.file for each in filter(None, map(Reference.parse, vars(settings).values()))]
+        code = files_named_in(vars(settings).values())
         kind = vocabulary_class(settings.tokenizer)
         files = {name: (folder / name).read_bytes() for name in (WEIGHTS, kind.file_name, *code)}
         for name, content in files.items():

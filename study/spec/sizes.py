@@ -7,13 +7,23 @@ def parameter_count(settings: Settings) -> int:
     """Those of the user's own modules are not known, and left out."""
     embeddings = 1 if settings.share_embeddings else 2
     tables = settings.vocab_size * (embeddings * settings.embedding_width + 1)
-    return tables + (_rnn if settings.architecture == "rnn" else _transformer)(settings)
+    return tables + _in_layers(settings)
+
+
+def multiplications(settings: Settings) -> int:
+    """Roughly those for one token. An embedding costs none, unless it is the output layer too."""
+    tied = settings.vocab_size * settings.embedding_width * settings.tie_embeddings
+    return tied + _in_layers(settings)
 
 
 def training_bytes(settings: Settings) -> int:
     """The weights, their gradients and the optimizer's state. A batch's activations come on top."""
     copies = {"sgd": 2, "muon": 3}.get(settings.optimizer, 4) + (settings.schedule == "resumable")
     return 4 * copies * parameter_count(settings)
+
+
+def _in_layers(settings: Settings) -> int:
+    return (_rnn if settings.architecture == "rnn" else _transformer)(settings)
 
 
 def _score(name: str | None, size: int) -> int:

@@ -45,6 +45,10 @@ class UserScores:
             for name, scores in self._find(metric, origin).items()
         }
 
+    def missing(self, origins: Sequence[str]) -> set[str]:
+        """The metrics that any of these has no scores for."""
+        return {m.name for m in self._metrics if not all(self._find(m, each) for each in origins)}
+
     def with_means(self, record: TrialRecord) -> TrialRecord:
         """A copy with the stored scores' means, as if they were its own."""
         if not (self._metrics and record.outputs):

@@ -12,6 +12,7 @@ from study.nmt import devices
 from study.nmt.training.order import TrainingOrder
 from study.nmt.training.schedules import decay_start, total_with_decay
 from study.spec.settings import Settings
+from study.spec.sizes import multiplications
 from study.store.trials import Trials
 from study.sweep.machine import usable_cpus
 from study.trial.convergence import FEWEST_EPOCHS, validation_steps
@@ -37,19 +38,8 @@ class Estimate:
     device: str
 
 
-def _work(settings: Settings) -> float:
-    """Roughly the multiplications for one token, to scale a probe to a config of another size."""
-    hidden, embedding = settings.hidden_size, settings.embedding_width
-    output = settings.vocab_size * (embedding if settings.tie_embeddings else hidden)
-    layers = 8 * hidden * (embedding + 2 * hidden * settings.layers)
-    if settings.decoder_layers and settings.feedforward_size:
-        each = hidden * (4 * hidden + 2 * settings.feedforward_size)
-        layers = settings.layers * each + settings.decoder_layers * (each + 4 * hidden**2)
-    return layers + output
-
-
 def _distance(one: Settings, other: Settings) -> float:
-    sizes = abs(math.log(_work(one) / _work(other)))
+    sizes = abs(math.log(multiplications(one) / multiplications(other)))
     names = vars(one).keys() - _WITHOUT_COST - _SIZES
     return 3 * sizes + sum(getattr(one, name) != getattr(other, name) for name in names)
 
@@ -121,7 +111,7 @@ def estimate(plan: Plan, stored: Trials, to_settle: int) -> Estimate:
         ):
             epoch, validation, evaluation = times[nearest[one]]
             seconds = epoch * epochs + validation * validations + evaluation
-            costs.append(seconds * _work(one) / _work(nearest[one]))
+            costs.append(seconds * multiplications(one) / multiplications(nearest[one]))
         total, mean = min(sum(costs), max(0.0, plan.hours_left()) * 3600), fmean(costs or [1])
         return _STARTUP_SECONDS + math.ceil(total / mean / slots - 1e-9) * mean, total
 

@@ -188,6 +188,26 @@ def test_a_metric_is_added_without_training_and_works_everywhere(tiny, tmp_path,
     assert cli("report", "tiny", "plain").status == 0
 
 
+def test_a_baselines_damaged_scores_are_named_and_made_again(tiny, tmp_path, cli):
+    def score():
+        score_baselines(read_corpus(read_study(path)), plan)
+
+    def compare():
+        return cli("compare", "tiny", "base", "copy", "--metric", "gap")
+
+    path = tiny(f"seeds: [1]\nbaselines: {{copy: test.xx}}\n{GAP}")
+    plan = train_all(path, ["base.epochs=0.1", "design=ablation", "space.cell=gru"]).plan
+    of_trials = set(tmp_path.glob("runs/metrics/*/*/*"))
+    score()
+    (damaged,) = set(tmp_path.glob("runs/metrics/*/*/*")) - of_trials
+    damaged.write_bytes(b"")
+    reply = cli("report", "tiny")
+    assert reply.status == 0 and damaged.name in reply.err
+    assert "`study run` scores it" in compare().err
+    score()
+    assert compare().status == 0
+
+
 def test_a_metric_that_fails_late_loses_no_training(tiny, tmp_path):
     path, check = tiny(f"seeds: [1]\n{GAP}"), "    assert len(sources) < 5\n    return"
     change(tmp_path / "metrics.py", "    return", check)
