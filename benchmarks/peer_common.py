@@ -39,6 +39,11 @@ class Peer:
         """A function from lines to a list of translations for each, with the saved model."""
         raise NotImplementedError
 
+    def _apply_precision(self, model):
+        """What the peers' int8 options mean to do. Eole's raises, and OpenNMT-py's does nothing."""
+        if self.precision == "int8":
+            torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)
+
     def _train_with(self, after_step):
         """Calls `after_step(trainer, step, tokens, cpu_seconds)`, whose own time is not counted."""
         step_once, clock = getattr(self.trainer_class, self.step_method), {}

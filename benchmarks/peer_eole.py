@@ -73,9 +73,9 @@ class Eole(Peer):
             batch_size=batch_tokens,
             batch_type="tokens",
             max_length_ratio=2,
-            compute_dtype=self.precision,
         )
         engine = InferenceEnginePY(config)
+        self._apply_precision(engine.predictor.model)
         return lambda lines: engine.infer_list(lines)[-1]
 
 

@@ -39,12 +39,12 @@ class OpenNMT(Peer):
         parser = ArgumentParser()
         opts.translate_opts(parser)
         flags = f"-beam_size {beam} -batch_size {batch_tokens} -batch_type tokens -src unused"
-        flags += f" -precision {self.precision}"
         paths = ["-model", str(self.folder / "opennmt.pt"), "-output", os.devnull]
         options = parser.parse_args([*paths, *flags.split(), "-max_length_ratio", "2"])
         ArgumentParser.validate_translate_opts(options)
         ArgumentParser._get_all_transform_translate(options)
         engine = InferenceEnginePY(options)
+        self._apply_precision(engine.translator.model)
         return lambda lines: engine.infer_list(lines)[-1]
 
 
