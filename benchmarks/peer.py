@@ -25,6 +25,7 @@ from study.spec.schema import DataSpec
 
 PIECES = {"default": 2000, "reference": 4000, "quick": 2000, "transformer": 4000}
 PEERS = ("opennmt", "eole")
+PEER_BATCH_TOKENS = {1: (2048, 8192), 5: (1024, 2048)}  # by the size of the beam
 RUNS = [("quick", "ours"), *(("reference", side) for side in ("ours", *PEERS))]
 
 
@@ -119,7 +120,7 @@ def training(options):
 def decoding(options):
     """The peer is tried at several sizes of batch, since its speed depends on that."""
     learning(options)
-    for beam, sizes in {1: (2048, 4096, 8192), 5: (1024, 2048)}.items():
+    for beam, sizes in PEER_BATCH_TOKENS.items():
         ours, theirs = [], defaultdict(list)
         for _ in range(options.rounds):
             ours.append(run(options, "ours", "reference", "decoding", beam=beam))

@@ -12,11 +12,9 @@ from itertools import product
 from pathlib import Path
 from statistics import median
 
-from peer import prepare, run, train_once
+from peer import PEER_BATCH_TOKENS, PEERS, prepare, run, train_once
 
-PEERS = ("eole", "opennmt", "marian")
 PRECISIONS = ("fp32", "int8")
-PEER_BATCH_TOKENS = {1: (2048, 8192), 5: (1024, 4096)}
 
 
 def train(options, recipe, sides):
@@ -37,7 +35,8 @@ def alternate(options, recipe, measure, beam, entries):
             f"{recipe}, {measure}, a beam of {beam}, {side} {[*given.values()]}: "
             f"{median(rates):.1f} sentences a second, "
             f"ratio {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f}), "
-            f"BLEU {own[0]['bleu']:.2f}, {own[0]['words']} words",
+            f"BLEU {own[0]['bleu']:.2f}, {own[0]['words']} words, "
+            f"rounds {[round(rate, 1) for rate in rates]}",
             flush=True,
         )
 
@@ -52,21 +51,21 @@ def latency(options):
 
 
 def reference(options):
-    """One round finds each peer's fastest batch and precision, and those are then compared."""
-    train(options, "reference", ["ours", *PEERS])
+    """One round finds each peer's fastest batch, which is then used in both precisions."""
+    train(options, "reference", ["ours", *PEERS, "marian"])
 
     def fastest(peer, beam):
-        def rate(given):
-            found = run(options, peer, "reference", "decoding", beam=beam, **given)
-            print(f"  {peer}, a beam of {beam}, {given}: {found}", flush=True)
+        def rate(size):
+            found = run(options, peer, "reference", "decoding", beam=beam, batch_tokens=size)
             return found["sentences_per_second"]
 
-        modes = product(PEER_BATCH_TOKENS[beam], PRECISIONS)
-        return max(({"batch_tokens": b, "precision": p} for b, p in modes), key=rate)
+        size = max(PEER_BATCH_TOKENS[beam], key=rate)
+        return [(peer, {"batch_tokens": size, "precision": p}) for p in PRECISIONS]
 
     for beam in PEER_BATCH_TOKENS if options.rounds else ():
-        peers = [(peer, fastest(peer, beam)) for peer in PEERS]
-        alternate(options, "reference", "decoding", beam, [*peers, *exports("onnx")])
+        peers = [entry for peer in PEERS for entry in fastest(peer, beam)]
+        marian = "marian", {"batch_tokens": 2048}  # smaller batches and its int8 were no faster
+        alternate(options, "reference", "decoding", beam, [*peers, marian, *exports("onnx")])
 
 
 def transformer(options):

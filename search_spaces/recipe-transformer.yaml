@@ -15,5 +15,5 @@ base:
   learning_rate: 0.007
   weight_decay: 0.07
   batch_tokens: 1800
-  epochs: 36
+  epochs: 26
 seeds: [1]

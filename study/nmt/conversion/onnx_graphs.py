@@ -16,6 +16,7 @@ from study.errors import InputError
 from study.nmt.models.interface import Model, select_rows
 
 ENCODER, DECODER = "encoder.onnx", "decoder.onnx"
+_BLOCKS = 128
 
 
 class _Encoder(nn.Module):
@@ -40,8 +41,14 @@ class _Step(nn.Module):
     def __init__(self, encoder: _Encoder, banned: Sequence[int]) -> None:
         super().__init__()
         self.model, self.places = encoder.model, encoder.places
-        self.bans_V = torch.zeros(len(self.model.output_bias))
-        self.bans_V[list(banned)] = -torch.inf
+        # The vocabulary is padded to whole blocks, with tokens that have no probability.
+        weight_VH, bias_V = self.model.output_weight, self.model.output_bias
+        padding = -len(bias_V) % _BLOCKS
+        self.weight_HV = nn.functional.pad(weight_VH, (0, 0, 0, padding)).T.contiguous()
+        self.bias_V = nn.functional.pad(bias_V, (0, padding), value=-1e30)
+        self.bans_V = torch.zeros_like(self.bias_V)
+        self.bans_V[[*banned, *range(len(bias_V), len(self.bias_V))]] = -torch.inf
+        self.banned_count = len(banned)
 
     def forward(
         self,
@@ -62,13 +69,27 @@ class _Step(nn.Module):
             select_rows(state, parents_N),
             need_weights=bool(model.settings.replace_unknown),
         )
-        logits_NV = outputs_N1H[:, 0] @ model.output_weight.T + model.output_bias
-        scores_NV = logits_NV.log_softmax(-1) + self.bans_V
+        scores_NV = (outputs_N1H[:, 0] @ self.weight_HV + self.bias_V).log_softmax(-1)
         source_NS = source_BS.index_select(0, sentences_N)
         attended_N = source_NS[:, 0] * 0
         if weights_N1S is not None:
             attended_N = (weights_N1S[:, 0] * ((source_NS != PAD) & (source_NS != END))).argmax(-1)
-        return *scores_NV.topk(beam_K.shape[0]), scores_NV[:, END], attended_N, *state
+        return *self._likeliest(scores_NV, beam_K.shape[0]), scores_NV[:, END], attended_N, *state
+
+    def _likeliest(self, scores_NV: Tensor, count: int) -> tuple[Tensor, Tensor]:
+        """A maximum is far cheaper than top-k, so only the best blocks are searched.
+
+        A block has every 128th token. Each banned token may lead one, hence the further blocks.
+        """
+        maxima_NB = scores_NV.unflatten(1, (-1, _BLOCKS)).amax(1)
+        enough = count + self.banned_count
+        blocks_NK = maxima_NB.topk(torch.sym_min(enough, _BLOCKS))[1]
+        tokens_NM = (blocks_NK[..., None] + torch.arange(0, len(self.bias_V), _BLOCKS)).flatten(1)
+        scores_NM, places_NM = scores_NV.gather(1, tokens_NM).topk(enough)
+        tokens_NM = tokens_NM.gather(1, places_NM)
+        bans_NM = self.bans_V.index_select(0, tokens_NM.flatten()).view_as(tokens_NM)
+        scores_NK, places_NK = (scores_NM + bans_NM).topk(count)
+        return scores_NK, tokens_NM.gather(1, places_NK)
 
 
 @torch.no_grad()

@@ -18,8 +18,9 @@ def run(
 ) -> tuple[Tensor, tuple[Tensor, ...]]:
     """The output at each step, and the last state. An empty state is zero."""
     kind, size = rnn.mode, rnn.hidden_size
+    # Not `split`, which ONNX Runtime does not fold: it could then neither pack nor quantize these.
     input_weight, state_weight = (
-        torch.cat([weight.split(size)[gate] for gate in _GATES[kind]])[None]
+        torch.cat([weight.narrow(0, gate * size, size) for gate in _GATES[kind]])[None]
         for weight in rnn.parameters()
     )
     bias = torch.cat([input_weight[..., -1], torch.zeros_like(input_weight[..., -1])], -1)
