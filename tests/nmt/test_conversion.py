@@ -1,11 +1,12 @@
 """Models with random weights give the same lines in ONNX Runtime and CTranslate2."""
 
 import os
+from itertools import product
 
 import pytest
 from architectures import every_architecture, random_model
 
-from study.data.vocabulary import END, learn_vocabulary
+from study.data.vocabulary import END, PAD, START, learn_vocabulary
 from study.nmt.decoding.translation import Search, translate
 from study.production.runtimes import RUNTIMES, served_from
 from study.textfiles import tidy
@@ -47,6 +48,19 @@ def compare(runtime, values, folder, beam_sizes, text=TEXT, lines=LINES):
 def test_onnx_gives_the_same_lines(values, tmp_path):
     compare("onnx", values, tmp_path, (1, 4, 30))
     assert not any(b"/study/nmt/" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_onnx_finds_the_best_tokens_of_a_large_vocabulary_behind_banned_ones(tmp_path):
+    lines = [" ".join(map("".join, product("abcdefgh", "ijklmnop", last))) for last in "qrstuv"]
+    vocabulary = learn_vocabulary("word", 300, lines)
+    assert len(vocabulary) == 300
+    model = random_model({"tokenizer": "word"}, len(vocabulary), spread=0.8).float()
+    model.output_bias.data[[PAD, START]] += 10
+    RUNTIMES["onnx"].write(model, vocabulary, False, tmp_path)
+    served, lines = served_from(tmp_path), [line[:23] for line in lines]
+    for served.beam_size in (1, 5):
+        found = translate([model], vocabulary, lines, Search(served.beam_size))
+        assert [*served.translate(lines)] == [t.text for t in found]
 
 
 def test_onnx_treats_brackets_and_reserved_text_alike(tmp_path):
