@@ -52,8 +52,8 @@ def test_onnx_gives_the_same_lines(values, tmp_path):
 
 def test_onnx_finds_the_best_tokens_of_a_large_vocabulary_behind_banned_ones(tmp_path):
     lines = [" ".join(map("".join, product("abcdefgh", "ijklmnop", last))) for last in "qrstuv"]
-    vocabulary = learn_vocabulary("word", 300, lines)
-    assert len(vocabulary) == 300
+    vocabulary = learn_vocabulary("word", 256, lines)
+    assert len(vocabulary) == 256
     model = random_model({"tokenizer": "word"}, len(vocabulary), spread=0.8).float()
     model.output_bias.data[[PAD, START]] += 10
     RUNTIMES["onnx"].write(model, vocabulary, False, tmp_path)
@@ -61,6 +61,9 @@ def test_onnx_finds_the_best_tokens_of_a_large_vocabulary_behind_banned_ones(tmp
     for served.beam_size in (1, 5):
         found = translate([model], vocabulary, lines, Search(served.beam_size))
         assert [*served.translate(lines)] == [t.text for t in found]
+    served.beam_size = len(vocabulary)
+    (found,) = translate([model], vocabulary, ["aiq"], Search(served.beam_size))
+    assert [*served.translate(["aiq"])] == [found.text]
 
 
 def test_onnx_treats_brackets_and_reserved_text_alike(tmp_path):

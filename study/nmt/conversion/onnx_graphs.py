@@ -43,7 +43,8 @@ class _Step(nn.Module):
         self.model, self.places = encoder.model, encoder.places
         # The vocabulary is padded to whole blocks, with tokens that have no probability.
         weight_VH, bias_V = self.model.output_weight, self.model.output_bias
-        padding = -len(bias_V) % _BLOCKS
+        spare = len(banned)  # `_likeliest` takes so many more than the beam, however wide
+        padding = spare + -(len(bias_V) + spare) % _BLOCKS
         self.weight_HV = nn.functional.pad(weight_VH, (0, 0, 0, padding)).T.contiguous()
         self.bias_V = nn.functional.pad(bias_V, (0, padding), value=-1e30)
         self.bans_V = torch.zeros_like(self.bias_V)
