@@ -42,7 +42,6 @@ class Marian(Peer):
             " --max-length-factor 2 --normalize 1"
         )
         options += " --skip-cost" * (beam == 1)
-        options += " --optimize --gemm-type packed8" * (self.precision == "int8")
         translator = pymarian.Translator(options)
         return lambda lines: [[line] for line in translator.translate(lines)]
 

@@ -92,10 +92,6 @@ class Results:
             self.configs[config_id] = (
                 config if has_fair_seeds else self.on_seeds(config_id, "selection")
             )
-        self.baselines = {
-            name: Baseline(name, runs, [*self.spec.baselines[name]], self.user_scores.missing(runs))
-            for name, runs in study.baselines.items()
-        }
 
     @classmethod
     def load(cls, store: Store, name: str) -> Self:
@@ -125,6 +121,13 @@ class Results:
         diverged = sum(record.status == "diverged" for record in records)
         values = self.study.configs[config_id]
         return Config(config_id, self.labels[config_id], values, completed, role, diverged)
+
+    @cached_property
+    def baselines(self) -> dict[str, Baseline]:
+        return {
+            name: Baseline(name, runs, [*self.spec.baselines[name]], self.user_scores.missing(runs))
+            for name, runs in self.study.baselines.items()
+        }
 
     @cached_property
     def contenders(self) -> list[Config]:
