@@ -2,6 +2,7 @@
 
 import logging
 import time
+from statistics import fmean
 from typing import Self
 
 from study.analysis.findings import Findings
@@ -12,7 +13,7 @@ from study.render.live import live_view
 from study.render.running import running_table
 from study.render.terminal import show_table
 from study.spec.measures import measure_title, show_measure
-from study.store.records import PickRequest
+from study.store.records import PickRequest, TrialRecord
 from study.sweep.schedule import Schedule
 from study.wording import show_duration
 
@@ -94,8 +95,25 @@ class ProgressDisplay:
         parts = [f"{done} of {done + schedule.trials_left} trials done"]
         if best := self._best_so_far():
             parts.append(best)
-        under_way = sum(running.share_done for running in schedule.running.values())
-        if schedule.trials_left and (progress := len(schedule.finished) + under_way) > 0.05:
-            left = (schedule.trials_left - under_way) / progress
-            parts.append(f"about {show_duration(left * (time.monotonic() - self._started))} left")
+        if left := time_left(schedule, time.monotonic() - self._started):
+            parts.append(f"about {show_duration(left)} left")
         return "; ".join(parts)
+
+
+def time_left(schedule: Schedule, elapsed: float) -> float | None:
+    """For the trials planned so far. One with `epochs: auto` should end where others did."""
+    lengths = [r.training.curve[-1].step for r in schedule.finished if _ended_by_itself(r)]
+    under_way = 0.0
+    for trial_id, running in schedule.running.items():
+        if not schedule.plan.tasks[trial_id].values.get("max_epochs"):
+            under_way += running.share_done
+        elif lengths:
+            under_way += max(running.share_done, min(running.step / fmean(lengths), 0.95))
+        else:
+            return None
+    progress = len(schedule.finished) + under_way
+    return elapsed * (schedule.trials_left - under_way) / progress if progress > 0.05 else None
+
+
+def _ended_by_itself(record: TrialRecord) -> bool:
+    return record.status == "completed" and record.training.converged is not None
