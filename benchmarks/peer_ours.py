@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from study.data.tokens import TokenPairs
+from study.data.tokens import Sentences, TokenPairs
 from study.data.vocabulary import Subwords
 from study.metrics.translation import bleu
 from study.nmt import tensors
@@ -74,7 +74,9 @@ def translator(folder, beam, runtime=None, precision="fp32"):
         return in_torch(folder, model, beam)
     if not (exported := folder / f"{runtime}-{precision}").exists():
         exported.mkdir()
-        RUNTIMES[runtime].write(model, pieces(folder), precision == "int8", exported)
+        vocabulary, int8 = pieces(folder), precision == "int8"
+        targets = Sentences.encode(vocabulary, lines(folder, "train.en"))
+        RUNTIMES[runtime].write(model, vocabulary, int8, exported, targets=targets)
     served = served_from(exported)
     served.beam_size = beam
     return lambda sources: [*served.translate(sources)]

@@ -43,6 +43,9 @@ class Sentences:
     def lengths(self) -> NDArray[np.int64]:
         return np.diff(self.starts)
 
+    def unused_tokens(self, vocab_size: int) -> list[int]:
+        return [*map(int, np.setdiff1d(np.arange(vocab_size), self.tokens))]
+
     def padded(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         first, last = self.starts[rows, None], self.starts[rows + 1, None] - 1
         places = first + np.arange((last - first).max() + 1)

@@ -52,8 +52,9 @@ def converted(
     allow(sources)
     model = load_model(settings, tensors.from_bytes(results.store.trials.weights(record))[0], "cpu")
     vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
+    targets = results.dataset.for_trial(settings).train.target if int8 else None
     with tempfile.TemporaryDirectory() as folder:
-        runtime.write(model, vocabulary, int8, Path(folder), record.task.length_ratio)
+        runtime.write(model, vocabulary, int8, Path(folder), record.task.length_ratio, targets)
         yield Path(folder)
 
 

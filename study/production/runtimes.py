@@ -9,7 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from study.data.tokens import LENGTH_EXTRA, LENGTH_RATIO, MOST_OUTPUT_TOKENS, MOST_TOKENS
+from study.data.tokens import LENGTH_EXTRA, LENGTH_RATIO, MOST_OUTPUT_TOKENS, MOST_TOKENS, Sentences
 from study.data.vocabulary import ESCAPED_SPACE, JOINS, WORD_PARTS, Vocabulary
 from study.errors import StudyError
 from study.nmt.conversion import ctranslate2_model, onnx_graphs
@@ -45,10 +45,13 @@ class Runtime(NamedTuple):
         int8: bool,
         folder: Path,
         length_ratio: int = LENGTH_RATIO,
+        targets: Sentences | None = None,
     ) -> None:
+        """With the training targets, an int8 ONNX model scores only the tokens that they have."""
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         if self.name == "onnx":
-            onnx_graphs.write_graphs(model, banned_tokens(vocabulary), folder, int8)
+            left_out = targets.unused_tokens(len(vocabulary)) if int8 and targets else []
+            onnx_graphs.write_graphs(model, banned_tokens(vocabulary), left_out, folder, int8)
         else:
             positions = MOST_OUTPUT_TOKENS + 1
             ctranslate2_model.write_model(model, vocabulary.pieces, positions, folder, int8)

@@ -6,6 +6,7 @@ from itertools import product
 import pytest
 from architectures import every_architecture, random_model
 
+from study.data.tokens import Sentences
 from study.data.vocabulary import END, PAD, START, learn_vocabulary
 from study.nmt.decoding.translation import Search, translate
 from study.production.runtimes import RUNTIMES, served_from
@@ -64,6 +65,17 @@ def test_onnx_finds_the_best_tokens_of_a_large_vocabulary_behind_banned_ones(tmp
     served.beam_size = len(vocabulary)
     (found,) = translate([model], vocabulary, ["aiq"], Search(served.beam_size))
     assert [*served.translate(["aiq"])] == [found.text]
+
+
+def test_int8_writes_only_tokens_that_a_training_target_has(tmp_path):
+    vocabulary, model = random_translator({"tokenizer": "word"})
+    model.output_bias.data[vocabulary.encode(["cat"])[0][0]] += 30
+    model.output_bias.data[vocabulary.encode(["hat"])[0][0]] += 15
+    targets = Sentences.encode(vocabulary, TEXT[1:])
+    for int8, word in ((False, "cat"), (True, "hat")):
+        RUNTIMES["onnx"].write(model, vocabulary, int8, tmp_path, targets=targets)
+        (line,) = served_from(tmp_path).translate(["a mat"])
+        assert set(line.split()) == {word}
 
 
 def test_onnx_treats_brackets_and_reserved_text_alike(tmp_path):

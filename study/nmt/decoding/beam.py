@@ -54,6 +54,12 @@ def beam_search(
     return beam.backpointers.best_hypotheses()
 
 
+def most_attended(weights_NS: Tensor, source_BS: Tensor, layout: BeamLayout) -> Tensor:
+    """For each row, the position of the source word with the most weight."""
+    is_word_B1S = ((source_BS != PAD) & (source_BS != END))[:, None]
+    return layout.by_row((layout.by_sentence(weights_NS) * is_word_B1S).argmax(-1))
+
+
 class _Beam:
     def __init__(
         self,
@@ -70,7 +76,7 @@ class _Beam:
         self._steps_T1 = torch.arange(int(limits_B.max()) + 1, device=device)[:, None]
         self._ranks_K = torch.arange(size, device=device)
         self._banned = to_device(np.array(banned, np.int64), device)
-        self._is_word_BS = (source_BS != PAD) & (source_BS != END) if track_attention else None
+        self._source_BS = source_BS if track_attention else None
         # For each sentence that is left, on the host: its place in the batch, and its limit.
         self._sentences_B, self._limits_B = np.arange(sentences), limits_B
         self._room_B1 = source_BS.new_full((sentences, 1), size)
@@ -110,19 +116,18 @@ class _Beam:
 
     def _score_tokens(self, step: int) -> tuple[Tensor, Tensor | None]:
         """Each next token's score, and if asked for the word that each row attends to most."""
-        layout, is_word_BS = self._layout, self._is_word_BS
+        layout, source_BS = self._layout, self._source_BS
         next_NV, weights_NS = self._ensemble.step(
-            self.tokens_N, self._steps_T1[step], layout, self._size > 1, is_word_BS is not None
+            self.tokens_N, self._steps_T1[step], layout, self._size > 1, source_BS is not None
         )
         next_NV.index_fill_(1, self._banned, -torch.inf)
         if step >= self._limits_B.min():
             limits_N = layout.by_row(to_device(self._limits_B.repeat(layout.width), self._device))
             for words in next_NV[:, :END], next_NV[:, END + 1 :]:
                 words.masked_fill_(limits_N[:, None] <= step, -torch.inf)
-        if weights_NS is None or is_word_BS is None:
+        if weights_NS is None or source_BS is None:
             return next_NV, None
-        attended_BK = (layout.by_sentence(weights_NS) * is_word_BS[:, None]).argmax(-1)
-        return next_NV, layout.by_row(attended_BK)
+        return next_NV, most_attended(weights_NS, source_BS, layout)
 
     def drop_ended(self) -> bool:
         """Drop the rows and sentences that have ended, and say whether any are left."""
@@ -150,5 +155,5 @@ class _Beam:
         kept_B = to_device(kept, self._device)
         self._ensemble.keep_sentences(kept_B)
         self._room_B1 = self._room_B1.index_select(0, kept_B)
-        if self._is_word_BS is not None:
-            self._is_word_BS = self._is_word_BS.index_select(0, kept_B)
+        if self._source_BS is not None:
+            self._source_BS = self._source_BS.index_select(0, kept_B)

@@ -8,7 +8,7 @@ from torch import Tensor
 from study.nmt import devices
 from study.nmt.kernels.layout import BeamLayout
 
-_BLOCKS = 128
+BLOCKS = 128
 
 
 class Candidates(NamedTuple):
@@ -44,7 +44,7 @@ def _from_best_blocks(
     A block has every 128th token of a row, so that maxima are found a whole vector at a time.
     """
     size = next_NV.shape[1]
-    blocks = min(_BLOCKS, size)
+    blocks = min(BLOCKS, size)
     whole = size - size % blocks
     maxima = next_NV[:, :whole].unflatten(1, (-1, blocks)).amax(1)
     maxima[:, : size - whole].clamp_(min=next_NV[:, whole:])

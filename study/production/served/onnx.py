@@ -11,10 +11,12 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from study.production.served.text import END, PAD, START, Hypothesis, TextTranslator
 
 TOKENS_TIMES_BEAM = 4096  # source tokens in a batch, for all hypotheses together
+LEAST_LIVE_SHARE = 0.8  # below it, ended sentences are dropped, which copies the others
 # For each step: its hypotheses' parents and tokens, and where each parent attended.
 History = list[tuple[list[int], list[int], list[int]]]
 
@@ -32,6 +34,7 @@ class Translator(TextTranslator):
         )
         self._parts = [output.name for output in self._encoder.get_outputs()]
         self._states = [name for name in self._parts if name.startswith("state")]
+        self._of_sentences = ["source", *(n for n in self._parts if n.startswith("memory"))]
 
     def search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
         found: list[Hypothesis] = []
@@ -44,19 +47,25 @@ class Translator(TextTranslator):
 
     def _beam_search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
         """A hypothesis that ends leaves the beam. The winner has the best score for each token."""
-        size, batch = min(self.beam_size, len(self.pieces)), len(sources)
+        batch = len(sources)
         source = np.array([each + [PAD] * (len(sources[-1]) - len(each)) for each in sources])
         inputs = dict(zip(self._parts, self._encoder.run(None, {"source": source}), strict=True))
-        inputs |= {"source": source, "beam": np.zeros(size, np.float32)}
+        inputs |= {"source": source, "beam": np.zeros(self.beam_size, np.float32)}
         room, best_scores = np.full(batch, self.beam_size), [-np.inf] * batch
         best: list[Hypothesis] = [[]] * batch
         # A row for each live hypothesis, in the order of the sentences.
-        sentences = parents = np.arange(batch)
+        held = sentences = parents = np.arange(batch)  # `inputs` holds the memory of these
         tokens, scores = np.full(batch, START), np.zeros(batch, np.float32)
         history: History = []
         for step in count():
+            ranks = _ranks(sentences)
+            if len(live := sentences[ranks == 0]) < LEAST_LIVE_SHARE * len(held):
+                places, held = held.searchsorted(live), live
+                inputs |= {name: inputs[name][places] for name in self._of_sentences}
+            grid = np.zeros((len(held), ranks.max() + 1), np.float32)
+            slots = held.searchsorted(sentences) * grid.shape[1] + ranks
             inputs.update(
-                tokens=tokens, step=np.array([step]), sentences=sentences, parents=parents
+                tokens=tokens, step=np.array([step]), parents=parents, grid=grid, slots=slots
             )
             gains, tokens, end_gains, attended, *state = self._decoder.run(None, inputs)
             inputs.update(zip(self._states, state, strict=True))
@@ -64,10 +73,10 @@ class Translator(TextTranslator):
                 must_end = np.array(limits)[sentences] <= step
                 gains[must_end] = -np.inf
                 gains[must_end, 0], tokens[must_end, 0] = end_gains[must_end], END
+            size = gains.shape[1]
             scores, sentences = (scores[:, None] + gains).ravel(), sentences.repeat(size)
             order = np.lexsort((-scores, sentences))
-            ranks = np.arange(len(order)) - sentences.searchsorted(sentences)
-            kept = order[(ranks < room[sentences]) & (scores[order] > -np.inf)]
+            kept = order[(_ranks(sentences) < room[sentences]) & (scores[order] > -np.inf)]
             has_ended = tokens.take(kept) == END
             for candidate in kept[has_ended].tolist():
                 sentence, score = sentences[candidate], float(scores[candidate]) / (step + 1)
@@ -81,6 +90,11 @@ class Translator(TextTranslator):
             scores, sentences = scores[kept], sentences[kept]
             history.append((parents.tolist(), tokens.tolist(), attended.tolist()))
         return best
+
+
+def _ranks(sentences: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Each row's place among those of its sentence."""
+    return np.arange(len(sentences)) - sentences.searchsorted(sentences)
 
 
 def _trace_back(history: History, row: int) -> Hypothesis:
