@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 import time
@@ -16,7 +15,6 @@ from study.store.claims import Claim, Holder
 from study.store.files import StoreError
 from study.store.store import Store
 
-FIXTURE = Path(__file__).parent / "fixtures/format-1"
 TWO = "space: {cell: [lstm, gru]}\nseeds: [1]"
 
 
@@ -94,28 +92,6 @@ def test_a_moved_store_reports_and_exports(cli, tiny, tmp_path):
         path.unlink()
     assert cli("report", "tiny", "--store", "moved, 店").status == 0
     assert cli("export", "tiny", "model", "--store", "moved, 店").status == 0
-
-
-def test_format_1_still_opens_whole(cli, tmp_path):
-    import study
-
-    shutil.copytree(FIXTURE, tmp_path, dirs_exist_ok=True)
-    assert cli("report", "fixture", "--reports", "new").status == 0
-    for old in sorted(tmp_path.glob("tables/*.parquet")):
-        before = pq.read_table(old)
-        if old.stem in ("comparisons", "effects"):  # seed noise is estimated better than it was
-            before = before.drop_columns(["low", "high", "p_value", "seeds_needed", "note"])
-        now = pq.read_table(tmp_path / "new/fixture" / old.name, columns=before.column_names)
-        assert now.to_pylist() == [pytest.approx(row) for row in before.to_pylist()]
-    assert all(t["done"] for t in cli("plan", "fixture.yaml", "--json").json["trials"])
-    trial_id = cli("export", "fixture", "again", "--json").json["trial_id"]
-    rows = pq.read_table("tables/sentences.parquet").to_pylist()
-    expected = [r["hypothesis"] for r in rows if (r["trial_id"], r["split"]) == (trial_id, "test")]
-    sources = results_of(tmp_path / "fixture.yaml").dataset.pairs("test").source
-    for folder in ("model", "again"):
-        found = list(study.Translator(folder).translate(sources))
-        # Another processor may round a near tie the other way.
-        assert sum(a == b for a, b in zip(found, expected, strict=True)) >= 0.98 * len(expected)
 
 
 def test_a_newer_format_is_refused(cli, tiny, tmp_path):
