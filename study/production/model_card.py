@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from study.analysis.findings import Findings
 from study.analysis.results import Config
-from study.render.document import Block, Bullets, Cell, Document, Heading, Paragraph, Table
+from study.render.document import Block, Bullets, Cell, Command, Document, Heading, Paragraph, Table
 from study.spec.measures import measure_title, show_measure
 from study.spec.settings import show_value
 from study.store.records import TrialRecord
@@ -50,8 +50,9 @@ def model_card(
     use = "install nmt-study and run 'study translate' on this folder"
     served: list[Block] = []
     if checked:
-        use = "run 'pip install -r requirements.txt' and 'python translate.py < input.txt'"
+        use = "run this in its folder"
         served = [
+            Command("pip install -r requirements.txt && python translate.py < input.txt"),
             Heading(f"This export: {form}"),
             Paragraph("Measured by its own translate.py, on one thread of the exporting machine."),
             Bullets(describe_check(checked)),
