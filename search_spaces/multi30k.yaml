@@ -1,11 +1,26 @@
 # Reference study: the four axes on Multi30k, German to English, downloaded on first use.
-data: {corpus: multi30k, source: de, target: en}
+data:
+  corpus: multi30k
+  source: de
+  target: en
+  limit: 6000               # of 29,000, so that two cores can train every trial to convergence
+  tests: [test_2017_flickr, test_2017_mscoco, test_2018_flickr]
 design: ablation
-base: {attention: local_m, window: 5}   # local, so that the window can vary
+base:
+  attention: local_m        # local, so that the window can vary
+  window: 5
+  epochs: auto
+  input_feeding: false      # from here on as in recipe-short.yaml
+  optimizer: muon
+  learning_rate: 0.009
+  weight_decay: 0.1
+  layer_norm: true
+  share_embeddings: true
+  batch_tokens: 1200
 space:
-  attention: [none, global, local_p, hard]
+  attention: [none, global, local_p]
   score: [concat]
   window: [1]
   encoder: [reversed]
-  decoder: [bahdanau]
-  self_attention: [scaled_dot]
+verdict_sets: [test, test_2017_flickr, test_2017_mscoco, test_2018_flickr]
+settle: {margin: 1}

@@ -5,6 +5,7 @@ from helpers import results_of, simulate
 
 EXAMPLES = sorted(path.stem for path in Path(__file__).parents[2].glob("search_spaces/*.yaml"))
 TINY_DATA = "data={source: xx, target: yy, train: train, valid: valid, test: test}"
+OF_THE_DATA = ["verdict_sets=[test]", "baselines={}"]
 
 
 def test_init_lists_every_example_and_overwrites_nothing(cli, tmp_path):
@@ -18,7 +19,7 @@ def test_init_lists_every_example_and_overwrites_nothing(cli, tmp_path):
 def test_an_example_runs_through_its_design(cli, tiny, tmp_path, name, caplog):
     assert cli("init", name).status == 0
     smaller = ["budget.configs=7"] * (name in ("cluster", "search"))
-    tasks = simulate(tmp_path / f"{name}.yaml", overrides=[TINY_DATA, *smaller])
+    tasks = simulate(tmp_path / f"{name}.yaml", overrides=[TINY_DATA, *OF_THE_DATA, *smaller])
     assert len({task.config_id for task in tasks}) >= (1 if "recipe" in name else 2)
     assert results_of(tmp_path / f"{name}.yaml").contenders[0].role == "verdict"
     assert not [record for record in caplog.records if record.levelname == "WARNING"]
