@@ -8,6 +8,10 @@ base:
   encoder: bidirectional
   embedding_size: 32
   hidden_size: 64
+  optimizer: muon           # these four are from recipe-rnn.yaml
+  weight_decay: 0.07
+  layer_norm: true
+  share_embeddings: true
   learning_rate: 1e-2
   epochs: 2.5
 space:
