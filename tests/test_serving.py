@@ -8,6 +8,7 @@ import pytest
 from helpers import TINY, markdown_report, one_line, train_all, write_tiny_corpus
 
 import study
+from study.data.pairs import Pairs
 from study.production import conversion, runtimes, timing
 
 SPACE = "space: {architecture: [rnn, transformer]}\nseeds: [1]\n"
@@ -42,7 +43,7 @@ def script(folder, *arguments):
     return [sys.executable, "-c", code, str(folder / "translate.py"), *arguments]
 
 
-def test_an_onnx_export_stands_alone_and_works_like_study_translate(cli, store, tmp_path):
+def test_an_onnx_export_stands_alone_and_works_like_study_translate(cli, store, tmp_path, capsys):
     checked, folder = export(cli, store, "rnn", "--format", "onnx").json, tmp_path / "out"
     assert (checked["identical_share"], checked["bleu_change"]) == (1, 0)
     assert (
@@ -61,6 +62,9 @@ def test_an_onnx_export_stands_alone_and_works_like_study_translate(cli, store, 
     expected = [*study.Translator("plain", beam_size=3).translate(lines)]
     assert done.stdout.decode().split("\n") == [*expected, ""]
     assert b"Only the first 1023 tokens" in done.stderr
+    capsys.readouterr()
+    assert conversion.latency_ms(runtimes.served_from(folder), Pairs(lines[-1:], lines[-1:])) > 0
+    assert "Only the first" not in capsys.readouterr().err
 
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen(script(folder, "--beam-size", "3"), bufsize=0, **pipes) as dialogue:

@@ -1,9 +1,10 @@
 """A trial's model in another runtime's format, checked against its own translations and timed."""
 
+import io
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
@@ -61,7 +62,8 @@ def converted(
 def latency_ms(translator: "TextTranslator", valid: Pairs) -> float:
     """The mean CPU time for one sentence at a time, each at its fastest of a few tries."""
     lines = valid.spread(_TIMED_SENTENCES).source
-    seconds = [[_timed(translator, [line])[1] for line in lines] for _ in range(_REPEATS)]
+    with redirect_stderr(io.StringIO()):  # each try would repeat a line's warning
+        seconds = [[_timed(translator, [line])[1] for line in lines] for _ in range(_REPEATS)]
     return 1000 * float(np.min(seconds, axis=0).mean())
 
 
