@@ -30,14 +30,17 @@ RUNS = [("quick", "ours"), *(("reference", side) for side in ("ours", *PEERS))]
 
 
 def prepare(folder):
+    if not (folder / "pieces.model").exists():
+        spec, home = (
+            DataSpec(corpus="multi30k", source="de", target="en"),
+            multi30k.fetch(("de", "en")),
+        )
+        train, valid = (read_pairs([name], home, spec) for name in ("train", "val"))
+        write_corpus(folder, PIECES[folder.name], train, valid=valid)
+
+
+def write_corpus(folder, pieces, train, **held_out):
     """All sides get the same pieces. The peers get them ready cut, which spares them time."""
-    if (folder / "pieces.model").exists():
-        return
-    pieces = PIECES[folder.name]
-    spec = DataSpec(corpus="multi30k", source="de", target="en")
-    train, valid = (
-        read_pairs([name], multi30k.fetch(("de", "en")), spec) for name in ("train", "val")
-    )
     vocabulary = learn_vocabulary("bpe", pieces, train.source + train.target)
 
     def cut(lines):
@@ -48,13 +51,13 @@ def prepare(folder):
     files = {
         "train.de": train.source,
         "train.en": train.target,
-        "valid.de": valid.source,
-        "valid.reference": valid.target,
         "train.source": cut(train.source),
         "train.target": cut(train.target),
-        "valid.source": cut(valid.source),
         "vocabulary": [f"{piece}\t1" for piece in vocabulary.pieces[4:]],
     }
+    for name, pairs in held_out.items():
+        files[f"{name}.de"], files[f"{name}.reference"] = pairs.source, pairs.target
+        files[f"{name}.source"] = cut(pairs.source)
     folder.mkdir(parents=True, exist_ok=True)
     for name, lines in files.items():
         (folder / name).write_text("".join(f"{line}\n" for line in lines))

@@ -4,6 +4,7 @@ import json
 import resource
 import sys
 import time
+from copy import deepcopy
 from pathlib import Path
 
 import sacrebleu
@@ -12,6 +13,10 @@ import torch
 
 class Enough(Exception):
     pass
+
+
+def as_text(found):
+    return [best[0].replace(" ", "").replace("▁", " ").strip() for best in found]
 
 
 class Peer:
@@ -84,6 +89,31 @@ class Peer:
 
         return self._train_with(after_step)
 
+    def baseline(self, sets, every, patience):
+        """Trains until greedy validation BLEU stops rising. The best weights write SET.output."""
+        scores, best = [], {}
+
+        def validate(trainer, step):
+            self.save(trainer, step)
+            return self.decoding(beam=1, batch_tokens=2048)["bleu"]
+
+        def after_step(trainer, step, tokens, seconds):
+            if step % every:
+                return
+            scores.append(validate(trainer, step))
+            if scores[-1] > max(scores[:-1], default=-1):
+                best.update(deepcopy(trainer.model.state_dict()))
+            elif len(scores) - 1 - scores.index(max(scores)) == patience:
+                trainer.model.load_state_dict(best)
+                kept = validate(trainer, step + 1)
+                raise Enough({"valid_greedy_bleu": scores, "kept": kept, "seconds": seconds})
+
+        result, translate = self._train_with(after_step), self.load(5, 1024)
+        for name in sets:
+            texts = as_text(translate((self.folder / f"{name}.source").read_text().splitlines()))
+            (self.folder / f"{name}.output").write_text("".join(f"{text}\n" for text in texts))
+        return result
+
     def decoding(self, beam, batch_tokens, precision="fp32"):
         self.precision = precision
         translate = self.load(beam, batch_tokens)
@@ -91,7 +121,7 @@ class Peer:
         started = time.process_time()
         found = translate(sources)
         seconds = time.process_time() - started
-        texts = [best[0].replace(" ", "").replace("▁", " ").strip() for best in found]
+        texts = as_text(found)
         references = (self.folder / "valid.reference").read_text().splitlines()
         bleu = sacrebleu.corpus_bleu(texts, [references]).score
         words = sum(len(text.split()) for text in texts)

@@ -1,0 +1,29 @@
+# The RNN against the Transformer, on the data of multi30k.yaml and beside another system.
+# benchmarks/peer_baseline.py writes the baseline's files. Without them, add --set 'baselines={}'.
+data:
+  corpus: multi30k
+  source: de
+  target: en
+  limit: 6000
+  tests: [test_2017_flickr, test_2017_mscoco, test_2018_flickr]
+design: ablation
+base:                       # the pick of multi30k.yaml, whose trials are reused
+  attention: global
+  epochs: auto
+  input_feeding: false
+  optimizer: muon
+  learning_rate: 0.009
+  weight_decay: 0.1
+  layer_norm: true
+  share_embeddings: true
+  batch_tokens: 1200
+space:
+  architecture: [transformer]
+verdict_sets: [test, test_2017_flickr, test_2017_mscoco, test_2018_flickr]
+settle: {margin: 1}
+baselines:
+  eole:
+    test: eole/test.output
+    test_2017_flickr: eole/test_2017_flickr.output
+    test_2017_mscoco: eole/test_2017_mscoco.output
+    test_2018_flickr: eole/test_2018_flickr.output
