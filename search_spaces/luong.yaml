@@ -1,13 +1,13 @@
 # Luong et al. 2015: their table of results, step by step.
 #
 # To scale it down, keep the model and shrink its sizes. On a small corpus the paper's optimizer
-# and initialization also learn very slowly, so take ours:
+# and initialization also learn very slowly, so take ours. Delete `epochs: 12` from the dropout
+# step below, so that all steps train equally long, and then:
 #   study run luong.yaml --set 'data={corpus: multi30k}' --set resources.gpus=0 \
 #     --set base.layers=1 --set base.hidden_size=128 --set base.embedding_size=128 \
 #     --set base.vocab_size=8000 --set base.epochs=2 --set base.batch_tokens=600 \
 #     --set base.optimizer=adam --set base.learning_rate=5e-3 --set base.initialization=xavier \
 #     --set base.precision=fp32
-# The dropout step below lengthens training to 12 epochs: lower that too.
 data:
   source: en
   target: de
