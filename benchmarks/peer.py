@@ -36,10 +36,10 @@ def prepare(folder):
             multi30k.fetch(("de", "en")),
         )
         train, valid = (read_pairs([name], home, spec) for name in ("train", "val"))
-        write_corpus(folder, PIECES[folder.name], train, valid=valid)
+        write_pieces(folder, PIECES[folder.name], train, valid=valid)
 
 
-def write_corpus(folder, pieces, train, **held_out):
+def write_pieces(folder, pieces, train, **held_out):
     """All sides get the same pieces. The peers get them ready cut, which spares them time."""
     vocabulary = learn_vocabulary("bpe", pieces, train.source + train.target)
 

@@ -8,7 +8,7 @@ It writes FOLDER/SET.output for each test set, with a beam of 5.
 import argparse
 from pathlib import Path
 
-from peer import run, write_corpus
+from peer import run, write_pieces
 
 from study.data.corpus import read_corpus
 from study.spec.study_file import read_study_file
@@ -24,7 +24,7 @@ def main():
     parser.add_argument("study_file", type=Path)
     options = parser.parse_args()
     corpus = read_corpus(read_study_file(options.study_file, ["baselines={}"]))
-    write_corpus(options.folder, PIECES, **corpus.splits)
+    write_pieces(options.folder, PIECES, **corpus.splits)
     sets = ["test", *corpus.info.tests]
     print(
         run(

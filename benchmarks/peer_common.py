@@ -79,11 +79,14 @@ class Peer:
 
         return self._train_with(after_step)
 
+    def _validate(self, trainer, step):
+        self.save(trainer, step)
+        return self.decoding(beam=1, batch_tokens=2048)["bleu"]
+
     def learning(self, goal, most_tokens):
         def after_step(trainer, step, tokens, seconds):
             if step % 150 == 0:
-                self.save(trainer, step)
-                bleu = self.decoding(beam=1, batch_tokens=2048)["bleu"]
+                bleu = self._validate(trainer, step)
                 if bleu >= goal or tokens > most_tokens:
                     raise Enough({"tokens": tokens, "bleu": bleu, "reached": bleu >= goal})
 
@@ -93,19 +96,15 @@ class Peer:
         """Trains until greedy validation BLEU stops rising. The best weights write SET.output."""
         scores, best = [], {}
 
-        def validate(trainer, step):
-            self.save(trainer, step)
-            return self.decoding(beam=1, batch_tokens=2048)["bleu"]
-
         def after_step(trainer, step, tokens, seconds):
             if step % every:
                 return
-            scores.append(validate(trainer, step))
+            scores.append(self._validate(trainer, step))
             if scores[-1] > max(scores[:-1], default=-1):
                 best.update(deepcopy(trainer.model.state_dict()))
             elif len(scores) - 1 - scores.index(max(scores)) == patience:
                 trainer.model.load_state_dict(best)
-                kept = validate(trainer, step + 1)
+                kept = self._validate(trainer, step + 1)
                 raise Enough({"valid_greedy_bleu": scores, "kept": kept, "seconds": seconds})
 
         result, translate = self._train_with(after_step), self.load(5, 1024)
