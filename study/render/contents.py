@@ -22,10 +22,9 @@ from study.render.document import (
     Table,
 )
 from study.render.figures import figures
-from study.render.methods import describe_languages, methods
+from study.render.methods import describe_languages, describe_settings, methods
 from study.render.numbers import count_cell, measure_cell
 from study.render.summary import summary
-from study.spec.settings import show_value
 from study.store.records import seconds_spent
 from study.wording import counted, show_duration, some_of
 
@@ -123,11 +122,6 @@ def _setup(results: Results) -> Iterator[Block]:
     corpus, records = results.study.corpus, results.records.values()
     statuses = Counter(record.status for record in records)
     configs = [*results.study.configs.values()]
-    shared = (
-        [(k, v) for k, v in configs[0].items() if all(c.get(k, v) == v for c in configs)]
-        if configs
-        else []
-    )
     sizes = ", ".join(f"{count:,} {split}" for split, count in sorted(corpus.pairs.items()))
     rule = results.spec.settle
     facts = {
@@ -148,7 +142,7 @@ def _setup(results: Results) -> Iterator[Block]:
             f"batch size 1, one thread, {device}" for device in results.details("latency_device")
         ),
         "Versions": "; ".join(results.details("versions")),
-        "Shared settings": ", ".join(f"{name}={show_value(value)}" for name, value in shared),
+        **describe_settings(configs),
     }
     yield Heading("Setup")
     yield Bullets([f"{name}: {text}" for name, text in facts.items() if text])

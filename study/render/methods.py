@@ -45,6 +45,26 @@ def describe_study(results: Results) -> str:
     return f"{text} {'Where they apply, all have' if spec.varied else 'The base has'} {main}."
 
 
+def describe_settings(configs: list[dict[str, Any]]) -> dict[str, str]:
+    """Those that do not vary. Architectures have their own defaults, which no label shows."""
+    fixed = {
+        name: _fixed([config for config in configs if config["architecture"] == name])
+        for name in dict.fromkeys(config["architecture"] for config in configs)
+    }
+    everywhere = _fixed(configs)
+    shared = [name for name in everywhere if all(name in own for own in fixed.values())]
+    return {"Shared settings": _show(everywhere, shared, apart_from=[])} | {
+        f"With architecture={name}": _show(own, [*own], apart_from=[*shared, "architecture"])
+        for name, own in fixed.items()
+    }
+
+
+def _fixed(configs: list[dict[str, Any]]) -> dict[str, Any]:
+    """The settings that have one value wherever they apply."""
+    values = {name: value for config in configs for name, value in config.items()}
+    return {k: v for k, v in values.items() if all(c.get(k, v) == v for c in configs)}
+
+
 def _show(values: dict[str, Any], names: list[str], apart_from: list[str]) -> str:
     shown = (name for name in dict.fromkeys(names) if name in values and name not in apart_from)
     return ", ".join(f"{name}={show_value(values[name])}" for name in shown)

@@ -1,1 +1,1 @@
-"""Designs, search and the Ray Tune driver."""
+"""Planning a study, scheduling its trials, and the Ray Tune driver that runs them."""

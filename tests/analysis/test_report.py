@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import finish, schedule_for, simulate, write_lines
+from helpers import finish, markdown_report, schedule_for, simulate, write_lines
 from playwright.sync_api import sync_playwright
 
 import study
@@ -188,3 +188,13 @@ def test_tokenized_text_is_scored_quietly_and_mentioned_once(cli, tiny, tmp_path
     assert not [record for record in caplog.records if record.name == "sacrebleu"]
     cli("report", "tiny")
     assert Path("reports/tiny/report.md").read_text().count("already tokenized") == 1
+
+
+def test_the_setup_shows_the_defaults_in_which_architectures_differ(cli, tiny):
+    simulate(tiny("space: {architecture: [rnn, transformer], attention: [global, local_m]}"))
+    setup = dict(re.findall(r"^- (Shared settings|With .*): (.*)", markdown_report(cli), re.M))
+    shared, rnn, transformer = (set(settings.split(", ")) for settings in setup.values())
+    assert {"hidden_size=24", "window=10"} <= shared
+    assert {"layers=1", "dropout=0.1", "cell=lstm"} <= rnn - shared - transformer
+    assert {"layers=2", "dropout=0.05", "heads=4"} <= transformer - shared - rnn
+    assert "attention=" not in str(setup).replace("self_attention=", "")
