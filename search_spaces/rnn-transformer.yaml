@@ -1,5 +1,5 @@
-# The RNN against the Transformer, on the data of multi30k.yaml and beside another system.
-# benchmarks/peer_baseline.py writes the baseline's files. Without them, add --set 'baselines={}'.
+# Reference study: the RNN against the Transformer, on the data of multi30k.yaml.
+# benchmarks/peer_baseline.py writes the Eole baseline. Without its files, add --set 'baselines={}'.
 data:
   corpus: multi30k
   source: de
