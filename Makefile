@@ -23,8 +23,8 @@ demo: .venv/demo
 	$(SANDBOX) $(BIN)/study run search_spaces/quickstart.yaml
 
 test: install
-	$(SANDBOX) $(BIN)/pytest --quiet --numprocesses 2 -m 'not ray'
-	$(SANDBOX) $(BIN)/pytest --quiet -m ray
+	$(BIN)/python -m compileall -q study
+	$(SANDBOX) $(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup
 
 lint: install
 	$(BIN)/ruff check .

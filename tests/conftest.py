@@ -11,7 +11,7 @@ from hypothesis import settings
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-pytest_plugins = ["sweeps"]
+pytest_plugins = ["shortcuts", "sweeps"]
 
 
 class Reply(NamedTuple):

@@ -195,6 +195,7 @@ def test_an_export_of_auto_translates_and_trains_again(cli, train):
     assert (trial["trial_id"], trial["done"]) == (record.task.trial_id, True)
 
 
+@pytest.mark.figures
 def test_a_search_stops_poor_configs_early_and_reports_unlike_lengths(cli, tiny):
     space = "space: {learning_rate: [0.02, 0.015, 0.01, 1e-6, 1e-7, 1e-8]}"
     path = tiny(f"design: search\n{space}\nbudget: {{configs: 6}}\nseeds: [1, 2]")

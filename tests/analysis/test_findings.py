@@ -93,6 +93,7 @@ def test_an_arm_without_the_objective_is_tuned_on_bleu_and_keeps_its_verdict(cli
         ("design: ablation\nspace: {layers: [2, 3]}\ntune: {cell: [lstm, gru]}", "layers=3"),
     ],
 )
+@pytest.mark.figures
 def test_an_arm_that_always_diverged_is_a_finding(cli, tiny, text, label):
     simulate(tiny(text), lambda task: None if task.values["layers"] == 3 else {})
     report = markdown_report(cli)

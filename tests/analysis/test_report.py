@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 import study
 from study.store.records import TrialRecord
 
+pytestmark = pytest.mark.figures
 HOSTILE = "=<img src=x onerror=alert(1)> | *b* $x_1$ & 100% \\input{a} 中文"
 LADDER = f"steps:\n- {{name: '{HOSTILE}', layers: 2}}\n- {{name: deep, layers: 3}}"
 

@@ -1,9 +1,9 @@
 """The recipes, as far as they can be run without Slurm and Kubernetes."""
 
+import contextlib
 import os
 import shlex
 import signal
-import subprocess
 import sys
 import tempfile
 from importlib.metadata import version
@@ -53,14 +53,20 @@ def test_the_slurm_job_stops_and_requeues_itself_before_the_time_limit(cli, swee
         env = loopback_environment(Path(home)) | slurm
         env |= {"PATH": os.pathsep.join(path), "RAY_TMPDIR": home}
         command = ["bash", "slurm.sh", "sweep.yaml", "--set", "base.epochs=9999"]
-        job = psutil.Popen(command, env=env, stderr=subprocess.PIPE, text=True)
+        with (sweep / "log").open("w") as log:
+            job = psutil.Popen(command, env=env, stderr=log)
         try:
             wait_for(lambda: any(sweep.glob("runs/checkpoints/*/0*")) or not is_alive(job))
             family = job.children(recursive=True)
             job.send_signal(signal.SIGUSR1)
-            _, err = job.communicate()
+            status, err = job.wait(), (sweep / "log").read_text()
         finally:
             kill_tree(job)
-        assert (job.returncode, "saving a checkpoint of 1 trial" in err) == (130, True), err
+        assert (status, "saving a checkpoint of 1 trial" in err) == (130, True), err
         assert (sweep / "scontrol").read_text() == "requeue 7\n"
+        # Ray's agents would wait a minute for their head. Slurm ends them with the job.
+        for process in family:
+            with contextlib.suppress(psutil.Error):
+                if "Agent" in " ".join(process.cmdline()):
+                    process.kill()
         wait_for(lambda: not any(map(is_alive, family)))
