@@ -3,7 +3,7 @@ BIN := .venv/bin
 # A command to run everything that starts Ray under, such as a network sandbox.
 SANDBOX ?=
 
-.PHONY: install demo test lint check-wheel
+.PHONY: install demo test test-slow lint check-wheel
 
 install: .venv/installed
 
@@ -22,9 +22,11 @@ install: .venv/installed
 demo: .venv/demo
 	$(SANDBOX) $(BIN)/study run search_spaces/quickstart.yaml
 
-test: install
+test: MARKERS = not slow
+test-slow: MARKERS = slow
+test test-slow: install
 	$(BIN)/python -m compileall -q study
-	$(SANDBOX) $(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup
+	$(SANDBOX) $(BIN)/pytest --quiet --numprocesses 2 --dist loadgroup -m '$(MARKERS)'
 
 lint: install
 	$(BIN)/ruff check .

@@ -18,7 +18,7 @@ def _skip_unread_work(request, monkeypatch):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """One process takes all of Ray's tests, and starts with them, since they are the longest."""
+    """One process takes all of Ray's tests. As the largest group, they start first."""
     for item in items:
         if item.get_closest_marker("ray"):
             item.add_marker(pytest.mark.xdist_group("ray"))

@@ -12,7 +12,6 @@ from playwright.sync_api import sync_playwright
 import study
 from study.store.records import TrialRecord
 
-pytestmark = pytest.mark.figures
 HOSTILE = "=<img src=x onerror=alert(1)> | *b* $x_1$ & 100% \\input{a} 中文"
 LADDER = f"steps:\n- {{name: '{HOSTILE}', layers: 2}}\n- {{name: deep, layers: 3}}"
 
@@ -27,6 +26,7 @@ def ladder(cli, tiny):
     return Path(cli("report", "tiny", "--json").json["report"])
 
 
+@pytest.mark.figures
 def test_in_a_browser_it_sorts_escapes_and_fetches_nothing(ladder):
     browser_path = (
         shutil.which("chromium")
@@ -59,6 +59,7 @@ def test_in_a_browser_it_sorts_escapes_and_fetches_nothing(ladder):
         assert events == [ladder.as_uri()]
 
 
+@pytest.mark.figures
 def test_users_text_stays_text_in_every_format(ladder):
     from markdown_it import MarkdownIt
 
@@ -93,6 +94,7 @@ def test_csv_keeps_its_released_columns(ladder):
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="no LaTeX on PATH")
+@pytest.mark.figures
 def test_it_all_compiles_into_a_paper(cli, tiny, tmp_path):
     path = tiny(LADDER.replace(" 中文", " é") + "\nsettle: {margin: 1, max_seeds: 3}")
     simulate(path, lambda task: {"gain": 25 * (task.values["layers"] > 1)})
@@ -157,6 +159,7 @@ def test_a_winner_on_the_edge_is_flagged_and_old_figures_go(cli, tiny, ladder):
     assert not mine.with_name("verdicts.svg").exists()
 
 
+@pytest.mark.figures
 def test_a_study_where_every_trial_failed(cli, tiny):
     schedule = schedule_for(tiny())
     finish(
@@ -169,6 +172,7 @@ def test_a_study_where_every_trial_failed(cli, tiny):
     assert cli("pick", "tiny").status == cli("export", "tiny", "model").status == 1
 
 
+@pytest.mark.figures
 def test_a_joint_report_compares_only_like_with_like(cli, tiny):
     simulate(tiny(name="a"), lambda task: {"gain": 25})
     simulate(tiny(name="b"), overrides=["base.layers=2"])

@@ -70,6 +70,7 @@ def test_a_bad_gpu_is_taken_out_of_use_and_changes_no_result(
     check_equal_to_unbroken(Store(sweep / "runs"))
 
 
+@pytest.mark.slow
 def test_a_frozen_worker_is_replaced_even_under_a_long_tmpdir(sweep, check_equal_to_unbroken):
     (long := sweep / ("long" * 30)).mkdir()
     env = injecting(sweep, freeze_at=30) | {"TMPDIR": str(long)}
@@ -89,6 +90,7 @@ def test_where_ray_cannot_start_the_fix_is_given(sweep):
     assert "Ray cannot start" in done.stderr and "RAY_TMPDIR" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_config_that_fails_on_every_gpu_fails_alone(sweep, no_real_gpu):
     env = injecting(sweep, gpus=1, bad_attention="global")
     changes = "space={attention: [global, none]}", "seeds=[1, 2]", "base.epochs=1"

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.ray
 NOTEBOOK = Path(__file__).parents[2] / "examples/notebook.ipynb"
 
 
+@pytest.mark.slow
 def test_it_goes_from_a_dict_to_a_model_and_survives_an_interrupt(tmp_path):
     manager, client = start_new_kernel(cwd=str(tmp_path), startup_timeout=120)
     shown, interrupts = [], [manager.interrupt_kernel]

@@ -138,6 +138,7 @@ def test_text_in_pieces(tmp_path, caplog):
     assert "already cut into subword pieces: train.source, valid.source, test.source" in caplog.text
 
 
+@pytest.mark.slow
 def test_long_output_is_not_cut_but_an_old_export_keeps_its_limit(cli, trained, caplog):
     reply, hypotheses = trained("output-cut")
     assert reply.json["cut_lines"] == 0
@@ -150,6 +151,7 @@ def test_long_output_is_not_cut_but_an_old_export_keeps_its_limit(cli, trained, 
     assert sum(not line.endswith("។") for line in cut) > 0
 
 
+@pytest.mark.slow
 def test_cut_lines_are_counted(trained, monkeypatch):
     monkeypatch.setattr("study.data.tokens.TokenPairs.length_ratio", lambda _: 2)
     reply, hypotheses = trained("output-cut")
@@ -162,6 +164,7 @@ def test_ordinary_thai_is_kept():
     assert read("thai-length").info.dropped == {"empty": 0, "too_long": 0}
 
 
+@pytest.mark.slow
 def test_a_copied_word_keeps_to_its_bracket(trained):
     _, hypotheses = trained("copied-name-space")
     assert all(re.search(r" \(\w+\)\.$", line) for line in hypotheses["test"])

@@ -33,6 +33,7 @@ def loss_for_each_token(model, pairs):
 
 
 @every_architecture
+@pytest.mark.slow
 def test_it_learns_to_copy(values):
     trainer = trained(values | {"dropout": 0.0, "hidden_size": 24}, copy_task(1000, 4), 90)
     # Without looking at the source, the best loss is about 1.7.
