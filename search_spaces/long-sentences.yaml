@@ -1,0 +1,27 @@
+# Global against local attention, on sources of 40 words or more. They are constructed, by
+# joining the pairs of multi30k.yaml. To write the folder `long`, in a clone:
+#   python benchmarks/join_pairs.py long search_spaces/multi30k.yaml
+data:
+  source: de
+  target: en
+  train: long/train
+  valid: long/valid
+  test: long/test
+  tests:
+    test_2017_flickr: long/test_2017_flickr
+    test_2017_mscoco: long/test_2017_mscoco
+    test_2018_flickr: long/test_2018_flickr
+base:                       # as in multi30k.yaml
+  epochs: auto
+  input_feeding: false
+  optimizer: muon
+  learning_rate: 0.009
+  weight_decay: 0.1
+  layer_norm: true
+  share_embeddings: true
+  batch_tokens: 1200
+space:
+  attention: [global, local_m, local_p]
+  window: [5, 20]
+verdict_sets: [test, test_2017_flickr, test_2017_mscoco, test_2018_flickr]
+settle: {margin: 1}
