@@ -7,7 +7,6 @@
 #     --set base.vocab_size=8000 --set base.epochs=2 --set base.batch_tokens=600 \
 #     --set base.optimizer=adam --set base.learning_rate=5e-3 --set base.initialization=xavier \
 #     --set base.precision=fp32
-# That command has been run for two of its six trials.
 data:
   source: en
   target: fr
