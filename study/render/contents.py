@@ -126,7 +126,7 @@ def _setup(results: Results) -> Iterator[Block]:
     rule = results.spec.settle
     facts = {
         "Design": f"{results.design.name}, {counted(len(configs), 'config')}",
-        "Seeds": ", ".join(map(str, results.spec.seeds)),
+        "Seeds to start with" if rule else "Seeds": ", ".join(map(str, results.spec.seeds)),
         "Settle": f"a margin of {rule.margin:g} BLEU, and up to {rule.max_seeds} seeds"
         if rule
         else "",

@@ -121,6 +121,15 @@ def test_the_summary_gives_the_command_that_settles_what_is_open(cli, tiny):
     assert "study run tiny.yaml --set base.dropout=0 --set settle.margin=1" in summary
 
 
+@pytest.mark.parametrize(
+    ("rule", "line"),
+    [("", "- Seeds: 1, 2, 3"), ("settle: {margin: 1}", "- Seeds to start with: 1, 2, 3")],
+)
+def test_the_setup_does_not_give_settles_first_seeds_as_all_of_them(cli, tiny, rule, line):
+    simulate(tiny(f"{LADDER}\n{rule}"))
+    assert line in markdown_report(cli).splitlines()
+
+
 def test_a_confirmed_pick_has_one_score_in_every_report(cli, tiny, simulated_confirmation):
     simulate(tiny(LADDER))
     simulate(tiny(name="other"))
