@@ -32,7 +32,7 @@ class Verdict:
     verdict: str = "inconclusive"
     seeds: int | None = None  # the fewest that a side has
     seeds_needed: int | None = None
-    sentences_needed: int | None = None  # where no number of seeds could show equivalence
+    sentences_needed: int | None = None  # where no number of seeds could settle it
     note: str = ""
 
     @property
@@ -162,7 +162,8 @@ def _with_what_would_settle_it(
     result: Verdict, size: float, seeds: int, uncertainty: _Uncertainty, margin: float | None
 ) -> Verdict:
     narrowest = replace(uncertainty, from_seeds=0.0).half_width
-    if margin is not None and narrowest >= margin:
+    # A large difference can still be shown where equivalence cannot.
+    if margin is not None and narrowest >= max(margin, size):
         needed = _sentences_for(margin, narrowest, uncertainty.sentences)
         note = (
             f"{uncertainty.sentences:,} sentences are too few for a margin of {margin:g}, on any "

@@ -156,6 +156,14 @@ def test_it_says_what_would_settle_it():
     assert "About 290 would do" in versus(*sides, margin=2.35).note
 
 
+def test_seeds_can_show_a_large_difference_on_too_few_sentences_for_the_margin():
+    influences = np.tile([0.1, -0.1], (3, 50))  # alone, they leave an interval of ±2
+    a, b = scored("a", [32, 36, 40], influences), scored("b", [26, 30, 34], 0 * influences)
+    result = versus(a, b, margin=1)
+    assert (result.verdict, result.sentences_needed) == ("inconclusive", None)
+    assert 3 < result.seeds_needed < 12
+
+
 GRID = "space: {attention: [global, local_m], window: [1, 2], layers: [1, 2]}"
 
 
