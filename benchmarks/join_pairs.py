@@ -3,6 +3,7 @@
 python benchmarks/join_pairs.py FOLDER STUDY_FILE
 
 It writes each split as FOLDER/SPLIT.LANGUAGE. No pair moves to another split.
+The training pairs are also written as they were, as FOLDER/short.LANGUAGE.
 """
 
 import argparse
@@ -32,12 +33,16 @@ def main():
     options = parser.parse_args()
     corpus = read_corpus(read_study_file(options.study_file))
     options.folder.mkdir(parents=True, exist_ok=True)
+    files = {}
     for split, pairs in corpus.splits.items():
-        long = list(joined(pairs, LEAST_WORDS))
+        files[split] = list(joined(pairs, LEAST_WORDS))
+        print(f"{split}: {len(pairs):,} pairs joined into {len(files[split]):,}")
+    train = corpus.splits["train"]
+    files["short"] = list(zip(train.source, train.target, strict=True))
+    for name, pairs in files.items():
         for side, language in enumerate((corpus.info.source, corpus.info.target)):
-            text = "".join(f"{pair[side]}\n" for pair in long)
-            (options.folder / f"{split}.{language}").write_text(text, encoding="utf-8")
-        print(f"{split}: {len(pairs):,} pairs joined into {len(long):,}")
+            text = "".join(f"{pair[side]}\n" for pair in pairs)
+            (options.folder / f"{name}.{language}").write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,5 @@
-# Global against local attention, on sources of 40 words or more. They are constructed, by
-# joining the pairs of multi30k.yaml. To write the folder `long`, in a clone:
+# Reference study: global against local attention, on sources of 40 words or more. They are
+# constructed, by joining the pairs of multi30k.yaml. To write the folder `long`, in a clone:
 #   python benchmarks/join_pairs.py long search_spaces/multi30k.yaml
 data:
   source: de
@@ -11,9 +11,10 @@ data:
     test_2017_flickr: long/test_2017_flickr
     test_2017_mscoco: long/test_2017_mscoco
     test_2018_flickr: long/test_2018_flickr
-base:                       # as in multi30k.yaml
+base:
   epochs: auto
-  input_feeding: false
+  max_epochs: 100           # most trials of global attention need more than the default of 50
+  input_feeding: false      # from here on as in multi30k.yaml
   optimizer: muon
   learning_rate: 0.009
   weight_decay: 0.1
@@ -24,4 +25,4 @@ space:
   attention: [global, local_m, local_p]
   window: [5, 20]
 verdict_sets: [test, test_2017_flickr, test_2017_mscoco, test_2018_flickr]
-settle: {margin: 1}
+settle: {margin: 1, max_seeds: 5}
