@@ -1,6 +1,6 @@
 # Reference study: global against local attention, on sources of 40 words or more. They are
 # constructed, by joining the pairs of multi30k.yaml. To write the folder `long`, in a clone:
-#   python benchmarks/join_pairs.py long search_spaces/multi30k.yaml
+#   python -m benchmarks.scale.join_pairs long search_spaces/multi30k.yaml
 data:
   source: de
   target: en

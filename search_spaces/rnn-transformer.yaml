@@ -1,5 +1,5 @@
 # Reference study: the RNN against the Transformer, on the data of multi30k.yaml.
-# benchmarks/peer_baseline.py writes the Eole baseline. Without its files, add --set 'baselines={}'.
+# benchmarks/peers/peer_baseline.py writes the Eole baseline. Without its files, add --set 'baselines={}'.
 data:
   corpus: multi30k
   source: de

@@ -164,9 +164,9 @@ def load_table(name: str, table: str = "trials", *, store: _Path = "runs") -> "p
     """One of a study's tables, fresh from the store."""
     import pyarrow
 
-    from study.analysis.columns import SCHEMAS
     from study.analysis.findings import Findings
-    from study.analysis.tables import table_parts
+    from study.analysis.tables.columns import SCHEMAS
+    from study.analysis.tables.rows import table_parts
     from study.store.store import Store
 
     if table not in SCHEMAS:

@@ -290,7 +290,7 @@ def aer(
     gold: Path, hypothesis: Path, source: Path | None, target: Path | None, **reading: Any
 ) -> Outcome:
     """Score any aligner's links: Pharaoh, gold (i?j, ipj), NAACL or RWTH."""
-    from study.data.reading import read_two_files
+    from study.data.readers.reading import read_two_files
     from study.metrics.link_files import score_files
 
     if (source is None) != (target is None):

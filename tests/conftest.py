@@ -65,10 +65,10 @@ def tiny(tmp_path):
 def simulated_confirmation(monkeypatch):
     """`pick --confirm` simulates its trials."""
 
-    def drive(schedule, claim, address):
-        finish_simulated(schedule)
+    def drive(queue, lease, address):
+        finish_simulated(queue)
 
-    monkeypatch.setattr("study.sweep.confirmation.drive", drive)
+    monkeypatch.setattr("study.execution.confirmation.drive", drive)
 
 
 @pytest.fixture

@@ -7,16 +7,15 @@ from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 
-from simulation import World
-
+from benchmarks.statistics.simulation import World
 from study.analysis.results import Results
-from study.data import toy
+from study.data.builtin import toy
 from study.data.corpus import read_corpus
-from study.designs import read_study
+from study.planning.designs import read_study
+from study.planning.planner import plan_study
+from study.planning.queue import TrialQueue
 from study.store.records import TrialRecord
 from study.store.store import Store
-from study.sweep.planning import plan_study
-from study.sweep.schedule import Schedule
 
 TINY = """\
 data: {source: xx, target: yy, train: train, valid: valid, test: test, alignments: gold}
@@ -53,41 +52,41 @@ def lengthened(path, sentences):
     return path
 
 
-def schedule_for(path, overrides=()):
+def queue_for(path, overrides=()):
     file = read_study(path, overrides)
     store = Store(path.parent / "runs", create=True)
-    schedule = Schedule(plan_study(file, read_corpus(file), store, repair=True), store)
-    schedule.plan.dataset.save()
-    store.save_study(schedule.plan.study)
-    return schedule
+    queue = TrialQueue(plan_study(file, read_corpus(file), store, repair=True), store)
+    queue.plan.dataset.save()
+    store.save_study(queue.plan.study)
+    return queue
 
 
-def finish(schedule, run_one, most=None):
+def finish(queue, run_one, most=None):
     """Runs trials one by one, and returns their tasks."""
     tasks = []
-    while len(tasks) != most and (task := schedule.next_task()):
+    while len(tasks) != most and (task := queue.next_task()):
         tasks.append(task)
         if record := run_one(task):
-            schedule.on_record(record)
-    schedule.store.save_study(schedule.plan.study)
+            queue.on_record(record)
+    queue.store.save_study(queue.plan.study)
     return tasks
 
 
 def train_all(path, overrides=()):
     from study.trial.attempt import Attempt
 
-    schedule = schedule_for(path, overrides)
+    queue = queue_for(path, overrides)
 
     def train(task):
-        data = schedule.plan.dataset.for_trial(task.settings)
-        attempt = Attempt(task, data, schedule.store.trials, "cpu", 300)
+        data = queue.plan.dataset.for_trial(task.settings)
+        attempt = Attempt(task, data, queue.store.trials, "cpu", 300)
         while not (progress := attempt.advance()).record:
-            if not schedule.on_progress(task, progress.running, progress.training):
+            if not queue.on_progress(task, progress.running, progress.training):
                 return None
         return progress.record
 
-    finish(schedule, train)
-    return schedule
+    finish(queue, train)
+    return queue
 
 
 def one_step_of_a_new_attempt(task, data, trials):
@@ -99,21 +98,21 @@ def one_step_of_a_new_attempt(task, data, trials):
 
 
 def simulate(path, outcome=lambda task: {}, overrides=(), most=None, sentences=HELD_OUT):
-    return finish_simulated(schedule_for(path, overrides), outcome, most, sentences)
+    return finish_simulated(queue_for(path, overrides), outcome, most, sentences)
 
 
-def finish_simulated(schedule, outcome=lambda task: {}, most=None, sentences=HELD_OUT):
+def finish_simulated(queue, outcome=lambda task: {}, most=None, sentences=HELD_OUT):
     """`outcome` gives the arguments of each simulated trial, or None for one that diverges."""
 
     def pretend(task):
         record, outputs = TrialRecord(task=task, status="diverged", error="NaN"), None
         if (arguments := outcome(task)) is not None:
-            world = World(0, sentences, further_sets=schedule.plan.study.corpus.tests)
+            world = World(0, sentences, further_sets=queue.plan.study.corpus.tests)
             record, outputs = world.full_trial(task, **arguments)
-        schedule.store.trials.commit(record, outputs)
+        queue.store.trials.commit(record, outputs)
         return record
 
-    return finish(schedule, pretend, most)
+    return finish(queue, pretend, most)
 
 
 def markdown_report(cli, name="tiny"):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from study.analysis.columns import SCHEMAS
+from study.analysis.tables.columns import SCHEMAS
 from study.cli import main
 from study.spec.schema import SECTIONS
 from study.spec.settings import OWN_CODE, SETTABLE, SETTINGS, show_value

@@ -3,14 +3,14 @@
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from study.analysis.comparisons import Comparison, Comparisons, Effect
-from study.analysis.left_out import left_out
+from study.analysis.advice.left_out import left_out
+from study.analysis.advice.warnings import about_config, about_settling, about_study
+from study.analysis.comparing.comparisons import Comparison, Comparisons, Effect
 from study.analysis.picking import NothingToPick, Pick
 from study.analysis.requirements import Requirements
 from study.analysis.results import Config, Results
-from study.analysis.statistics import Verdict
-from study.analysis.warnings import about_config, about_settling, about_study
 from study.spec.settings import show_value
+from study.stats.verdicts import Verdict
 from study.store.records import PickRequest
 from study.store.store import Store
 

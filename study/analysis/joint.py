@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
-from study.analysis.comparisons import Comparison
+from study.analysis.comparing.comparisons import Comparison
+from study.analysis.comparing.judging import Judge
+from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
-from study.analysis.judging import Judge
 from study.analysis.results import Results
-from study.analysis.samples import Scope
-from study.analysis.statistics import Verdict
-from study.designs.base import all_pairs
+from study.planning.designs.base import all_pairs
+from study.stats.verdicts import Verdict
 
 
 class SharedChange(NamedTuple):

@@ -5,12 +5,12 @@ from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 
-from study.analysis.comparisons import Comparisons
+from study.analysis.comparing.comparisons import Comparisons
 from study.analysis.requirements import Requirements
 from study.analysis.results import Config, Results
-from study.analysis.statistics import Verdict
 from study.errors import StudyError
 from study.spec.measures import deciding_metric, higher_is_better
+from study.stats.verdicts import Verdict
 from study.store.records import TrialRecord
 
 FINALISTS = 4

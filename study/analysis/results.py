@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any, Self
 
-from study.designs import design_of
+from study.planning.designs import design_of
 from study.spec.measures import higher_is_better
 from study.store.datasets import Dataset
 from study.store.records import Role, StudyRecord, TrialRecord

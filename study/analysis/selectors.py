@@ -1,9 +1,9 @@
 """Naming a config on the command line."""
 
-from study.analysis.comparisons import Comparisons
+from study.analysis.comparing.comparisons import Comparisons
 from study.analysis.results import Config, System
-from study.designs.base import Side
 from study.errors import InputError
+from study.planning.designs.base import Side
 from study.spec.settings import parse_value
 
 

@@ -6,10 +6,10 @@ from collections.abc import Collection
 
 import click
 
-from study.analysis.cleaning import Group, group_files
 from study.commands import Outcome
+from study.planning.cleaning import Group, group_files
 from study.render.document import Cell, Table
-from study.render.terminal import show_table
+from study.render.formats.terminal import show_table
 from study.store.files import Entry
 from study.store.store import Store
 from study.wording import show_size

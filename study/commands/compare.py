@@ -1,14 +1,14 @@
 """`study compare`"""
 
-from study.analysis.comparisons import Comparisons
+from study.analysis.comparing.comparisons import Comparisons
+from study.analysis.comparing.samples import Scope, is_on_any_set
 from study.analysis.results import Baseline, Config, Results, System
-from study.analysis.samples import Scope, is_on_any_set
 from study.analysis.selectors import select_system
-from study.analysis.tables import comparison_row
+from study.analysis.tables.rows import comparison_row
 from study.commands import Outcome
 from study.data.corpus import check_poolable
 from study.errors import InputError, suggest
-from study.render.numbers import scope_name, show_interval
+from study.render.sections.numbers import scope_name, show_interval
 from study.spec.measures import PERPLEXITY_REFUSAL, check_rankable, show_measure
 from study.store.store import Store
 from study.wording import counted

@@ -8,10 +8,10 @@ from study.analysis.picking import best_trial
 from study.analysis.selectors import select
 from study.commands import FORMATS, Outcome, check_choice
 from study.errors import InputError
+from study.execution.in_process import with_weights
 from study.production import export as exporting
 from study.production.model_card import describe_check
 from study.store.store import Store
-from study.trial.in_process import with_weights
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from study.analysis.findings import Findings
 from study.analysis.results import Results
 from study.commands import RUNTIME_NAMES, Outcome, check_choice
 from study.errors import InputError, StudyError
-from study.render.summary import explain_divergence, explain_pick
+from study.render.sections.summary import explain_divergence, explain_pick
 from study.spec.measures import check_may_choose, measure_title
 from study.spec.settings import resolve
 from study.store.records import PickRequest
@@ -52,7 +52,7 @@ def pick(
     store.save_pick(name, request)
     interrupted, problem = False, None
     if confirm and findings.pick:
-        from study.sweep.confirmation import confirm_finalists
+        from study.execution.confirmation import confirm_finalists
 
         finalists = [config.config_id for config in findings.pick.finalists]
         interrupted, problem = confirm_finalists(store, name, finalists, confirm, address)

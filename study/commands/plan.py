@@ -6,15 +6,15 @@ from statistics import median
 from study.commands import Outcome
 from study.data.corpus import Corpus, read_corpus
 from study.data.languages import word_count
-from study.designs import design_of, read_study
-from study.designs.plan import Plan
+from study.execution import memory
+from study.planning.designs import design_of, read_study
+from study.planning.plan import Plan
+from study.planning.planner import plan_study
 from study.render.document import Cell, Table
-from study.render.terminal import show_table
+from study.render.formats.terminal import show_table
 from study.spec.sizes import training_bytes
 from study.spec.study_file import StudySource
 from study.store.store import Store
-from study.sweep import memory
-from study.sweep.planning import plan_study
 from study.tracking.sender import require_trackers
 from study.wording import counted, show_duration
 
@@ -34,16 +34,16 @@ def plan(given: StudySource, overrides: Sequence[str], location: str, measure: b
         lines.append(f"With `settle`, at least {left:,} and at most {left + to_settle:,}.")
     if largest := memory.largest_to_train(planned):
         lines.append(f"{memory.describe(largest)}.")
-        room, resources = memory.room_here(file.spec.resources), file.spec.resources
+        room, resources = memory.capacity_here(file.spec.resources), file.spec.resources
         if training_bytes(largest) > room.size and memory.is_meant_for_elsewhere(resources):
             lines[-1] += " That is more than this machine has, so the time is not estimated."
             measure = False
         else:
             advice = ". If the study is for a cluster, plan it on a worker, or set resources.gpus"
-            memory.require_room(largest, room, advice)
+            memory.require_capacity(largest, room, advice)
     seconds = most_seconds = None if left else 0.0
     if left and measure:
-        from study.sweep.estimate import estimate
+        from study.planning.estimate import estimate
 
         cost = estimate(planned, store.trials, to_settle)
         seconds, most_seconds = cost.seconds, cost.most_seconds

@@ -5,15 +5,15 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from study.analysis.advice.next_step import next_step
 from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
-from study.analysis.next_step import next_step
 from study.commands import Outcome
 from study.render.folder import write_report
-from study.render.rankings import leaderboard_notes, leaderboard_table
-from study.render.summary import explain_divergence, explain_pick
-from study.render.terminal import show_table
-from study.render.verdicts import verdicts_in_brief
+from study.render.formats.terminal import show_table
+from study.render.sections.rankings import leaderboard_notes, leaderboard_table
+from study.render.sections.summary import explain_divergence, explain_pick
+from study.render.sections.verdicts import verdicts_in_brief
 from study.store.store import Store
 
 log = logging.getLogger(__name__)

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from study.commands import Outcome
 from study.data.corpus import read_corpus
-from study.designs import read_study
 from study.errors import StudyError
+from study.execution.driver import drive
+from study.planning.designs import read_study
+from study.planning.planner import plan_study
+from study.planning.queue import TrialQueue
+from study.planning.user_code import score_baselines
 from study.spec.study_file import StudySource
-from study.store.claims import Claim
+from study.store.leases import Lease
 from study.store.store import Store
-from study.sweep.driver import drive
-from study.sweep.planning import plan_study
-from study.sweep.schedule import Schedule
-from study.sweep.user_code import score_baselines
 from study.tracking.sender import Tracking
 
 
@@ -23,21 +23,21 @@ def run(
     file = read_study(given, overrides)
     corpus, name = read_corpus(file), file.spec.name
     store = Store(location, create=True)
-    with Claim(store.files, name) as claim:
+    with Lease(store.files, name) as lease:
         planner = plan_study(file, corpus, store, repair=True)
         with Tracking(planner.plan.study, file.folder) as tracking:
-            schedule = Schedule(planner, store, tracking)
-            schedule.plan.dataset.save()
-            score_baselines(corpus, schedule.plan)
-            interrupted = drive(schedule, claim, address)
+            queue = TrialQueue(planner, store, tracking)
+            queue.plan.dataset.save()
+            score_baselines(corpus, queue.plan)
+            interrupted = drive(queue, lease, address)
     from study.commands.report import report
 
     try:
         reported = report([name], location, reports)
     except StudyError as error:  # the reason that the study stopped is the one to hear first
-        raise StudyError(" ".join(filter(None, [schedule.stop_reason, str(error)]))) from None
-    counts = schedule.counts()
-    problem = schedule.stop_reason
+        raise StudyError(" ".join(filter(None, [queue.stop_reason, str(error)]))) from None
+    counts = queue.counts()
+    problem = queue.stop_reason
     if interrupted:
         problem = "Stopped. Run the same command to go on."
     elif counts["failed"] and not problem:

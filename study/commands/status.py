@@ -5,10 +5,10 @@ from typing import get_args
 
 from study.analysis.findings import Findings
 from study.commands import Outcome
-from study.render.running import running_table
-from study.render.terminal import show_table
+from study.render.formats.terminal import show_table
+from study.render.sections.running import running_table
 from study.spec.measures import measure_title, show_measure
-from study.store.claims import live_holder
+from study.store.leases import live_holder
 from study.store.records import Status, seconds_spent
 from study.store.store import Store
 from study.wording import show_duration

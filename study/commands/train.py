@@ -4,18 +4,18 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from study.analysis.tables import trial_row
-from study.analysis.warnings import about_fp16, about_output
+from study.analysis.advice.warnings import about_fp16, about_output
+from study.analysis.tables.rows import trial_row
 from study.commands import Outcome
 from study.data.corpus import read_corpus
-from study.designs import read_study
+from study.execution.in_process import run_trial
+from study.execution.memory import capacity_here, largest_to_train, require_capacity
+from study.planning.designs import read_study
+from study.planning.planner import empty_plan
 from study.spec.measures import measure_title, show_measure
 from study.store.records import Arm
 from study.store.store import Store
-from study.sweep.memory import largest_to_train, require_room, room_here
-from study.sweep.planning import empty_plan
 from study.tracking.sender import Tracking
-from study.trial.in_process import run_trial
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def train(path: Path, overrides: Sequence[str], location: str) -> Outcome:
     plan.dataset.save()
     for inherited in plan.inherited:
         store.trials.commit(inherited)
-    require_room(largest_to_train(plan), room_here(spec.resources))
+    require_capacity(largest_to_train(plan), capacity_here(spec.resources))
     with Tracking(plan.study, file.folder) as tracking:
         record = plan.results.get(task.trial_id) or run_trial(
             task, spec, plan.dataset, store.trials, tracking.on_progress

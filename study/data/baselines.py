@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from study.data.formats import read_sides
 from study.data.pairs import Pairs
+from study.data.readers.formats import read_sides
 from study.errors import InputError
 from study.spec.study_file import StudyFile
 from study.textfiles import tidy

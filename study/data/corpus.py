@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 
-from study.data import multi30k, silver, splits, toy
-from study.data.aligned_words import to_our_words
+from study.data import splits
 from study.data.baselines import Run, read_baselines
+from study.data.builtin import multi30k, toy
 from study.data.info import CorpusInfo
 from study.data.inspection import inspect
 from study.data.languages import bleu_tokenizer_for
-from study.data.links import Links, read_links
+from study.data.links import silver
+from study.data.links.aligned_words import to_our_words
+from study.data.links.files import Links, read_links
 from study.data.pairs import Pairs, text_digest
-from study.data.reading import read_as_written, read_pairs
+from study.data.readers.reading import read_as_written, read_pairs
 from study.data.warnings import data_warnings
 from study.errors import InputError
 from study.spec.schema import AlignmentSpec, DataSpec

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import entr
 
-from study.data.links import Link, Links
+from study.data.links.files import Link, Links
 from study.metrics import aggregate
 
 Weights = NDArray[np.float32]

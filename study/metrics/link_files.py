@@ -4,7 +4,7 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from study.data.links import Reading, read_links
+from study.data.links.files import Reading, read_links
 from study.data.pairs import Pairs
 from study.metrics.alignment import LinkScores, score_links
 

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from study.analysis.comparing.samples import jackknife
 from study.analysis.results import Results
-from study.analysis.samples import jackknife
 from study.data.pairs import Pairs
 from study.errors import StudyError
 from study.metrics import aggregate

@@ -13,7 +13,7 @@ from study.errors import InputError
 from study.production.folder import write_folder
 from study.production.manifest import WEIGHTS, Manifest
 from study.production.model_card import model_card
-from study.render.text_formats import markdown
+from study.render.formats.text import markdown
 from study.spec.settings import SETTABLE
 from study.store.records import TrialRecord
 from study.user_code import sources_for

@@ -5,10 +5,10 @@ import logging
 from study.analysis.picking import FINALISTS, best_trial
 from study.analysis.requirements import Requirements
 from study.analysis.results import Results
+from study.execution.in_process import with_weights
 from study.production.conversion import converted, latency_ms
 from study.production.runtimes import RUNTIMES, served_from
 from study.store.records import PickRequest
-from study.trial.in_process import with_weights
 
 log = logging.getLogger(__name__)
 

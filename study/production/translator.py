@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from itertools import tee
 from pathlib import Path
 
-from study.data.aligned_words import to_aligners_words
+from study.data.links.aligned_words import to_aligners_words
 from study.data.pairs import Pairs
 from study.data.tokens import MOST_TOKENS
 from study.data.vocabulary import Vocabulary, vocabulary_class

@@ -4,12 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from study.analysis import views
 from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
 from study.analysis.results import Config, Results
-from study.analysis.sentences import differing_most
-from study.render import rankings, verdicts
+from study.analysis.views import selections
+from study.analysis.views.sentences import differing_most
 from study.render.document import (
     AttentionMaps,
     Block,
@@ -21,10 +20,11 @@ from study.render.document import (
     Paragraph,
     Table,
 )
-from study.render.figures import figures
-from study.render.methods import describe_languages, describe_settings, methods
-from study.render.numbers import count_cell, measure_cell
-from study.render.summary import summary
+from study.render.figures.charts import figures
+from study.render.sections import rankings, verdicts
+from study.render.sections.methods import describe_languages, describe_settings, methods
+from study.render.sections.numbers import count_cell, measure_cell
+from study.render.sections.summary import summary
 from study.store.records import seconds_spent
 from study.wording import counted, show_duration, some_of
 
@@ -37,7 +37,7 @@ def study_report(findings: Findings) -> Document:
         blocks += [*rankings.pareto_front(results), *rankings.leaderboard(findings)]
     blocks += [*verdicts.verdicts(findings), *rankings.search_importance(results)]
     if findings.ranking:
-        featured = views.featured(results, findings.pick.config if findings.pick else None)
+        featured = selections.featured(results, findings.pick.config if findings.pick else None)
         blocks += [Heading("Figures"), *figures(findings, featured), *rankings.alignment(results)]
         blocks += [*_maps(results, featured), *_examples(results)]
     blocks += [*_unfinished(results), *methods(findings), *_setup(results)]

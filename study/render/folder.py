@@ -5,15 +5,15 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from study.analysis.columns import SCHEMAS, schema_of
 from study.analysis.joint import JointFindings
-from study.analysis.tables import comparison_row, from_rows, table_parts
+from study.analysis.tables.columns import SCHEMAS, schema_of
+from study.analysis.tables.rows import comparison_row, from_rows, table_parts
 from study.errors import StudyError
 from study.render.contents import joint_report, study_report
 from study.render.document import Document, Figure, Paragraph, Table
-from study.render.html import html
-from study.render.latex import latex_paragraph, latex_table
-from study.render.text_formats import comma_separated, markdown
+from study.render.formats.html import html
+from study.render.formats.latex import latex_paragraph, latex_table
+from study.render.formats.text import comma_separated, markdown
 
 _MANIFEST = ".written"
 

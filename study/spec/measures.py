@@ -8,7 +8,7 @@ from study.errors import InputError, suggest
 
 HIGHER, LOWER, NEITHER = 1, -1, 0
 PERPLEXITY_REFUSAL = "perplexity cannot be compared between vocabularies. Use valid_bleu."
-READ_OUTS = ("aer", "aer_shifted", "aer_posterior")
+ALIGNMENT_METHODS = ("aer", "aer_shifted", "aer_posterior")
 
 
 class Measure(NamedTuple):
@@ -29,7 +29,7 @@ MEASURES = {
     "aer_posterior": Measure("AER of attention times the word's likelihood.", LOWER),
     **{
         f"{read_out}_{part}": Measure(f"The {part} of the links behind {read_out}.", HIGHER)
-        for read_out in READ_OUTS
+        for read_out in ALIGNMENT_METHODS
         for part in ("precision", "recall")
     },
     "aer_diagonal": Measure("AER of a plain diagonal: the floor to beat."),

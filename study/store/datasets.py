@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from study.data import silver
 from study.data.baselines import Run
 from study.data.corpus import Corpus
 from study.data.info import CorpusInfo
-from study.data.links import Links
+from study.data.links import silver
+from study.data.links.files import Links
 from study.data.pairs import Pairs, text_digest
 from study.data.tokens import LENGTH_RATIO, Sentences, TokenPairs
 from study.data.vocabulary import Vocabulary, learn_vocabulary, meets_reserved, vocabulary_class

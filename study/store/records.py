@@ -28,7 +28,7 @@ class CurvePoint(BaseModel):
     is_averaged: bool = False  # of the mean of the weights since the last point
 
 
-class Training(BaseModel):
+class TrainingRecord(BaseModel):
     """The history of one set of weights."""
 
     curve: list[CurvePoint] = []
@@ -96,7 +96,7 @@ class TrialRecord(BaseModel):
     status: Status
     error: str | None = None
     is_infrastructure_failure: bool = False  # of workers or GPUs, which a search does not score
-    training: Training = Training()
+    training: TrainingRecord = TrainingRecord()
     metrics: dict[str, float] = {}
     set_scores: dict[str, dict[str, float]] = {}  # BLEU and chrF on each further test set
     details: dict[str, str] = {}  # signatures, versions and the latency's device

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
-from study.store.records import Task, Training, TrialRecord
+from study.store.records import Task, TrainingRecord, TrialRecord
 
 Points = dict[tuple[str, int], float]  # by name and step
 _CURVES = ("epoch", "loss", "valid_perplexity", "valid_greedy_bleu")
@@ -26,7 +26,7 @@ class Run:
         return self.curves | {(f"final/{n}", self.last_step): v for n, v in self.scores.items()}
 
 
-def curves_of(training: Training) -> Points:
+def curves_of(training: TrainingRecord) -> Points:
     values = ((name, point) for point in training.curve for name in _CURVES)
     return {(n, p.step): getattr(p, n) for n, p in values if getattr(p, n) is not None}
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from study.designs import design_of
 from study.errors import InputError
+from study.planning.designs import design_of
 from study.spec.schema import StudySpec
-from study.store.records import Running, StudyRecord, Task, Training, TrialRecord
+from study.store.records import Running, StudyRecord, Task, TrainingRecord, TrialRecord
 from study.tracking.runs import Run, Tracker, curves_of, scores_of
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class Tracking:
         for sender in self._senders:
             sender.close()
 
-    def on_progress(self, task: Task, running: Running, training: Training) -> None:
+    def on_progress(self, task: Task, running: Running, training: TrainingRecord) -> None:
         if self._senders:
             curves = curves_of(training)
             if running.loss is not None:

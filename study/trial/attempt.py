@@ -11,11 +11,11 @@ from study.nmt import devices, tensors
 from study.nmt.models.build import allow, load_model
 from study.store.datasets import TrialData
 from study.store.files import StoreError
-from study.store.records import Running, Status, Task, Training, TrialRecord
+from study.store.records import Running, Status, Task, TrainingRecord, TrialRecord
 from study.store.trials import Trials
 from study.store.user_scores import UserScores
 from study.trial.evaluation import Evaluation
-from study.trial.fitting import Diverged, Fitting
+from study.trial.training_loop import Diverged, TrainingLoop
 
 _SLICE_SECONDS = 3.0
 _MEMORY_ADVICE = (
@@ -31,7 +31,7 @@ class DeviceFault(StudyError):
 @dataclass(frozen=True)
 class Progress:
     running: Running
-    training: Training
+    training: TrainingRecord
     record: TrialRecord | None = None  # once it is committed
 
     @property
@@ -61,9 +61,9 @@ class Attempt:
         self._data = replace(data, length_ratio=task.length_ratio)
         self._checkpoint_seconds, self._device_note = checkpoint_seconds, device_note
         self._cuda_graphs = cuda_graphs
-        self._fitting: Fitting | None = None
+        self._loop: TrainingLoop | None = None
         self._evaluation: Callable[[], Progress] | None = None  # a step of its own, as it is long
-        self._training = Training(bleu_tokenizer=data.bleu_tokenizer, fp16_rnns=False)
+        self._training = TrainingRecord(bleu_tokenizer=data.bleu_tokenizer, fp16_rnns=False)
         self._checkpointed, self._missed_checkpoint = time.monotonic(), False
         self._warnings: list[str] = []
         allow(task.sources)
@@ -97,15 +97,15 @@ class Attempt:
                 user_code.describe(error) or f"{type(error).__name__}: {str(error)[:1000]}",
             )
             cause = f"{_MEMORY_ADVICE} ({cause})" if devices.is_out_of_memory(error) else cause
-        self._fitting = None
+        self._loop = None
         devices.release_memory(thoroughly=True)
         record = TrialRecord(task=self._task, status=status, error=cause, training=self._training)
         self._trials.commit(record)
         return Progress(_TRAINED, self._training, record)
 
     def save_checkpoint(self) -> None:
-        if self._fitting:
-            step, content = self._fitting.trainer.step, self._fitting.checkpoint()
+        if self._loop:
+            step, content = self._loop.trainer.step, self._loop.checkpoint()
             self._trials.save_checkpoint(self._task.weights_id, step, content)
 
     def take_warnings(self) -> list[str]:
@@ -117,7 +117,7 @@ class Attempt:
         task, started = self._task, time.perf_counter()
         if self._evaluation:
             return self._evaluation()
-        if self._fitting is None:
+        if self._loop is None:
             self._training.device = devices.describe(self._device) + self._device_note
             # A worker that was presumed dead may have finished after all.
             if (record := self._trials.find(task.trial_id)) and record.status == "completed":
@@ -126,30 +126,30 @@ class Attempt:
             if stored := self._trials.find_weights(task.weights_id):
                 self._evaluation = partial(self._evaluate, *stored, reused=True)
                 return Progress(_TRAINED, self._training)
-            self._fitting = self._start_fitting()
+            self._loop = self._start_loop()
         try:
-            if self._fitting.share_done < 1:
-                self._fitting.advance(min(_SLICE_SECONDS, self._checkpoint_seconds))
+            if self._loop.share_done < 1:
+                self._loop.advance(min(_SLICE_SECONDS, self._checkpoint_seconds))
         finally:
             self._training.seconds += time.perf_counter() - started
-        if task.state_id and self._fitting.trainer.step == self._fitting.decay_start:
-            self._keep_state(task.state_id, self._fitting)
-        if self._fitting.share_done < 1:
+        if task.state_id and self._loop.trainer.step == self._loop.decay_start:
+            self._keep_state(task.state_id, self._loop)
+        if self._loop.share_done < 1:
             if time.monotonic() - self._checkpointed >= self._checkpoint_seconds:
                 self._save_periodic_checkpoint()
-            return Progress(self._fitting.running, self._training)
-        weights = tensors.to_bytes(self._fitting.best_weights, self._training.model_dump_json())
+            return Progress(self._loop.running, self._training)
+        weights = tensors.to_bytes(self._loop.best_weights, self._training.model_dump_json())
         path = self._trials.save_weights(task.weights_id, weights)
-        running = self._fitting.running
-        self._fitting, self._evaluation = None, partial(self._evaluate, path, weights, reused=False)
+        running = self._loop.running
+        self._loop, self._evaluation = None, partial(self._evaluate, path, weights, reused=False)
         return Progress(running, self._training)
 
-    def _start_fitting(self) -> Fitting:
+    def _start_loop(self) -> TrainingLoop:
         task, tokenizer = self._task, self._data.bleu_tokenizer
-        fitting = Fitting(task.settings, task.seed, self._data, self._device, self._cuda_graphs)
-        if checkpoint := self._trials.find_checkpoint(task.weights_id) or self._kept_state(fitting):
-            fitting.restore(checkpoint)
-        training = fitting.training.scored_with(tokenizer, assumed=tokenizer)
+        loop = TrainingLoop(task.settings, task.seed, self._data, self._device, self._cuda_graphs)
+        if checkpoint := self._trials.find_checkpoint(task.weights_id) or self._kept_state(loop):
+            loop.restore(checkpoint)
+        training = loop.training.scored_with(tokenizer, assumed=tokenizer)
         training.fp16_rnns = training.ran_rnns_in_fp16(task)  # while it has the earlier device
         training.device = self._training.device
         if training.fp16_rnns:
@@ -158,21 +158,21 @@ class Attempt:
                 "nmt-study ran in fp16, not bf16, so its scores may be wrong. To train it from the "
                 f"start, stop, remove checkpoints/{task.weights_id} from the store, and run again."
             )
-        self._training = fitting.training = training
-        return fitting
+        self._training = loop.training = training
+        return loop
 
-    def _kept_state(self, fitting: Fitting) -> bytes | None:
+    def _kept_state(self, loop: TrainingLoop) -> bytes | None:
         """The latest that a shorter training has left on this one's way."""
         if state_id := self._task.state_id:
             for step in self._trials.kept_steps(state_id):
-                state = step <= fitting.decay_start and self._trials.find_state(state_id, step)
-                if state and fitting.can_go_on_from(state, step):
+                state = step <= loop.decay_start and self._trials.find_state(state_id, step)
+                if state and loop.can_go_on_from(state, step):
                     return state
         return None
 
-    def _keep_state(self, state_id: str, fitting: Fitting) -> None:
+    def _keep_state(self, state_id: str, loop: TrainingLoop) -> None:
         try:
-            self._trials.keep_state(state_id, fitting.decay_start, fitting.checkpoint())
+            self._trials.keep_state(state_id, loop.decay_start, loop.checkpoint())
         except StoreError as error:
             self._warnings.append(
                 f"Trial {self._task.trial_id} could not keep its state, so a longer training "
@@ -195,7 +195,7 @@ class Attempt:
     def _evaluate(self, path: str, content: bytes, reused: bool) -> Progress:
         started, self._evaluation = time.perf_counter(), None
         weights, note = tensors.from_bytes(content)
-        training = Training.model_validate_json(note)
+        training = TrainingRecord.model_validate_json(note)
         if training.bleu_tokenizer:  # else the store works it out, as it loads the record
             training = training.scored_with(self._data.bleu_tokenizer, training.bleu_tokenizer)
         self._training = training

@@ -4,7 +4,7 @@ from importlib.metadata import PackageNotFoundError, version
 
 import numpy as np
 
-from study.data.links import Links
+from study.data.links.files import Links
 from study.data.pairs import Pairs
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import vocabulary_class
@@ -14,7 +14,7 @@ from study.nmt import devices
 from study.nmt.decoding.forced import attention_weights, negative_log_likelihoods
 from study.nmt.decoding.translation import Search, translate
 from study.nmt.models.interface import Model
-from study.spec.measures import READ_OUTS
+from study.spec.measures import ALIGNMENT_METHODS
 from study.store.datasets import TrialData
 from study.store.outputs import Outputs
 from study.trial.latency import latency_ms
@@ -71,7 +71,7 @@ class Evaluation:
 
     def _align(self, pairs: Pairs, links: list[Links]) -> None:
         weights = [*weights_between_words(self._model, self._vocabulary, pairs)]
-        for name in READ_OUTS:
+        for name in ALIGNMENT_METHODS:
             predicted = [alignment.best_links(views[name]) for views in weights]
             scores = alignment.score_links(predicted, links)
             self.metrics[name] = scores.aer

@@ -14,8 +14,8 @@ from study.nmt.training.trainer import Trainer
 from study.spec.settings import Settings
 from study.store.datasets import TrialData
 from study.trial import latency
-from study.trial.fitting import GREEDY_SENTENCES
 from study.trial.links import weights_between_words
+from study.trial.training_loop import GREEDY_SENTENCES
 
 _SAMPLE = 96
 # The longest hypothesis in a beam, which sets the time, tends to outrun the reference.

@@ -1,13 +1,13 @@
 import pytest
-from helpers import finish, results_of, schedule_for
-from simulation import World
+from helpers import finish, queue_for, results_of
 
+from benchmarks.statistics.simulation import World
 from study.store.records import TrialRecord
 
 
 def study_with(path, scores, spread=0.1):
     """`scores` gives validation BLEU, test BLEU and latency for each number of layers."""
-    schedule = schedule_for(path)
+    queue = queue_for(path)
 
     def pretend(task):
         if (wanted := scores[task.values["layers"]]) is None or wanted[3:] == (task.seed,):
@@ -19,10 +19,10 @@ def study_with(path, scores, spread=0.1):
                 statistics = outputs.statistics[f"{split}_bleu"]
                 score = record.metrics[f"{split}_bleu"] = score + spread * (task.seed % 3 - 1)
                 statistics[:, 2:6] = statistics[:, 6:] * score / 100
-        schedule.store.trials.commit(record, outputs)
+        queue.store.trials.commit(record, outputs)
         return record
 
-    finish(schedule, pretend)
+    finish(queue, pretend)
     return {config.values["layers"]: key for key, config in results_of(path).configs.items()}
 
 
@@ -68,18 +68,18 @@ def test_fresh_seeds_can_overturn_the_sweep(cli, tiny, monkeypatch):
     ids = study_with(path, {1: (10, 9, 5), 2: (30, 9, 5), 3: (29.9, 9, 5)})
     confirmed = []
 
-    def drive(schedule, claim, address):
+    def drive(queue, claim, address):
         def pretend(task):
             record, outputs = World(0, 20).full_trial(task, gain=40 * (task.values["layers"] - 2.5))
-            schedule.store.trials.commit(record, outputs)
+            queue.store.trials.commit(record, outputs)
             return record
 
-        confirmed.extend(finish(schedule, pretend))
+        confirmed.extend(finish(queue, pretend))
 
-    monkeypatch.setattr("study.sweep.confirmation.drive", drive)
+    monkeypatch.setattr("study.execution.confirmation.drive", drive)
     found = cli("pick", "tiny", "--confirm", "2", "--json").json
     assert (found["config_id"], found["seeds"]) == (ids[3], [1001, 1002])
     assert [task.config_id for task in confirmed] == [ids[2], ids[3]] * 2
-    schedule_for(path)
+    queue_for(path)
     assert cli("pick", "tiny", "--json").json == found
     assert results_of(path).contenders[0].config_id == ids[2]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import finish, markdown_report, schedule_for, simulate, write_lines
+from helpers import finish, markdown_report, queue_for, simulate, write_lines
 from playwright.sync_api import sync_playwright
 
 import study
@@ -170,10 +170,10 @@ def test_a_winner_on_the_edge_is_flagged_and_old_figures_go(cli, tiny, ladder):
 
 @pytest.mark.figures
 def test_a_study_where_every_trial_failed(cli, tiny):
-    schedule = schedule_for(tiny())
+    queue = queue_for(tiny())
     finish(
-        schedule,
-        lambda t: schedule.store.trials.commit(TrialRecord(task=t, status="failed", error="<b>no")),
+        queue,
+        lambda t: queue.store.trials.commit(TrialRecord(task=t, status="failed", error="<b>no")),
     )
     html = Path(cli("report", "tiny", "--json").json["report"]).read_text()
     assert "There is no answer" in html

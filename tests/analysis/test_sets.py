@@ -23,7 +23,7 @@ from helpers import (
 
 from study.cli import main
 from study.data.corpus import read_corpus
-from study.designs import read_study
+from study.planning.designs import read_study
 
 SETS = (
     "alignments: gold, tests: {extra: extra, news: {source: news.xx, target: [news.1, news.2]}}}\n"

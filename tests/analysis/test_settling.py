@@ -5,11 +5,11 @@ from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import lengthened, markdown_report, one_line, results_of, schedule_for, simulate
+from helpers import lengthened, markdown_report, one_line, queue_for, results_of, simulate
 
-from study.analysis.comparisons import Comparisons
-from study.analysis.settling import looks
-from study.designs import read_study
+from study.analysis.comparing.comparisons import Comparisons
+from study.analysis.comparing.settling import looks
+from study.planning.designs import read_study
 
 ABLATION = "design: ablation\nspace: {layers: [2, 3, 4]}\nsettle: {margin: 1.5, max_seeds: 12}\n"
 GAINS = {1: 0, 2: -9, 3: 0, 4: 1.5}
@@ -131,9 +131,9 @@ def test_the_plan_gives_the_least_and_the_most(cli, tiny):
 )
 def test_each_design_is_settled(cli, tiny, text):
     path = tiny(f"{text}\nsettle: {{margin: 2, max_seeds: 18}}")
-    schedule = schedule_for(path)
-    planned = len(schedule.plan.tasks) + schedule.plan.study.trials_to_come
-    most = planned + schedule.planner.most_trials_to_settle()
+    queue = queue_for(path)
+    planned = len(queue.plan.tasks) + queue.plan.study.trials_to_come
+    most = planned + queue.planner.most_trials_to_settle()
     assert planned < len(run(path)) <= most
     comparisons = Comparisons(results_of(path))
     results = [each.result for each in (*comparisons.planned, *comparisons.effects)]

@@ -3,16 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-import verdicts
 from helpers import results_of, simulate
 from scipy import stats
-from simulation import World
 
-from study.analysis.comparisons import Comparisons
-from study.analysis.samples import Sample, jackknife
-from study.analysis.seed_noise import SeedNoise
-from study.analysis.statistics import judge
+from benchmarks.statistics import verdicts
+from benchmarks.statistics.simulation import World
+from study.analysis.comparing.comparisons import Comparisons
+from study.analysis.comparing.samples import Sample, jackknife
 from study.metrics import aggregate
+from study.stats.seed_noise import SeedNoise
+from study.stats.verdicts import judge
 from study.store.records import Task
 
 

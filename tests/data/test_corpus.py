@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 from helpers import generated, write_lines
 
-from study.data import multi30k
+from study.data.builtin import multi30k
 from study.data.corpus import read_corpus
 from study.data.vocabulary import learn_vocabulary
 from study.errors import StudyError

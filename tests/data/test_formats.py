@@ -7,9 +7,9 @@ import openpyxl
 import pytest
 from helpers import write_lines
 
-from study.data.aligned_words import to_aligners_words, to_our_words
-from study.data.links import Links
-from study.data.reading import read_as_written
+from study.data.links.aligned_words import to_aligners_words, to_our_words
+from study.data.links.files import Links
+from study.data.readers.reading import read_as_written
 from study.errors import InputError
 from study.spec.schema import DataSpec
 

@@ -15,7 +15,7 @@ from helpers import write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
-from study.data.reading import read_pairs
+from study.data.readers.reading import read_pairs
 from study.spec.schema import DataSpec
 from study.textfiles import tidy
 

@@ -4,7 +4,7 @@ from helpers import generated, write_lines
 from hypothesis import given
 from hypothesis import strategies as st
 
-from study.data.links import Links, Reading, read_links
+from study.data.links.files import Links, Reading, read_links
 from study.metrics import alignment
 
 

@@ -156,7 +156,7 @@ def test_nothing_for_one_machine_needs_ray(tiny):
 def test_the_gpu_benchmark_runs_on_the_cpu():
     options = "--device cpu --models default --trials 1 --seconds 0 --batches 1"
     printed = subprocess.check_output(
-        [sys.executable, "benchmarks/gpu.py", *options.split()], cwd=ROOT
+        [sys.executable, "benchmarks/speed/gpu.py", *options.split()], cwd=ROOT
     )
     rows = [line.split(" | ") for line in printed.decode().splitlines()[-2:]]
     assert [row[1] for row in rows] == ["eager", "fixed shapes"]

@@ -19,7 +19,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from study.nmt.decoding.beam import beam_search
-from study.nmt.decoding.forced import _read_out, teacher_force
+from study.nmt.decoding.forced import _alignment_weights, teacher_force
 from study.nmt.training.objective import Reinforce
 from study.nmt.training.trainer import Trainer
 
@@ -68,7 +68,7 @@ def test_decoding_makes_no_tensor_on_the_default_device(values):
     expected = beam_search(*arguments)
     with torch.device("meta"):
         assert beam_search(*arguments) == expected
-        assert not model.has_attention or _read_out(model, batch)[2].is_cpu
+        assert not model.has_attention or _alignment_weights(model, batch)[2].is_cpu
 
 
 @every_architecture

@@ -5,7 +5,7 @@ from architectures import AWKWARD, batch_of, every_architecture, force, random_m
 from equations import equations_of
 
 from study.data.vocabulary import END
-from study.nmt.decoding.forced import read_outs
+from study.nmt.decoding.forced import alignment_weights
 from study.nmt.kernels.scope import fast_kernels
 from study.nmt.models import scores
 from study.nmt.models.build import new_model
@@ -62,7 +62,7 @@ def test_the_three_read_outs(values):
         assert values["attention"] == "none"
         return
     shift = 2 if values.get("decoder") == "bahdanau" else 1
-    for row, views in enumerate(read_outs(model, pairs)):
+    for row, views in enumerate(alignment_weights(model, pairs)):
         batch = batch_of(pairs, [row])
         target = batch.target_BT[0].tolist()
         previous = [*batch.previous_BT[0].tolist(), END, END]

@@ -3,8 +3,8 @@
 import pytest
 import torch
 from architectures import every_architecture
-from launches import CLUSTER
 
+from benchmarks.speed.launches import CLUSTER
 from study.nmt import devices
 from study.nmt.checks import speed, updates
 from study.nmt.checks.cases import MODELS

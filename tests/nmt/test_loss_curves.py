@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from study.data import toy
+from study.data.builtin import toy
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import learn_vocabulary
 from study.nmt.training.trainer import Trainer

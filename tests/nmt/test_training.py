@@ -5,7 +5,7 @@ from architectures import ENCODERS, every_architecture, random_pairs
 
 from study.data.tokens import TokenPairs
 from study.nmt import tensors
-from study.nmt.decoding.forced import negative_log_likelihoods, read_outs
+from study.nmt.decoding.forced import alignment_weights, negative_log_likelihoods
 from study.nmt.training.order import TrainingOrder
 from study.nmt.training.schedules import learning_rate
 from study.nmt.training.trainer import Trainer
@@ -45,7 +45,9 @@ def test_links_of_a_copy_task_are_the_diagonal(encoder):
     model = trained(
         {"encoder": encoder, "hidden_size": 32}, copy_task(3000, 10, 0, 40), 350, 40
     ).model
-    weights = [views.attention[:-1, :-1] for views in read_outs(model, copy_task(100, 10, 1, 40))]
+    weights = [
+        views.attention[:-1, :-1] for views in alignment_weights(model, copy_task(100, 10, 1, 40))
+    ]
     assert np.concatenate([w.argmax(1) == np.arange(len(w)) for w in weights]).mean() > 0.9
 
 

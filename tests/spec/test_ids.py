@@ -2,7 +2,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from helpers import schedule_for
+from helpers import queue_for
 
 from study.spec import identity
 from study.spec.settings import SETTINGS, resolve
@@ -53,10 +53,10 @@ def test_a_new_setting_at_its_old_value_is_in_no_id(monkeypatch):
 @pytest.mark.parametrize("changes_weights", [False, True])
 def test_a_fix_renames_only_the_trials_that_it_affects(tiny, monkeypatch, changes_weights):
     path = tiny("space: {cell: [lstm, gru]}\nseeds: [1]")
-    lstm, gru = schedule_for(path).plan.tasks.values()
+    lstm, gru = queue_for(path).plan.tasks.values()
     fix = tasks.Fix("a fix", lambda settings, corpus: settings.cell == "gru", changes_weights)
     monkeypatch.setattr(tasks, "FIXES", [fix])
-    unaffected, fixed = schedule_for(path).plan.tasks.values()
+    unaffected, fixed = queue_for(path).plan.tasks.values()
     assert (unaffected, fixed.config_id) == (lstm, gru.config_id)
     assert fixed.trial_id != gru.trial_id
     assert (fixed.weights_id != gru.weights_id) == changes_weights

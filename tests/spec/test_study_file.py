@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from study.designs import read_study
+from study.planning.designs import read_study
 from study.spec.settings import SETTINGS, resolve
 from study.spec.space import Space
 

@@ -25,7 +25,7 @@ class Forced(NamedTuple):
     decoded: Decoded
 
 
-class ReadOuts(NamedTuple):
+class AlignmentWeights(NamedTuple):
     """Three T by S views of one pair. The last row and column belong to the end marks."""
 
     attention: Weights
@@ -75,14 +75,14 @@ def attention_weights(model: Model, pairs: TokenPairs) -> Iterator[Weights]:
             yield weights_TS[: target_lengths[row], : source_lengths[row]]
 
 
-def read_outs(model: Model, pairs: TokenPairs) -> list[ReadOuts]:
+def alignment_weights(model: Model, pairs: TokenPairs) -> list[AlignmentWeights]:
     model.eval()
     source_lengths, target_lengths = pairs.source.lengths, pairs.target.lengths
     by_row = {}
     for rows, batch in scoring_batches(pairs, model.device):
-        views = [view_BTS.cpu().numpy() for view_BTS in _read_out(model, batch)]
+        views = [view_BTS.cpu().numpy() for view_BTS in _alignment_weights(model, batch)]
         for place, row in enumerate(rows):
-            by_row[row] = ReadOuts(
+            by_row[row] = AlignmentWeights(
                 *(view[place, : target_lengths[row], : source_lengths[row]] for view in views)
             )
     return [by_row[row] for row in sorted(by_row)]
@@ -100,7 +100,7 @@ def _weights(model: Model, batch: Batch) -> Tensor:
 @torch.inference_mode()
 @without_tf32()
 @fast_kernels()
-def _read_out(model: Model, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+def _alignment_weights(model: Model, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
     (sentences, source_length), steps = batch.source_BS.shape, batch.target_BT.shape[1]
     previous_BT = torch.nn.functional.pad(batch.previous_BT, (0, model.query_delay), value=END)
     memory, state = model.encode(batch.source_BS)

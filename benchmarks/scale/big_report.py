@@ -1,0 +1,44 @@
+"""The time and memory of a report on 2,000 simulated trials, with 2,000 sentences each."""
+
+import tempfile
+from pathlib import Path
+
+from benchmarks.scale.measured import study, write_corpus
+from benchmarks.statistics.simulation import World
+from study.data.builtin import toy
+from study.data.corpus import read_corpus
+from study.planning.designs import read_study
+from study.planning.planner import plan_study
+from study.store.store import Store
+
+SPACE = """
+space:
+  attention: [local_m, local_p]
+  score: [dot, scaled_dot, cosine, general, concat]
+  window: [1, 2, 5, 10, 20]
+  encoder: [forward, bidirectional]
+  layers: [1, 2, 3, 4, 5]
+seeds: [1, 2, 3, 4]
+"""
+
+
+def main():
+    with tempfile.TemporaryDirectory() as name:
+        folder, pairs = Path(name), toy.generate()[0]["train"]
+        thirds = {
+            s: pairs.select(range(n, 3000, 3)) for n, s in enumerate(("train", "valid", "test"))
+        }
+        (folder / "big.yaml").write_text(write_corpus(folder, thirds) + SPACE)
+        file, store = read_study(folder / "big.yaml"), Store(folder / "runs", create=True)
+        plan = plan_study(file, read_corpus(file), store, repair=False).plan
+        plan.dataset.save()
+        store.save_study(plan.study)
+        for task in plan.tasks.values():
+            layers = task.values["layers"]
+            store.trials.commit(*World().full_trial(task, gain=layers, latency_ms=10.0 * layers))
+        _, seconds, peak = study(folder, "report", "big")
+        print(f"{len(plan.tasks):,} trials: {seconds:.1f} s, {peak:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

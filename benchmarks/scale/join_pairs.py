@@ -1,0 +1,49 @@
+"""Long sentences, constructed by joining consecutive pairs of a study's data.
+
+python -m benchmarks.scale.join_pairs FOLDER STUDY_FILE
+
+It writes each split as FOLDER/SPLIT.LANGUAGE. No pair moves to another split.
+The training pairs are also written as they were, as FOLDER/short.LANGUAGE.
+"""
+
+import argparse
+from pathlib import Path
+
+from study.data.corpus import read_corpus
+from study.spec.study_file import read_study_file
+
+LEAST_WORDS = 40
+
+
+def joined(pairs, least_words):
+    """Pairs at the end that fall short of another long one are left out."""
+    sources, targets = [], []
+    for source, target in zip(pairs.source, pairs.target, strict=True):
+        sources += source.split()
+        targets += target.split()
+        if len(sources) >= least_words:
+            yield " ".join(sources), " ".join(targets)
+            sources, targets = [], []
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("study_file", type=Path)
+    options = parser.parse_args()
+    corpus = read_corpus(read_study_file(options.study_file))
+    options.folder.mkdir(parents=True, exist_ok=True)
+    files = {}
+    for split, pairs in corpus.splits.items():
+        files[split] = list(joined(pairs, LEAST_WORDS))
+        print(f"{split}: {len(pairs):,} pairs joined into {len(files[split]):,}")
+    train = corpus.splits["train"]
+    files["short"] = list(zip(train.source, train.target, strict=True))
+    for name, pairs in files.items():
+        for side, language in enumerate((corpus.info.source, corpus.info.target)):
+            text = "".join(f"{pair[side]}\n" for pair in pairs)
+            (options.folder / f"{name}.{language}").write_text(text, encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,105 @@
+"""Simulated trials with known true differences, for benchmarks and tests that train nothing.
+
+A translation's quality has four parts of noise, on a logit scale: the sentence's difficulty, the
+config's knack for that sentence, the seed's luck on it, and the seed's luck on all sentences.
+"""
+
+import zlib
+from functools import cache
+
+import numpy as np
+
+from study.metrics import aggregate
+from study.store.outputs import Outputs
+from study.store.records import CurvePoint, TrainingRecord, TrialRecord
+
+_DIFFICULTY = 0.8
+
+
+def _statistics(lengths, logits, draw):
+    totals = lengths[:, None] - np.arange(4)
+    chance = np.cumprod(np.tile(1 / (1 + np.exp(-0.3 - logits[:, None])), 4), axis=1)
+    return np.column_stack([lengths, lengths, draw(totals, chance), totals]).astype(float)
+
+
+@cache
+def _bleu_for_each_logit(knack, luck):
+    """Measured on the simulation itself, so that gains can be given in BLEU."""
+    random = np.random.default_rng(0)
+    lengths = random.integers(5, 25, 200_000)
+    logits = random.normal(0, np.sqrt(_DIFFICULTY**2 + knack**2 + luck**2), len(lengths))
+    low, high = (
+        aggregate.bleu(_statistics(lengths, logits + shift, np.multiply).sum(0))
+        for shift in (0, 0.04)
+    )
+    return float(high - low) / 0.04
+
+
+class World:
+    """One draw of the validation and test sentences."""
+
+    def __init__(self, number=0, sentences=1000, knack=0.3, luck=0.5, further_sets=()):
+        self.number, self.sentences, self.knack, self.luck = number, sentences, knack, luck
+        self.sets = "valid", "test", *further_sets
+
+    def _random(self, *names):
+        return np.random.default_rng([self.number, zlib.crc32(repr(names).encode())])
+
+    def trial(self, task, gain=0.0, seed_deviation=0.5, model=None, **metrics):
+        """Configs with one `model` share their luck, as two beam sizes share their weights."""
+        outputs = Outputs()
+        luck = self._random(model or task.config_id, task.seed)
+        draw = (self._random(task.config_id, task.seed) if model else luck).binomial
+        slope = _bleu_for_each_logit(self.knack, self.luck)
+        shift = (gain + luck.normal(0, seed_deviation)) / slope
+        for split in self.sets:
+            shared = self._random(split)
+            lengths = shared.integers(5, 25, self.sentences)
+            logits = shift + shared.normal(0, _DIFFICULTY, self.sentences)
+            logits += self._random(split, task.config_id).normal(0, self.knack, self.sentences)
+            logits += luck.normal(0, self.luck, self.sentences)
+            outputs.statistics[f"{split}_bleu"] = _statistics(lengths, logits, draw)
+        if "aer" in metrics:
+            right = luck.binomial(10, 1 - metrics["aer"], self.sentences)
+            links = np.full(self.sentences, 10)
+            statistics = outputs.statistics["aer"] = np.column_stack([right, right, links, links])
+            metrics |= {"aer": float(aggregate.aer(statistics.sum(0))), "aer_diagonal": 0.5}
+        metrics = {"latency_ms": 10.0, "parameters": 1e6} | metrics
+        record = TrialRecord(task=task, status="completed", metrics=metrics)
+        self._score(record, outputs, aggregate.bleu)
+        return record, outputs
+
+    def _score(self, record, outputs, metric):
+        for split in self.sets:
+            name = f"{split}_{metric.__name__}"
+            score = float(metric(outputs.statistics[name].sum(0)))
+            if split in ("valid", "test"):
+                record.metrics[name] = score
+            else:
+                record.set_scores.setdefault(split, {})[metric.__name__] = score
+
+    def full_trial(self, task, gain=0.0, seed_deviation=0.5, **metrics):
+        """With the text, curves and details that a report needs."""
+        record, outputs = self.trial(task, gain, seed_deviation, **metrics)
+        random = self._random(task.trial_id)
+        for split in self.sets:
+            words = random.integers(0, 3000, (self.sentences, 12)).tolist()
+            outputs.hypotheses[split] = [" ".join(map(hex, row)) for row in words]
+            matches = random.integers(0, 50, (self.sentences, 6))
+            counts = np.stack([matches * 0 + 50, matches * 0 + 50, matches], -1).reshape(-1, 18)
+            outputs.statistics[f"{split}_chrf"] = counts.astype(float)
+        self._score(record, outputs, aggregate.chrf)
+        curve = [
+            CurvePoint(
+                checkpoint=n,
+                step=100 * n,
+                epoch=n / 4,
+                loss=5 / n,
+                valid_perplexity=8 + 40 / n**3,
+                valid_greedy_bleu=record.metrics["valid_bleu"] * n / 8,
+            )
+            for n in range(1, 9)
+        ]
+        record.training = TrainingRecord(curve=curve, seconds=360, device="simulated")
+        record.details = {"bleu_signature": "simulated", "latency_device": "simulated"}
+        return record, outputs

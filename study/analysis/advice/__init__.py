@@ -1,0 +1,1 @@
+"""Reasons to doubt a study's answer, and what to run next."""

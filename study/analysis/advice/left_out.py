@@ -1,0 +1,92 @@
+"""Finished work of a study's earlier runs that its present plan leaves out."""
+
+import json
+import shlex
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from study.analysis.results import Results
+from study.planning.designs import design_of
+from study.spec.schema import StudySpec
+from study.store.records import StudyRecord
+from study.wording import counted, some_of
+
+_MOST_RUNS = 3
+_WITHOUT_TRIALS = {"name", "data", "baselines", "metrics", "resources", "checkpoint_seconds"}
+_WITHOUT_TRIALS |= {"track"}
+
+
+class _Missing(NamedTuple):
+    plan: StudyRecord
+    configs: list[str]
+    trials: int  # on other seeds of configs that are still in
+
+
+def left_out(results: Results) -> list[str]:
+    missing, messages = [*_missing(results)], []
+    for plan, configs, trials in missing[:_MOST_RUNS]:
+        labels = design_of(plan.spec).labels(plan)
+        names = f" ({some_of([labels[key] for key in configs])})" if configs else ""
+        options = " ".join(_overrides(results.spec, plan.spec))
+        advice = f"run it again with {options}" if options else "run it as it was then."
+        if configs and any("code_digest" in plan.configs[key] for key in configs):
+            advice = f"run it as it was then, with that run's {' and '.join(plan.sources)}."
+        messages.append(
+            f"Left out of this study: {_count(len(configs), trials, names)} from an earlier run. "
+            f"Nothing is lost. To get them back without training, {advice}"
+        )
+    if older := missing[_MOST_RUNS:]:
+        counts = sum(len(each.configs) for each in older), sum(each.trials for each in older)
+        messages.append(f"Also left out: {_count(*counts, '')} from still earlier runs.")
+    return messages
+
+
+def _missing(results: Results) -> Iterator[_Missing]:
+    """Newest first, and each trial only once."""
+    study, store = results.study, results.store
+    history = [plan for plan in store.history(study) if plan.revision != study.revision]
+    seen = {(planned.config_id, planned.seed) for planned in study.trials.values()}
+    absent = {
+        trial_id
+        for plan in history
+        for trial_id, planned in plan.trials.items()
+        if (planned.config_id, planned.seed) not in seen
+    }
+    records = store.trials.load(absent) if absent else {}
+    for plan in history:
+        finished = [
+            (record.task.config_id, record.task.seed)
+            for record in filter(None, map(records.get, plan.trials))
+            if record.status in ("completed", "diverged")
+            and (record.task.config_id, record.task.seed) not in seen
+        ]
+        known = {*study.configs, *(config_id for config_id, _ in seen)}
+        configs = [*dict.fromkeys(key for key, _ in finished if key not in known)]
+        trials = sum(key in study.configs for key, _ in finished)
+        seen.update(finished)
+        if configs or trials:
+            yield _Missing(plan, configs, trials)
+
+
+def _count(configs: int, trials: int, names: str) -> str:
+    parts = [counted(configs, "finished config") + names] if configs else []
+    if trials:
+        parts.append(f"{counted(trials, 'finished trial')} on other seeds")
+    return " and ".join(parts)
+
+
+def _as_written(spec: StudySpec) -> dict[str, Any]:
+    tree = spec.model_dump(mode="json", exclude=_WITHOUT_TRIALS)
+    return tree | {"steps": [{"name": step.name, **step.changes} for step in spec.steps]}
+
+
+def _overrides(now: StudySpec, earlier: StudySpec) -> Iterator[str]:
+    """The options that turn the present study file into the earlier one."""
+    present = _as_written(now)
+    for key, wanted in _as_written(earlier).items():
+        changes = {key: wanted} if wanted != present[key] else {}
+        is_mapping = isinstance(wanted, dict) and isinstance(present[key], dict)
+        if is_mapping and wanted.keys() >= present[key].keys():
+            changes = {f"{key}.{n}": v for n, v in wanted.items() if v != present[key].get(n)}
+        for name, value in changes.items():
+            yield "--set " + shlex.quote(f"{name}={json.dumps(value, ensure_ascii=False)}")

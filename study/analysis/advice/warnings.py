@@ -1,0 +1,173 @@
+"""Reasons to doubt a study's answer."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import fmean
+
+from study.analysis.comparing.settling import Settlement
+from study.analysis.results import Config, Results
+from study.data.warnings import data_warnings, set_title
+from study.metrics.translation import bleu
+from study.spec.settings import SETTINGS, show_value
+from study.spec.space import Range
+from study.store.datasets import Dataset
+from study.store.records import TrialRecord
+from study.store.trials import Trials
+from study.wording import counted, some_of
+
+_NEAR_EDGE = 0.1
+_STILL_IMPROVING = 0.02
+_MANY_CUT = 0.01
+
+
+def about_study(results: Results, trials_left: int) -> list[str]:
+    fp16 = about_fp16(results.records.values(), results.design.is_adaptive)
+    return [*_about_data(results), *fp16, *_about_trials(results, trials_left)]
+
+
+def about_fp16(records: Iterable[TrialRecord], is_adaptive: bool) -> Iterator[str]:
+    tasks = [
+        r.task for r in records if r.status != "failed" and r.training.ran_rnns_in_fp16(r.task)
+    ]
+    if not tasks:
+        return
+    warning = (
+        f"In {counted(len(tasks), 'bf16 trial')}, the first release of nmt-study ran the RNNs in "
+        "fp16 on CUDA. That loses small gradients, so scores and comparisons may be wrong. "
+        "To train them again, run the study with a new --store."
+    )
+    if not is_adaptive:  # a search would keep the choices that it made on their scores
+        folders = [f"trials/{task.trial_id}" for task in tasks]
+        folders += dict.fromkeys(f"weights/{task.weights_id}" for task in tasks)
+        warning += f" Or remove these from the store, and run it again: {' '.join(folders)}"
+    yield warning
+
+
+def about_config(results: Results, config: Config) -> list[str]:
+    on_output = about_output(config.trials, results.dataset, results.store.trials)
+    return [*_at_an_edge(results, config), *_still_improving(results, config), *on_output]
+
+
+def about_output(records: Sequence[TrialRecord], dataset: Dataset, trials: Trials) -> Iterator[str]:
+    """Of completed trials of one config."""
+    info = dataset.info
+    lines = len(records) * sum(info.pairs[name] for name in ("valid", *info.test_sets))
+    if (cut := sum(record.cut_lines or 0 for record in records)) > _MANY_CUT * lines:
+        yield (
+            f"{cut:,} of {lines:,} translations were cut at the limit of length. A model that is "
+            "trained too briefly often repeats itself up to there."
+        )
+    for name in info.unnormalized if records else ():
+        outputs = [trials.outputs(record, numbers=False).hypotheses[name] for record in records]
+        pairs, tokenizer = dataset.pairs(name), info.bleu_tokenizer
+        ours, as_saved = (
+            fmean(bleu(output, first, tokenizer, more).score for output in outputs)
+            for first, *more in (
+                (pairs.target, *pairs.more_references),
+                dataset.unnormalized_references(name),
+            )
+        )
+        yield (
+            f"The {set_title(name)} references are not in Unicode's normal form NFC. BLEU is "
+            f"{ours:.2f} here, where both sides are in NFC, but sacrebleu gives {as_saved:.2f} on "
+            "your file as it is. Convert the file to NFC to get the same score elsewhere."
+        )
+
+
+def _about_data(results: Results) -> Iterator[str]:
+    corpus = results.study.corpus
+    if corpus.synthetic:
+        yield "The corpus is synthetic, so these results say nothing of real languages."
+    yield from data_warnings(corpus)
+    if corpus.pretokenized:
+        yield "The text is already tokenized, so BLEU is not comparable with published sacreBLEU."
+    if corpus.links_kind == "silver":
+        yield "The links are silver: AER measures agreement with eflomal, not with people."
+
+
+def about_settling(results: Results, settlement: Settlement) -> list[str]:
+    needed = [v.sentences_needed for v in settlement.verdicts.values() if v.sentences_needed]
+    return [_too_few_sentences(results, needed)] if needed else []
+
+
+def _too_few_sentences(results: Results, needed: list[int]) -> str:
+    sentences = sum(results.study.corpus.pairs[name] for name in results.spec.verdict_sets)
+    return (
+        f"The test set is too small for the margin: no number of seeds can settle "
+        f"{counted(len(needed), 'comparison')} on {sentences:,} sentences, so none are spent on "
+        f"that. About {max(needed):,} sentences are needed. Add test sets to verdict_sets, or "
+        "widen the margin."
+    )
+
+
+def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
+    if trials_left:
+        yield f"The study is unfinished, with {counted(trials_left, 'trial')} to go."
+    if failed := sum(record.status == "failed" for record in results.records.values()):
+        yield f"{counted(failed, 'trial')} failed. The next run tries again."
+    if unstable := [config.label for config in results.contenders if config.diverged]:
+        yield f"Some seeds diverged for {some_of(unstable)}. The mean of the rest is biased upward."
+    if capped := [c.label for c in results.configs.values() if _hit_the_cap(c)]:
+        yield (
+            f"These reached max_epochs before they converged, on some seeds or all: "
+            f"{some_of(capped)}. Raise max_epochs, which costs only the further training."
+        )
+    if lacking := [config.label for config in results.unranked if config.trials]:
+        yield f"Not ranked, since {results.objective} does not apply: {some_of(lacking)}."
+    if results.contenders and all(len(config.trials) < 2 for config in results.configs.values()):
+        yield "With one seed, seed noise is unknown, so no difference gets a verdict."
+    if len(results.details("bleu_signature")) > 1:
+        yield "Trials have different BLEU signatures, so their scores may not be comparable."
+    if len(results.details("latency_device")) > 1:
+        yield "Latency was measured on different processors, so it is not comparable throughout."
+
+
+def _hit_the_cap(config: Config) -> bool:
+    return any(record.training.converged is False for record in config.trials)
+
+
+def _at_an_edge(results: Results, best: Config) -> Iterator[str]:
+    for name, axis in (results.spec.space | results.spec.tune).items():
+        value = best.values.get(name)
+        if not SETTINGS[name].numeric or value is None or isinstance(value, str):
+            continue
+        if isinstance(axis, Range):
+            scale = math.log if axis.log else float
+            share = (scale(value or axis.low) - scale(axis.low)) / (
+                scale(axis.high) - scale(axis.low)
+            )
+        else:
+            values = {c.values[name] for c in results.configs.values() if name in c.values}
+            tried = sorted(values - {*SETTINGS[name].words})
+            share = tried.index(value) / (len(tried) - 1) if len(tried) > 1 else 0.5
+        has_room_below = value > SETTINGS[name].low
+        if share > 1 - _NEAR_EDGE or (share < _NEAR_EDGE and has_room_below):
+            yield (
+                f"The chosen config's {name}, {show_value(value)}, is at the "
+                f"{'upper' if share > 0.5 else 'lower'} edge of its range. Try going further."
+            )
+
+
+def _late_gain(config: Config) -> float:
+    """The share by which perplexity fell over the last quarter of training."""
+    # A resumable curve ends with its decay, which always gains, so the interval before it counts.
+    last = -2 if config.values["schedule"] == "resumable" else -1
+    curves = [r.training.curve for r in config.trials if r.training.converged is None]
+    gains = [1 - c[last].valid_perplexity / c[-3].valid_perplexity for c in curves if len(c) > 2]
+    return fmean(gains) if gains else 0.0
+
+
+def _still_improving(results: Results, best: Config) -> Iterator[str]:
+    others = results.contenders
+    if (gain := _late_gain(best)) > _STILL_IMPROVING:
+        yield (
+            f"The chosen config was still improving: its perplexity fell by {gain:.0%} in the last "
+            "quarter of training. More epochs may change the ranking."
+        )
+    if slow := [
+        c.label for c in others if _late_gain(c) > max(1.5 * gain, gain + _STILL_IMPROVING)
+    ]:
+        yield (
+            f"These were improving faster than it at the end, so their gap may only be a "
+            f"slow start: {some_of(slow)}."
+        )

@@ -1,0 +1,91 @@
+"""`settle`: a group-sequential test, which adds seeds to a comparison until it has a verdict.
+
+The whole sequence is worked out again from the records each time. Each look sees only the seeds
+that it had asked for, so neither the order of trials nor a kill can change a verdict.
+"""
+
+from dataclasses import dataclass, field
+
+from study.analysis.comparing.judging import Judge
+from study.analysis.comparing.questions import Contrast, Contrasts
+from study.analysis.comparing.samples import SampleReader, Scope
+from study.analysis.results import Results
+from study.spec.schema import Settle, StudySpec
+from study.stats.verdicts import Verdict
+
+_GROWTH = 1.5
+
+
+def looks(spec: StudySpec) -> list[list[int]]:
+    """The seeds of each look. From three, their numbers are 3, 5, 8, 12, 18 and so on."""
+    most = spec.settle.max_seeds if spec.settle else 0
+    seeds = spec.seeds_up_to(most)
+    counts = [len(spec.seeds)]
+    while counts[-1] < most:
+        counts.append(min(most, max(counts[-1] + 2, round(counts[-1] * _GROWTH))))
+    return [seeds[:count] for count in counts]
+
+
+@dataclass
+class Settlement:
+    verdicts: dict[Contrast, Verdict] = field(default_factory=dict)  # of each one's last look
+    open: set[Contrast] = field(default_factory=set)  # those that await seeds
+    wanted: list[tuple[str, int]] = field(default_factory=list)  # each further config and seed
+    missing: list[tuple[str, int]] = field(default_factory=list)  # those that have no record yet
+
+    def verdict(self, contrast: Contrast) -> Verdict | None:
+        if opposite := self.verdicts.get(contrast.reversed()):
+            return self.verdicts.get(contrast) or opposite.reversed()
+        return self.verdicts.get(contrast)
+
+    def is_open(self, contrast: Contrast) -> bool:
+        return bool({contrast, contrast.reversed()} & self.open)
+
+
+def settle(results: Results, reader: SampleReader, rule: Settle) -> Settlement:
+    """It is empty until every trial of the first look has ended."""
+    study, schedule = results.study, looks(results.spec)
+    ended = {(record.task.config_id, record.task.seed) for record in results.records.values()}
+    first = {(t.config_id, t.seed) for t in study.trials.values() if t.seed in results.spec.seeds}
+    settlement = Settlement()
+    if study.trials_to_come or not first <= ended:
+        return settlement
+    scope = Scope.of("test_bleu", results.spec.verdict_sets)
+    reached = dict.fromkeys(study.configs, 0)  # the look for which each config has its seeds
+    next_look: dict[Contrast, int | None] = {}  # None once it has ended
+    while True:
+        seen = results.limited_to({key: schedule[look] for key, look in reached.items()})
+        contrasts = Contrasts(seen)
+        judge = Judge(
+            reader, scope, seen.measures, seen.configs.values(), contrasts.reference, rule.margin
+        )
+        asked: dict[str, int] = {}
+        settlement.open = set()
+        # The best on validation can change, and with it the comparisons of a grid or a search.
+        for contrast in contrasts.all():
+            key = contrast.reversed() if contrast.reversed() in next_look else contrast
+            terms = [(weight, seen.configs[config_id]) for weight, config_id in key.terms]
+            look = next_look.get(key, 0)
+            while look is not None and all(reached[c.config_id] >= look for _, c in terms):
+                verdict = judge.verdict(terms, key.comparisons * len(schedule), schedule[look])
+                settlement.verdicts[key] = verdict
+                can_gain = all(c.trials and not c.is_biased for _, c in terms)
+                is_open = verdict.verdict == "inconclusive" and not verdict.sentences_needed
+                look = look + 1 if is_open and can_gain and look + 1 < len(schedule) else None
+            next_look[key] = look
+            if look is not None:
+                settlement.open.add(key)
+                for _, config in terms:
+                    known = asked.get(config.config_id, reached[config.config_id])
+                    asked[config.config_id] = max(look, known)
+        further = [
+            (config_id, seed)
+            for seed in schedule[-1]
+            for config_id, look in asked.items()
+            if seed in schedule[look][len(schedule[reached[config_id]]) :]
+        ]
+        settlement.wanted += further
+        settlement.missing = [trial for trial in further if trial not in ended]
+        if settlement.missing or not further:
+            return settlement
+        reached |= asked

@@ -1,0 +1,1 @@
+"""What a report's figures and examples show."""

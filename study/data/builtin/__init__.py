@@ -1,0 +1,1 @@
+"""The corpora that need no files of the user's."""

@@ -1,0 +1,1 @@
+"""Word links between a source and its translation."""

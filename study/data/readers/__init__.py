@@ -1,0 +1,1 @@
+"""Sentences from each file format."""

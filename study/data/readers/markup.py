@@ -1,0 +1,131 @@
+"""Sentences from markup: TMX, and the SGML and XML of WMT and IWSLT."""
+
+import logging
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from xml.etree import ElementTree
+from xml.sax.saxutils import unescape
+
+from study.data.readers.objects import Objects
+from study.errors import InputError
+from study.textfiles import opened
+from study.wording import counted
+
+log = logging.getLogger(__name__)
+BILINGUAL_ROOTS = ("tmx", "dataset")
+Segments = dict[tuple[str, str], str]  # by the ids of the document and the segment
+_ROOT = re.compile(r"\s*(?:<[?!].*?>\s*)*+<(\w+)[\s>]", re.S)
+_SGML_ROOTS = ("mteval", "srcset", "refset", "tstset")
+_SGML_PART = re.compile(r"<(refset|doc)\b([^>]*)>|<seg\b([^>]*?)(?:/>|>(.*?)</seg>)", re.I | re.S)
+_TALK_TAGS = "url|keywords|speaker|talkid|title|description|reviewer|translator|transcript|doc"
+_TALK_LINE = re.compile(rf"\s*</?({_TALK_TAGS})\b[^>]*>(.*</\1>)?\s*")
+_TMX_CODES = ("bpt", "ept", "it", "ph", "ut")  # they hold the original's formatting
+_XML_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+
+
+def root_of(lines: list[str]) -> str | None:
+    """The first element of a file in markup. A sentence may start with a tag too."""
+    start = "\n".join(lines[:100])
+    name = match[1].lower() if (match := _ROOT.match(start)) else None
+    is_declared = start.lstrip().lower().startswith(("<?xml", "<!doctype"))
+    return name if is_declared or name in (*_SGML_ROOTS, *BILINGUAL_ROOTS, "html") else None
+
+
+def without_talk_tags(path: Path, lines: list[str]) -> list[str]:
+    """IWSLT's training text has lines that describe each talk."""
+    if not (lines and re.match(r"<(url>|doc )", lines[0]) and _TALK_LINE.fullmatch(lines[0])):
+        return lines
+    kept = [line for line in lines if not _TALK_LINE.fullmatch(line)]
+    log.info("%s: left out %s of tags.", path, counted(len(lines) - len(kept), "line"))
+    return kept
+
+
+def segments(path: Path, lines: list[str]) -> list[Segments]:
+    """For each translation in a file of one language. WMT's SGML is too loose for a parser."""
+    if (root := root_of(lines)) not in _SGML_ROOTS:
+        raise _unread(path, root)
+    text, named, document, count = " ".join(lines), {}, "", 0
+    by_system: dict[tuple[str, str], Segments] = defaultdict(dict)
+    for tag, attributes, own, sentence in _SGML_PART.findall(text):
+        if tag:
+            named[tag.lower()] = _attribute("sysid|refid", attributes)
+            document = _attribute("docid", attributes)
+            continue
+        found, count = by_system[named.get("refset", ""), named.get("doc", "")], count + 1
+        key = document, _attribute("id", own)
+        key = key if key not in found else (document, f"{key[1]} {len(found)}")
+        found[key] = unescape(sentence, {"&quot;": '"', "&apos;": "'"}).strip()
+    if not count or count != len(re.findall(r"<seg\b", text, re.I)):
+        raise InputError(f"{path} has no <seg>, or one that is not closed. Mend the file.")
+    first, *others = by_system.values()
+    if all(other.keys() == first.keys() for other in others):
+        return [first, *others]
+    merged = {key: sentence for each in by_system.values() for key, sentence in each.items()}
+    if len(merged) < count:
+        raise InputError(f"{path}: its references cover different segments. Keep whole ones.")
+    return [merged]  # each document had a translator of its own
+
+
+def bilingual_objects(path: Path) -> Objects:
+    """Each translation unit of TMX, or segment of WMT's XML, with its sentences by language."""
+    try:
+        with opened(path) as file:
+            root = ElementTree.parse(file).getroot()
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path} cannot be read as XML: {error}. Mend the file.") from None
+    for element in root.iter():
+        element.tag = element.tag.rpartition("}")[2]
+    if root.tag not in BILINGUAL_ROOTS:
+        raise _unread(path, root.tag)
+    objects: Objects = []
+    for number, unit in enumerate((_tmx_units if root.tag == "tmx" else _wmt_units)(root), 1):
+        by_language: dict[str, tuple[str, ...]] = defaultdict(tuple)
+        for language, segment in unit:
+            by_language[language.lower()] += (_text_of(segment),)
+        objects.append((number, by_language))
+    return objects
+
+
+_Unit = list[tuple[str, ElementTree.Element]]  # segments, each with its language
+
+
+def _tmx_units(root: ElementTree.Element) -> Iterator[_Unit]:
+    for unit in root.iter("tu"):
+        yield [
+            (variant.get(_XML_LANGUAGE) or variant.get("lang", ""), segment)
+            for variant in unit.findall("tuv")
+            for segment in variant.findall("seg")
+        ]
+
+
+def _wmt_units(root: ElementTree.Element) -> Iterator[_Unit]:
+    unreferenced = 0
+    for document in root.iter("doc"):
+        by_id: dict[str | None, _Unit] = defaultdict(list)
+        for side in (*document.findall("src"), *document.findall("ref")):
+            for segment in side.iter("seg"):
+                by_id[segment.get("id")].append((side.get("lang", ""), segment))
+        if document.findall("ref"):
+            yield from by_id.values()
+        else:
+            unreferenced += len(by_id)
+    if unreferenced:
+        log.warning("Left out %s of documents with no reference.", counted(unreferenced, "segment"))
+
+
+def _text_of(element: ElementTree.Element) -> str:
+    inner = (("" if e.tag in _TMX_CODES else _text_of(e)) + (e.tail or "") for e in element)
+    return (element.text or "") + "".join(inner)
+
+
+def _attribute(names: str, attributes: str) -> str:
+    match = re.search(rf"""\b(?:{names})\s*=\s*("[^"]*"|'[^']*'|\S+)""", attributes, re.I)
+    return match[1].strip("\"'") if match else ""
+
+
+def _unread(path: Path, root: str | None) -> InputError:
+    if root in BILINGUAL_ROOTS:
+        return InputError(f"{path} holds both languages. Give it alone, as one table.")
+    return InputError(f"{path} is {str(root).upper()}, which is not read. Save it as TMX or TSV.")

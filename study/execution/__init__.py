@@ -1,0 +1,1 @@
+"""Running trials, in this process or under Ray Tune."""

@@ -1,0 +1,95 @@
+"""Running a queue to its end, or to a clean stop."""
+
+import io
+import logging
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+
+from study.analysis.advice.warnings import about_fp16
+from study.execution.memory import capacity_here, largest_to_train, require_capacity
+from study.execution.progress import ProgressDisplay
+from study.execution.tune.connection import connect, has_own_ray
+from study.planning.designs import design_of
+from study.planning.queue import TrialQueue
+from study.store.leases import Lease
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def _catching_signals() -> Iterator[list[int]]:
+    """The first signal asks for a clean stop. A third does not wait for it."""
+    caught: list[int] = []
+
+    def note(number: int, _: object) -> None:
+        caught.append(number)
+        if len(caught) > 2:
+            raise KeyboardInterrupt
+
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    before = {number: signal.signal(number, note) for number in numbers}
+    try:
+        yield caught
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
+    """Whether it was interrupted. Ray is not started if there is nothing to do."""
+    plan, store = queue.plan, queue.store
+    largest = largest_to_train(plan)
+    if not address and not has_own_ray():
+        require_capacity(largest, capacity_here(plan.spec.resources))
+    store.save_study(plan.study)
+    lease.progress = queue.running.copy
+    caught: list[int] = []
+    if queue.has_work():
+        log.info("%d trials to run, and %d in the store.", queue.trials_left, len(plan.results))
+        # The report says so too, but only after the hours are spent.
+        for warning in about_fp16(plan.results.values(), design_of(plan.spec).is_adaptive):
+            log.warning("%s", warning)
+        plan.dataset.links()  # made now, while no worker is waiting for them
+        # Ray prints some notices of its own to standard output.
+        with (
+            _catching_signals() as caught,
+            redirect_stdout(io.StringIO()),
+            connect(address) as scratch,
+        ):
+            from study.execution.tune import cluster, tuner
+
+            placement = cluster.place(plan.spec.resources)
+            if address:
+                rooms = cluster.check_nodes(placement, store.files, plan.spec.resources)
+                if rooms and not placement.autoscales:
+                    require_capacity(largest, max(rooms), ", or add a larger node")
+            with ProgressDisplay(queue) as display:
+
+                def tick() -> bool:
+                    display.update()
+                    if lease.is_lost:
+                        queue.stop_reason = "Another driver has taken this study over."
+                    return not caught
+
+                if not caught:
+                    tuner.run_trials(queue, placement, scratch, tick)
+        _collect_late_records(queue)
+    if not lease.is_lost and not queue.stop_reason:
+        store.save_study(plan.study)
+        store.trials.drop_stale_checkpoints(plan.results.values())
+    if queue.is_over_budget:
+        log.warning("budget.trial_hours is spent, with trials left. Raise it to finish them.")
+    return bool(caught)
+
+
+def _collect_late_records(queue: TrialQueue) -> None:
+    """A trial can commit while the study is being stopped."""
+    for trial_id in list(queue.running):
+        record = queue.store.trials.find(trial_id)
+        if record and record.status == "completed":
+            record = queue.plan.user_scores.with_means(record)
+            queue.plan.add_result(record)
+            queue.finished.append(record)

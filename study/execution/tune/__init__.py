@@ -1,0 +1,1 @@
+"""Trials under Ray Tune: the only code that imports Ray."""

@@ -1,0 +1,1 @@
+"""Which trials a study needs, which runs next, and what they will cost."""

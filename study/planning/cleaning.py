@@ -1,0 +1,82 @@
+"""Which files of a store can be freed without harm to any of its studies."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from study.analysis.findings import Findings
+from study.store.files import Entry
+from study.store.leases import live_holder
+from study.store.store import Store
+from study.store.tasks import planned_tasks
+
+_PARTS = {
+    "checkpoints": "Checkpoints",
+    "states": "Kept states",
+    "weights": "Weights",
+    "trials": "Scores and translations",
+}
+
+
+class Group(NamedTuple):
+    part: str
+    which: str
+    flag: str | None  # that frees it: "" where none is needed, and None where none does
+
+
+class _Needs(NamedTuple):
+    """Ids of weights and of kept states."""
+
+    running: set[str]
+    unfinished: set[str]
+    picked: set[str]
+    lost: set[str]
+
+
+def group_files(store: Store) -> dict[Group, list[Entry]]:
+    # Files first: one that a study writes later is then in no group.
+    entries = store.files.entries("", recursive=True)
+    needs, groups = _needs(store), defaultdict(list)
+    ended = {e.folder.removeprefix("weights/") for e in entries if e.is_whole}
+    ended |= set(store.files.folders("stopped")) | needs.lost | needs.picked
+    for entry in entries:
+        top, _, rest = entry.folder.partition("/")
+        key, part = rest.partition("/")[0], _PARTS.get(top, "Data and plans")
+        which, flag = "", None
+        if top not in ("checkpoints", "states", "weights"):
+            pass
+        elif key in needs.running:
+            which = "of running studies"
+        elif top == "weights":
+            if key in needs.lost - needs.picked - needs.unfinished:
+                which, flag = "of configs that lost", "weights"
+            else:
+                which = "of picks, and of studies without one"
+        elif key in needs.unfinished or (top == "checkpoints" and key not in ended):
+            which, flag = "that unfinished trials would go on from", "unfinished"
+        else:
+            which, flag = "of trials that have ended", ""
+        groups[Group(part, which, flag)].append(entry)
+    return dict(groups)
+
+
+def _needs(store: Store) -> _Needs:
+    needs = _Needs(set(), set(), set(), set())
+    for name in store.files.folders("studies"):
+        is_running = live_holder(store.files, name)
+        findings = Findings.load(store, name)
+        results = findings.results
+        pick = findings.pick if not findings.trials_left else None
+        # A running study may go back to the configs of its earlier plans.
+        for plan in (results.study, *store.history(results.study)):
+            for task in planned_tasks(plan):
+                record, ids = results.records.get(task.trial_id), {task.weights_id}
+                if record:  # a fix may have renamed the plan's since
+                    ids.add(record.task.weights_id)
+                with_state = ids | {task.training_id}
+                if is_running:
+                    needs.running.update(with_state)
+                elif plan is results.study and (not record or record.status == "failed"):
+                    needs.unfinished.update(with_state)
+                is_kept = not pick or task.config_id == pick.config.config_id
+                (needs.picked if is_kept else needs.lost).update(ids)
+    return needs

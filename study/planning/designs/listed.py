@@ -1,0 +1,158 @@
+"""What the designs share whose arms are known beforehand, and how their arms are tuned."""
+
+import math
+from abc import abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from study.errors import InputError
+from study.planning.designs.base import Design, Pair, Side
+from study.planning.plan import Plan
+from study.spec.measures import deciding_metric, higher_is_better
+from study.spec.settings import why_no_config
+from study.spec.space import Range, Space, Values
+from study.spec.yaml_source import YamlSource
+from study.store.records import Arm, StudyRecord
+
+_TUNING_DRAWS = 5
+
+
+class ArmValues(NamedTuple):
+    values: Values
+    name: str | None = None
+    reference: str | None = None  # the arm that it is compared with
+    point: Values = {}  # noqa: RUF012
+
+
+class ListedDesign(Design):
+    @abstractmethod
+    def _arms(self, plan: Plan) -> Iterable[ArmValues]: ...
+
+    def _count_arms(self) -> float:
+        return self.space.size()
+
+    def _count_configs(self, source: YamlSource) -> float:
+        arms, budget = self._count_arms(), self.spec.budget
+        if budget.configs and arms > budget.configs:
+            raise source.error(
+                ["budget", "configs"],
+                f"the {self.name} has {arms:,} configs, more than the budget of "
+                f"{budget.configs:,}. Raise the budget, or use `design: random` or `search`.",
+            )
+        listed = math.prod(len(axis) for axis in self.spec.tune.values() if isinstance(axis, list))
+        return arms * (budget.tuning or listed)
+
+    def start(self, plan: Plan) -> None:
+        self._add_arms(plan)
+        arms, seeds = plan.study.arms, self.spec.seeds
+        # Seed by seed, so that a study that is cut short has treated its arms alike.
+        for seed in seeds:
+            for arm in arms:
+                if len(arm.configs) == 1:
+                    arm.chosen = arm.configs[0]
+                    plan.add_trial(arm.chosen, seed, "verdict")
+                elif seed == seeds[0]:
+                    for config_id in arm.configs:
+                        plan.add_trial(config_id, seed, "selection")
+        self._tuning = [
+            (arm, [plan.task_for(config_id, seeds[0]).trial_id for config_id in arm.configs])
+            for arm in arms
+            if not arm.chosen
+        ]
+        self.extend(plan, may_explore=False)
+
+    def extend(self, plan: Plan, may_explore: bool) -> None:
+        waiting = []
+        for arm, trial_ids in self._tuning:
+            if not all(trial_id in plan.results for trial_id in trial_ids):
+                waiting.append((arm, trial_ids))
+                continue
+            scores = [plan.results[trial_id].metrics for trial_id in trial_ids]
+            if any(scores):
+                metric = deciding_metric(self.spec.objective[0], scores)
+                ranks = [
+                    higher_is_better(self.spec.measures[metric], metrics.get(metric))
+                    for metrics in scores
+                ]
+                arm.chosen = arm.configs[ranks.index(max(ranks))]
+                for seed in self.spec.seeds[1:]:
+                    plan.add_trial(arm.chosen, seed, "verdict")
+        self._tuning = waiting
+        plan.study.trials_to_come = len(waiting) * (len(self.spec.seeds) - 1)
+
+    def _add_arms(self, plan: Plan) -> None:
+        arms, points = plan.study.arms, self._tuning_points()
+        taken = set()
+        for values, name, reference, point in self._arms(plan):
+            meant = [values | p for p in points if not why_no_config(values | p)]
+            configs = [*dict.fromkeys(plan.add_config(plan.resolve(each)) for each in meant)]
+            if name and not configs:
+                reason = why_no_config(values | points[0])
+                raise InputError(f"no tuning draw gives '{name}' a config: {reason}. List values.")
+            if reference and configs == next(arm.configs for arm in arms if arm.name == reference):
+                raise InputError(
+                    f"'{name}' would change nothing, since this corpus gives it the vocabulary of "
+                    f"'{reference}'. Give it a smaller vocab_size, or remove it."
+                )
+            if name or (configs and tuple(configs) not in taken):
+                arms.append(Arm(name=name, reference=reference, configs=configs, point=point))
+                taken.add(tuple(configs))
+            if len(arms) == self.spec.budget.configs:
+                break
+
+    def _tuning_points(self) -> list[Values]:
+        """The same points for every arm. A larger budget only adds to them."""
+        tune, budget = self.spec.tune, self.spec.budget.tuning
+        space = Space({}, tune)
+        if not any(isinstance(axis, Range) for axis in tune.values()):
+            points: list[Values] = [{}]
+            for name in tune:
+                if len(points) * len(space.levels(name)) > (budget or math.inf):
+                    break
+                points = [point | {name: value} for point in points for value in space.levels(name)]
+            else:
+                return points
+        # A Halton sequence covers a range more evenly than random draws do.
+        from scipy.stats.qmc import Halton
+
+        return [
+            {name: space.value_at(name, share) for name, share in zip(tune, row, strict=True)}
+            for row in Halton(len(tune), seed=0).random(budget or _TUNING_DRAWS).tolist()
+        ]
+
+
+class NamedArmsDesign(ListedDesign):
+    """Each arm has a name, and is compared with one other arm."""
+
+    @abstractmethod
+    def named_arms(self) -> list[ArmValues]: ...
+
+    def _topic(self, name: str) -> str:
+        return name
+
+    def _arms(self, plan: Plan) -> Iterable[ArmValues]:
+        return self.named_arms()
+
+    def _count_arms(self) -> float:
+        return len(self.named_arms())
+
+    def spaces(self) -> list[Space]:
+        return [Space(arm.values, self.spec.tune) for arm in self.named_arms()]
+
+    def pairs(
+        self, study: StudyRecord, ranking: Sequence[str], unranked: Sequence[str]
+    ) -> list[Pair]:
+        ended = {*ranking, *unranked}
+        sides = {
+            arm.name: Side(arm.representative, arm)
+            for arm in study.arms
+            if arm.representative in (ended if arm.chosen else unranked)
+        }
+        return [
+            Pair(sides[arm.name], sides[arm.reference], self._topic(arm.name))
+            for arm in study.arms
+            if arm.name and arm.name in sides and arm.reference in sides
+        ]
+
+    def corrected_for(self, pairs: int) -> int:
+        return max(1, pairs)

@@ -1,0 +1,120 @@
+"""The time that a plan's remaining trials will take on this machine."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
+
+from study.execution.machine import usable_cpus
+from study.nmt import devices
+from study.nmt.training.order import TrainingOrder
+from study.nmt.training.schedules import decay_start, total_with_decay
+from study.planning.designs import design_of
+from study.planning.plan import Plan
+from study.spec.settings import Settings
+from study.spec.sizes import multiplications
+from study.store.trials import Trials
+from study.trial.convergence import FEWEST_EPOCHS, validation_steps
+from study.trial.probe import probe
+from study.trial.training_loop import VALIDATIONS
+
+_MOST_PROBES = 5
+_PROBING_SECONDS = 16.0
+_STARTUP_SECONDS = 15.0  # Ray, its workers' imports, and the report
+_WITHOUT_COST = {"learning_rate", "dropout", "label_smoothing", "clip_norm", "window"}
+_WITHOUT_COST |= {"weight_decay", "epochs", "max_epochs", "schedule"}  # for one epoch
+_SIZES = {"hidden_size", "embedding_size", "vocab_size", "layers"}
+_SIZES |= {"decoder_layers", "feedforward_size"}
+
+
+@dataclass(frozen=True)
+class Estimate:
+    seconds: float
+    trial_seconds: float
+    most_seconds: float  # if `settle` adds all that it may, and `epochs: auto` runs to its cap
+    most_trial_seconds: float
+    slots: int
+    device: str
+
+
+def _distance(one: Settings, other: Settings) -> float:
+    sizes = abs(math.log(multiplications(one) / multiplications(other)))
+    names = vars(one).keys() - _WITHOUT_COST - _SIZES
+    return 3 * sizes + sum(getattr(one, name) != getattr(other, name) for name in names)
+
+
+_Trial = tuple[Settings, str | None]  # with the id of its kept states
+
+
+def _remaining(plan: Plan, to_come: int) -> list[_Trial]:
+    """Trials that wait on results are taken to be like the others in their design."""
+    waiting = {t.weights_id: t for key, t in plan.tasks.items() if key not in plan.results}
+    untrained = (task for key, task in waiting.items() if not plan.stored.is_trained(key))
+    known = [(task.settings, task.state_id) for task in untrained]
+    likely = [*map(plan.resolve, design_of(plan.spec).likely_configs(plan))]
+    return known + [(likely[n % len(likely)], None) for n in range(to_come)]
+
+
+def _lengths(
+    plan: Plan, stored: Trials, trials: list[_Trial], at_most: bool
+) -> Iterator[tuple[float, int]]:
+    """The epochs and validations that each has before it, less those of a kept state."""
+    kept: dict[str, list[int]] = {}
+    steps: dict[tuple[str, int, int], int] = {}  # in an epoch
+    for settings, state_id in trials:
+        if settings.schedule == "standard":
+            yield settings.most_epochs, VALIDATIONS
+            continue
+        if (key := (settings.tokenizer, settings.vocab_size, settings.batch_tokens)) not in steps:
+            pairs = plan.dataset.for_trial(settings).train
+            steps[key] = TrainingOrder(pairs, settings.batch_tokens, 1).steps_per_epoch
+        epoch, first = steps[key], 0
+        total = max(1, round(settings.most_epochs * epoch))
+        if state_id:
+            if state_id not in kept:
+                kept[state_id] = stored.kept_steps(state_id)
+            first = max((s for s in kept[state_id] if s <= decay_start(total)), default=0)
+        if settings.max_epochs and not at_most:
+            total = min(total, total_with_decay(max(first, math.ceil(FEWEST_EPOCHS * epoch))))
+        if state_id:
+            kept[state_id].append(decay_start(total))
+        validations = sum(step > first for step in validation_steps(epoch, decay_start(total)))
+        yield (total - first) / epoch, validations + 1
+
+
+def estimate(plan: Plan, stored: Trials, to_settle: int) -> Estimate:
+    resources = plan.spec.resources
+    remaining = _remaining(plan, plan.study.trials_to_come + to_settle)
+    device = devices.device_for(resources.gpus)
+    slots = max(1, int(usable_cpus() / resources.cpus))
+    if device != "cpu":  # trials that share a card are taken to share its speed
+        slots = min(slots, devices.gpu_count())
+    if not remaining:
+        return Estimate(0.0, 0.0, 0.0, 0.0, slots, devices.describe(device))
+    distinct = list(dict.fromkeys(settings for settings, _ in remaining))
+    probed = distinct[:1]
+    while len(probed) < _MOST_PROBES:
+        gaps = {one: min(_distance(one, other) for other in probed) for one in distinct}
+        if not any(gaps.values()):
+            break
+        probed.append(max(gaps, key=gaps.__getitem__))
+    each = min(8.0, _PROBING_SECONDS / len(probed))
+    with devices.threads(math.ceil(resources.cpus)):
+        times = {one: probe(one, plan.dataset.for_trial(one), device, each) for one in probed}
+    nearest = {one: min(probed, key=partial(_distance, one)) for one in distinct}
+
+    def wall_and_trial_seconds(trials: list[_Trial], at_most: bool) -> tuple[float, float]:
+        costs = []
+        for (one, _), (epochs, validations) in zip(
+            trials, _lengths(plan, stored, trials, at_most), strict=True
+        ):
+            epoch, validation, evaluation = times[nearest[one]]
+            seconds = epoch * epochs + validation * validations + evaluation
+            costs.append(seconds * multiplications(one) / multiplications(nearest[one]))
+        total, mean = min(sum(costs), max(0.0, plan.hours_left()) * 3600), fmean(costs or [1])
+        return _STARTUP_SECONDS + math.ceil(total / mean / slots - 1e-9) * mean, total
+
+    least = wall_and_trial_seconds(remaining[: len(remaining) - to_settle], at_most=False)
+    most = wall_and_trial_seconds(remaining, at_most=True)
+    return Estimate(*least, *most, slots, devices.describe(device))

@@ -1,0 +1,199 @@
+"""The report's tables of verdicts."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from study.analysis.comparing.samples import Scope
+from study.analysis.findings import Findings
+from study.analysis.joint import JointFindings
+from study.render.document import Block, Cell, Heading, Paragraph, Table
+from study.render.sections.numbers import count_cell, scope_name, show_interval
+from study.spec.measures import show_measure
+from study.spec.settings import show_value
+
+if TYPE_CHECKING:
+    from study.analysis.comparing.comparisons import Comparison
+    from study.stats.verdicts import Verdict
+
+_COLUMNS = ["Difference", "Low", "High", "p", "Verdict", "Note", "Seeds"]
+_IN_A_CELL = "Each difference has its 95% confidence interval, and significant ones are bold."
+
+
+def verdicts(findings: Findings) -> Iterator[Block]:
+    if findings.effects:
+        yield Heading("The effect of each axis")
+        lead = "Averaged over pairs of configs that differ in that axis alone."
+        yield Paragraph(f"{lead} {_how_to_read(findings)}")
+        rows = [
+            [
+                *map(Cell, (m.axis, show_value(m.level), show_value(m.reference))),
+                count_cell(m.pairs),
+                *_verdict_cells(result),
+            ]
+            for m, _, result in findings.effects
+        ]
+        table = Table(["Axis", "Value", "Against", "Pairs", *_COLUMNS], rows, "effects")
+        yield _for_reading(table, f"The effect of each axis. {lead} {_how_to_read(findings)}")
+    if findings.verdicts:
+        yield Heading(findings.results.design.comparisons_title)
+        yield Paragraph(_how_to_read(findings))
+        yield comparison_table(findings, findings.verdicts, "comparisons")
+    yield from _secondary(findings)
+    yield from _baselines(findings)
+
+
+def comparison_table(findings: Findings, comparisons: Sequence["Comparison"], name: str) -> Table:
+    rows = []
+    for a, b, scope, result, *_ in comparisons:
+        mean = findings.comparisons.mean(a, scope)
+        score = Cell(show_measure(scope.metric, mean), mean)
+        rows.append([Cell(a.label), score, Cell(b.label), *_verdict_cells(result)])
+    scope = comparisons[0].scope
+    heading = scope.metric if scope.sets == ("test",) else "Pooled BLEU"
+    table = Table(["Config", heading, "Against", *_COLUMNS], rows, name)
+    return _for_reading(table, _how_to_read(findings, scope))
+
+
+def _for_reading(table: Table, caption: str) -> Table:
+    """With each interval in one cell."""
+    low = table.columns.index("Low")
+    columns = ["Test BLEU" if name == "test_bleu" else name for name in table.columns]
+    columns[low : low + 2] = ["95% CI"]
+    rows = [[*row] for row in table.rows]
+    for row in rows:
+        first, last = row[low : low + 2]
+        text = "–" if first.number is None else f"{first.text} to {last.text}"
+        row[low : low + 2] = [Cell(text, first.number)]
+    return Table(columns, rows, table.name, caption=caption, for_csv=table)
+
+
+def verdicts_in_brief(findings: Findings) -> Table:
+    rows = [
+        [
+            *(Cell(side.label) for side in (a, b)),
+            Cell(show_measure(scope.metric, result.difference, signed=True), result.difference),
+            Cell(show_interval(scope.metric, result)),
+            Cell(_word(result)),
+            count_cell(result.seeds or 0),
+        ]
+        for a, b, scope, result, *_ in findings.verdicts
+    ]
+    return Table(["Config", "Against", "Difference", "95% CI", "Verdict", "Seeds"], rows)
+
+
+def across_studies(joint: JointFindings) -> Iterator[Block]:
+    if not joint.shared_changes:
+        return
+    yield Heading("The same changes in each study")
+    disagreeing = [change.description for change in joint.shared_changes if change.disagreement]
+    yield Paragraph(
+        "Each study's own difference in BLEU, with its 95% interval. "
+        + (
+            f"The studies disagree on: {'; '.join(disagreeing)}."
+            if disagreeing
+            else "No intervals lie apart, so the studies are not shown to disagree."
+        )
+    )
+    names = [findings.results.name for findings in joint.studies]
+    rows = [
+        [
+            Cell(description),
+            *(_in_a_cell("test_bleu", results.get(name)) for name in names),
+            Cell(disagreement or ""),
+        ]
+        for description, results, disagreement in joint.shared_changes
+    ]
+    caption = f"The same changes in each study, in BLEU. {_IN_A_CELL}"
+    yield Table(["Change", *names, "Disagreement"], rows, "changes", caption=caption)
+
+
+def _how_to_read(findings: Findings, scope: Scope | None = None) -> str:
+    comparisons = findings.comparisons
+    text = (
+        f"Differences are in {scope_name(scope or comparisons.scope)}, and significant ones are "
+        "bold. The 95% confidence intervals (CI) cover both seeds and sentences, and are corrected "
+        "for the number of comparisons"
+    )
+    if comparisons.looks == 1:
+        return f"{text}."
+    return (
+        f"{text} and for {comparisons.looks} looks. A verdict rests on the seeds of the look that "
+        "settled it, so a config's mean can include later ones."
+    )
+
+
+def _word(result: "Verdict") -> str:
+    return "diverged" if result.difference is None else result.verdict
+
+
+def _verdict_cells(result: "Verdict") -> list[Cell]:
+    numbers, p = (result.difference, result.low, result.high), result.p_value
+    difference, *ends = (Cell(show_measure("test_bleu", n, signed=True), n) for n in numbers)
+    return [
+        replace(difference, is_bold=result.is_significant),
+        *ends,
+        Cell("–" if p is None else "<0.001" if p < 0.001 else f"{p:.3f}", p),
+        Cell(_word(result), is_bold=result.is_significant),
+        Cell(result.note),
+        Cell("–") if result.seeds is None else count_cell(result.seeds),
+    ]
+
+
+def _in_a_cell(metric: str, result: "Verdict | None") -> Cell:
+    if result is None or result.difference is None:
+        return Cell(_word(result) if result else "–")
+    interval = "" if result.low is None else f" ({show_interval(metric, result)})"
+    text = f"{result.verdict}: {show_measure(metric, result.difference, signed=True)}{interval}"
+    return Cell(text, is_bold=result.is_significant)
+
+
+def _secondary(findings: Findings) -> Iterator[Block]:
+    if not findings.comparisons.secondary:
+        return
+    yield Heading("Secondary verdicts")
+    text = (
+        "The same pairs by other measures. Each column is corrected on its own, so the more "
+        "columns you read, the likelier a false verdict is. The first is the study's answer."
+    )
+    yield from _by_measure([*findings.verdicts, *findings.comparisons.secondary], text, "secondary")
+
+
+def _baselines(findings: Findings) -> Iterator[Block]:
+    if not (comparisons := findings.comparisons.against_baselines):
+        return
+    yield Heading("Against the baselines")
+    for baseline in findings.results.baselines.values():
+        scopes = dict.fromkeys(each.scope for each in comparisons if each.b.label == baseline.label)
+        means = ((scope, findings.comparisons.mean(baseline, scope)) for scope in scopes)
+        scores = ", ".join(f"{show_measure(s.metric, mean)} {scope_name(s)}" for s, mean in means)
+        outputs = f"the mean of {len(baseline.runs)} outputs."
+        if len(baseline.runs) == 1:
+            outputs = "one output, so its own training noise is unknown."
+        yield Paragraph(f"{baseline.label} scores {scores}. That is {outputs}")
+    text = "Each column is corrected on its own, for all contenders and baselines."
+    yield from _by_measure(comparisons, text, "baselines")
+
+
+def _by_measure(comparisons: Sequence["Comparison"], text: str, name: str) -> Iterator[Block]:
+    """A row for each pair, and a column for each metric and its sets."""
+    cells: dict[tuple[str, str], dict[Scope, Cell]] = defaultdict(dict)
+    marks = {}
+    for a, b, scope, result, _, is_on_selection_set in comparisons:
+        marks[scope] = " †" if is_on_selection_set else ""
+        cells[a.label, b.label][scope] = _in_a_cell(scope.metric, result)
+    if any(marks.values()):
+        text += " † These sentences also chose the best config, which biases this in its favour."
+    yield Paragraph(text)
+    rows = [
+        [*map(Cell, pair), *(own.get(scope, Cell("–")) for scope in marks)]
+        for pair, own in cells.items()
+    ]
+    for_csv = [
+        (scope_name(s) if s.metric.startswith("test_") else s.metric) + marks[s] for s in marks
+    ]
+    columns = [scope_name(s, is_heading=True) + marks[s] for s in marks]
+    table = Table(["Config", "Against", *for_csv], rows, name)
+    caption = f"{_IN_A_CELL} {text}"
+    yield replace(table, columns=["Config", "Against", *columns], caption=caption, for_csv=table)

@@ -1,0 +1,1 @@
+"""Arrays in, intervals out. Nothing here knows of a store or a config."""

@@ -1,1 +1,0 @@
-"""Planning a study, scheduling its trials, and the Ray Tune driver that runs them."""

@@ -1,0 +1,159 @@
+"""Training with validation at fixed steps, keeping the best weights."""
+
+import math
+import time
+from contextlib import nullcontext
+
+import numpy as np
+
+from study.data.tokens import TokenPairs
+from study.data.vocabulary import vocabulary_class
+from study.metrics import aggregate
+from study.metrics.translation import bleu
+from study.nmt import tensors
+from study.nmt.decoding.forced import negative_log_likelihoods
+from study.nmt.decoding.translation import Search, translate
+from study.nmt.training import schedules
+from study.nmt.training.averaging import WeightAverage
+from study.nmt.training.trainer import Trainer
+from study.spec.settings import Settings
+from study.store.datasets import TrialData
+from study.store.records import CurvePoint, Running, TrainingRecord
+from study.trial.convergence import converged_at, validation_steps
+
+VALIDATIONS = 8
+GREEDY_SENTENCES = 256
+_STEPS_BETWEEN_CHECKS = 25  # of the loss, each of which makes us wait for a GPU
+
+
+class Diverged(Exception):
+    pass
+
+
+class TrainingLoop:
+    def __init__(
+        self, settings: Settings, seed: int, data: TrialData, device: str, cuda_graphs: bool = False
+    ) -> None:
+        self._data = data
+        self._vocabulary = vocabulary_class(settings.tokenizer)(data.vocabulary_model)
+        self._valid = TokenPairs.encode(self._vocabulary, data.valid.source, data.valid.target)
+        cuda_graphs = cuda_graphs and device != "cpu"  # where padding would only cost time
+        self.trainer = Trainer(
+            settings, len(self._vocabulary), data.train, seed, device, cuda_graphs
+        )
+        self.training = TrainingRecord()
+        self.best_weights: tensors.Tensors = {}
+        self._recent_loss: float | None = None
+        self._is_resumable, self._is_auto = (
+            settings.schedule == "resumable",
+            bool(settings.max_epochs),
+        )
+        self._average = WeightAverage(self.trainer.model) if self._is_resumable else None
+        self._plan_validations()
+
+    @property
+    def share_done(self) -> float:
+        """Under `epochs: auto`, of the cap, until it has converged."""
+        return self.trainer.step / self.trainer.total_steps
+
+    @property
+    def running(self) -> Running:
+        step, scores = self.trainer.step, {"valid_perplexity", "valid_greedy_bleu"}
+        last = self.training.curve[-1].model_dump(include=scores) if self.training.curve else {}
+        epoch, loss = step / self.trainer.order.steps_per_epoch, self._recent_loss
+        return Running(share_done=self.share_done, step=step, epoch=epoch, loss=loss, **last)
+
+    @property
+    def decay_start(self) -> int:
+        """The last step that a longer training would share, or 0."""
+        return schedules.decay_start(self.trainer.total_steps) if self._is_resumable else 0
+
+    def advance(self, seconds: float) -> None:
+        """Train for this long, or up to the next validation or the decay if that comes first."""
+        trainer, curve, started = self.trainer, self.training.curve, time.perf_counter()
+        stops, before = {*self._checkpoints, self.decay_start}, (trainer.loss_sum(), trainer.tokens)
+        while True:
+            trainer.train_step()
+            average = self._average if trainer.step <= self.decay_start else None
+            if average:
+                average.add(trainer.step - (curve[-1].step if curve else 0))
+            is_due = trainer.step in stops or time.perf_counter() - started > seconds
+            if is_due or trainer.step % _STEPS_BETWEEN_CHECKS == 0:
+                self.training.tokens = trainer.tokens
+                self._check_finite("loss", trainer.loss_sum())
+            if is_due:
+                break
+        self.training.step_seconds += time.perf_counter() - started
+        self._recent_loss = (trainer.loss_sum() - before[0]) / (trainer.tokens - before[1])
+        if trainer.step in self._checkpoints:
+            # At the full rate the weights are noisy. Their mean shows what a decay would give.
+            with average.applied() if average else nullcontext():
+                self._validate(is_averaged=bool(average))
+            self._plan_validations()
+
+    def checkpoint(self) -> bytes:
+        state = self.trainer.state() | {f"best.{k}": v for k, v in self.best_weights.items()}
+        if self._average:
+            state |= {f"average.{name}": mean for name, mean in self._average.means.items()}
+        return tensors.to_bytes(state, self.training.model_dump_json())
+
+    def can_go_on_from(self, kept_state: bytes, step: int) -> bool:
+        """Not if it lies past the point where this training would have begun its decay."""
+        curve = TrainingRecord.model_validate_json(tensors.note_of(kept_state)).curve
+        return not self._is_auto or converged_at(curve) in (None, step)
+
+    def restore(self, checkpoint: bytes) -> None:
+        state, note = tensors.from_bytes(checkpoint)
+        self.trainer.restore(state)
+        self.best_weights = tensors.under("best.", state)
+        if self._average:
+            self._average.restore(tensors.under("average.", state))
+        self.training = TrainingRecord.model_validate_json(note)
+        self._plan_validations()
+
+    def _plan_validations(self) -> None:
+        """The steps to come follow from the curve alone, so a checkpoint need not hold them."""
+        trainer, training = self.trainer, self.training
+        training.converged = None
+        if self._is_auto:
+            training.converged = bool(step := converged_at(training.curve))
+            trainer.total_steps = schedules.total_with_decay(step) if step else trainer.total_steps
+        total = trainer.total_steps
+        if self._is_resumable:
+            steps = [*validation_steps(trainer.order.steps_per_epoch, self.decay_start), total]
+        else:  # a run of fewer steps than validations has fewer of them
+            steps = [math.ceil(total * n / VALIDATIONS) for n in range(1, VALIDATIONS + 1)]
+        self._checkpoints = {step: number for number, step in enumerate(steps, start=1)}
+
+    def _validate(self, is_averaged: bool) -> None:
+        trainer, curve = self.trainer, self.training.curve
+        likelihood = negative_log_likelihoods(trainer.model, self._valid).sum()
+        self._check_finite("validation loss", likelihood)
+        sums = np.array([likelihood, len(self._valid.target.tokens)])
+        perplexity = float(aggregate.perplexity(sums))
+        # Perplexity chooses the weights, since it does not depend on the beam.
+        if all(perplexity < point.valid_perplexity for point in curve):
+            self.best_weights = tensors.copy_to_host(trainer.model.state_dict())
+            self.training.best_step = trainer.step
+        sample = self._data.valid.spread(GREEDY_SENTENCES)
+        search = Search(1, length_ratio=self._data.length_ratio)
+        found = translate([trainer.model], self._vocabulary, sample.source, search)
+        greedy = [each.text for each in found]
+        curve.append(
+            CurvePoint(
+                checkpoint=self._checkpoints[trainer.step],
+                step=trainer.step,
+                epoch=trainer.step / trainer.order.steps_per_epoch,
+                loss=trainer.take_mean_loss(),
+                valid_perplexity=perplexity,
+                valid_greedy_bleu=bleu(greedy, sample.target, self._data.bleu_tokenizer).score,
+                is_averaged=is_averaged,
+            )
+        )
+
+    def _check_finite(self, what: str, loss: float) -> None:
+        if not math.isfinite(loss):
+            raise Diverged(
+                f"The {what} was {loss} by step {self.trainer.step}. "
+                "Lower learning_rate or clip_norm."
+            )

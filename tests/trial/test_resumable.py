@@ -1,0 +1,254 @@
+"""`schedule: resumable` and `epochs: auto`."""
+
+import shutil
+
+import pyarrow.parquet as pq
+import pytest
+import torch
+from helpers import (
+    markdown_report,
+    one_step_of_a_new_attempt,
+    queue_for,
+    results_of,
+    simulate,
+    train_all,
+)
+
+from study.nmt import tensors
+from study.nmt.training.averaging import WeightAverage
+from study.nmt.training.schedules import decay_start, learning_rate, total_with_decay
+from study.nmt.training.trainer import Trainer
+from study.planning import estimate
+from study.planning.halving import on_rungs
+from study.spec.settings import resolve
+from study.store.records import CurvePoint, TrainingRecord
+from study.trial.convergence import converged_at, validation_steps
+from study.trial.probe import Seconds
+
+RESUMABLE = "base.schedule=resumable"
+OVERFITTING = "data.limit=60", "base.label_smoothing=0"
+
+
+@pytest.fixture
+def train(tiny, monkeypatch):
+    """Gives the one trial's record, its weights, and the steps that were really taken."""
+    steps, real = [], Trainer.train_step
+    monkeypatch.setattr(Trainer, "train_step", lambda self: steps.append(self.step) or real(self))
+
+    def run(epochs, *overrides, name="tiny"):
+        steps.clear()
+        queue = train_all(tiny("seeds: [1]", name), [f"base.epochs={epochs}", *overrides])
+        (record,) = queue.finished
+        return record, tensors.from_bytes(queue.store.trials.weights(record))[0], [*steps]
+
+    return run
+
+
+def assert_the_same(one, other):
+    assert one[0].training.curve == other[0].training.curve
+    torch.testing.assert_close(one[1], other[1], atol=0, rtol=0)
+
+
+def test_the_rate_warms_up_holds_and_decays():
+    settings = resolve({"schedule": "resumable", "learning_rate": 2.0})
+    short, long = (
+        [learning_rate(settings, n, 100, total) for n in range(total)] for total in (800, 999)
+    )
+    assert short[:640] == long[:640]
+    assert [short[n] for n in (14, 29, 640, 720, 799)] == [1.0, 2.0, 2.0, 1.0, 2 / 160]
+    assert all(decay_start(total_with_decay(step)) == step for step in range(1, 99))
+
+
+def test_a_longer_training_has_the_validations_of_a_shorter_one():
+    assert validation_steps(400, 800) == [100, 126, 159, 200, 252, 318, 400, 504, 635, 800]
+    assert validation_steps(400, 9999)[:10] == validation_steps(400, 800)
+    assert validation_steps(1, 5) == [1, 2, 3, 4]
+
+
+def test_the_average_is_the_mean_since_it_began_anew():
+    layer = torch.nn.Linear(1, 1, bias=False)
+    average = WeightAverage(layer)
+    for count, value in [(1, 100.0), (1, 1.0), (2, 2.0), (3, 6.0)]:
+        layer.weight.data.fill_(value)
+        average.add(count)
+    with average.applied():
+        assert layer.weight.item() == pytest.approx(3)
+    assert layer.weight.item() == 6
+
+
+@pytest.mark.parametrize(
+    "more", [[], ["base.attention=hard", "base.optimizer=sgd"], ["base.optimizer=adadelta"]]
+)
+def test_more_epochs_cost_only_the_rest_and_give_a_straight_runs_weights(train, tmp_path, more):
+    straight = train(5, RESUMABLE, *more)
+    shutil.rmtree(tmp_path / "runs")
+    shorter = train(4, RESUMABLE, *more, name="other")[2]
+    longer = train(5, RESUMABLE, *more)
+    assert longer[2] == straight[2][len(shorter) * 4 // 5 :]
+    assert_the_same(longer, straight)
+    assert longer[0].metrics["train_tokens"] == straight[0].metrics["train_tokens"]
+
+
+def test_only_an_earlier_whole_state_of_the_same_training_is_used(train, tmp_path):
+    first = len(train(1, RESUMABLE)[2]) * 4 // 5
+    train(3, RESUMABLE)
+    assert train(2, RESUMABLE, "base.beam_size=1")[2][0] == first
+    assert train(2.5, RESUMABLE, "base.dropout=0.2")[2][0] == 0
+    assert train(2.5, RESUMABLE, "seeds=[2]")[2][0] == 0
+    for path in tmp_path.glob("runs/states/*/*/*"):
+        if int(path.parent.name) != first:
+            path.write_bytes(path.read_bytes()[:-1])
+    assert train(4, RESUMABLE)[2][0] == first
+
+
+def test_a_state_that_cannot_be_kept_is_a_warning(cli, tiny, tmp_path, monkeypatch):
+    from study.store.files import StoreError
+
+    def refuse(*_):
+        raise StoreError("The disk is full.")
+
+    monkeypatch.setattr("study.store.trials.Trials.keep_state", refuse)
+    reply = cli("train", tiny(), "--set", RESUMABLE)
+    assert (reply.status, reply.err.count("could not keep its state")) == (0, 1)
+
+
+def test_lengths_of_one_training_wait_for_each_other(tiny):
+    queue = queue_for(tiny("space: {epochs: [2, 3]}\nseeds: [1, 2]"), [RESUMABLE])
+    started = [queue.next_task() for _ in range(3)]
+    assert [task and (task.seed, task.values["epochs"]) for task in started] == [
+        (1, 2),
+        (2, 2),
+        None,
+    ]
+
+
+def curve_of(perplexities, losses, first_epoch=2):
+    return [
+        CurvePoint(
+            checkpoint=n + 1,
+            step=n,
+            epoch=first_epoch * 2 ** (n / 3),
+            loss=loss,
+            valid_perplexity=perplexity,
+            valid_greedy_bleu=n,
+            is_averaged=True,
+        )
+        for n, (perplexity, loss) in enumerate(zip(perplexities, losses, strict=True))
+    ]
+
+
+@pytest.mark.parametrize(
+    ("perplexities", "losses", "step"),
+    [
+        ([9, 8, 7, 6, 5, 4.9], [3, 2.8, 2.6, 2.4, 2.2, 2], None),
+        ([9, 8, 7, 6, 5.99, 7], [3, 2.8, 2.6, 2.4, 2.2, 2], 4),
+        ([20, 15, 14.9, 14.8, 14.75, 9], [3, 2.71, 2.7, 2.69, 2.685, 2], None),
+        ([20, 15, 14.99, 14.98, 14.97, 14.96], [3, 2.71, 2.7, 2.7, 2.7, 2.7], 4),
+    ],
+    ids=["improving", "overfitting", "a slow starter's plateau", "at its capacity"],
+)
+def test_the_rule(perplexities, losses, step):
+    assert converged_at(curve_of(perplexities, losses)) == step
+    assert converged_at(curve_of(perplexities, losses, first_epoch=0.5)) is None
+
+
+def test_auto_is_a_resumable_run_of_the_length_that_it_finds(cli, train, tmp_path):
+    auto = train("auto", "base.max_epochs=500", *OVERFITTING)
+    assert "reached max_epochs" not in markdown_report(cli)
+    (row,) = pq.read_table("reports/tiny/trials.parquet").to_pylist()
+    assert (row["converged"], row["epochs"], row["schedule"]) == (True, None, "resumable")
+    assert 5 <= row["epochs_trained"] < 100
+    shutil.rmtree(tmp_path / "runs")
+    fixed = train(row["epochs_trained"], RESUMABLE, *OVERFITTING)
+    assert_the_same(auto, fixed)
+    assert fixed[0].training.converged is None
+
+
+def test_auto_goes_on_from_its_cap_but_not_from_past_its_end(cli, train, tmp_path):
+    whole = train("auto", *OVERFITTING)
+    shutil.rmtree(tmp_path / "runs")
+    train(49, RESUMABLE, *OVERFITTING)
+    capped = train("auto", "base.max_epochs=3", *OVERFITTING)
+    assert (capped[0].training.converged, capped[0].training.curve[-1].epoch) == (False, 3)
+    assert "These reached max_epochs before they converged" in markdown_report(cli)
+    raised = train("auto", *OVERFITTING)
+    assert raised[2] == whole[2][len(capped[2]) * 4 // 5 :]
+    assert_the_same(raised, whole)
+    assert raised[0].training.converged is True
+
+
+def test_auto_ends_the_same_after_a_kill_at_every_step(train, tiny, tmp_path):
+    whole = train("auto", *OVERFITTING)
+    shutil.rmtree(tmp_path / "runs")
+    queue = queue_for(tiny("seeds: [1]"), ["base.epochs=auto", *OVERFITTING])
+    task, trials = queue.next_task(), queue.store.trials
+    data = queue.plan.dataset.for_trial(task.settings)
+    while not (record := one_step_of_a_new_attempt(task, data, trials)):
+        pass
+    assert_the_same((record, tensors.from_bytes(trials.weights(record))[0]), whole)
+
+
+def test_an_export_of_auto_translates_and_trains_again(cli, train):
+    record, *_ = train("auto", *OVERFITTING)
+    assert cli("export", "tiny", "model").status == 0
+    (trial,) = cli("plan", "model/study.yaml", "--no-estimate", "--json").json["trials"]
+    assert (trial["trial_id"], trial["done"]) == (record.task.trial_id, True)
+
+
+@pytest.mark.figures
+def test_a_search_stops_poor_configs_early_and_reports_unlike_lengths(cli, tiny):
+    space = "space: {learning_rate: [0.02, 0.015, 0.01, 1e-6, 1e-7, 1e-8]}"
+    path = tiny(f"design: search\n{space}\nbudget: {{configs: 6}}\nseeds: [1, 2]")
+    records = train_all(path, ["base.epochs=auto", "base.max_epochs=12"]).finished
+    pruned = [record for record in records if record.status == "pruned"]
+    assert pruned and all("Stopped at epoch" in record.error for record in pruned)
+    assert results_of(path).contenders[0].values["learning_rate"] >= 0.01
+    assert cli("report", "tiny").status == 0
+
+
+@pytest.mark.parametrize(
+    ("values", "epochs", "expected"),
+    [
+        ({"epochs": "auto"}, 3.2, [3, 6]),
+        ({"epochs": "auto"}, 4, [3, 6, 8, 9]),
+        ({"epochs": 10.0, "schedule": "resumable"}, 2.6, [4, 7]),
+    ],
+)
+def test_rungs_stand_at_equal_epochs(tiny, values, epochs, expected):
+    overrides = [f"base.{name}={value}" for name, value in values.items()]
+    task = queue_for(tiny(), overrides).next_task()
+    curve = [point for point in curve_of(range(12), range(12), 0.5) if point.epoch <= epochs]
+    assert on_rungs(task, TrainingRecord(curve=curve))[0] == expected
+
+
+@pytest.mark.parametrize("design", ["grid", "ablation", "search\nbudget: {configs: 7}"])
+def test_auto_is_a_value_among_numbers(cli, tiny, design):
+    space = "space: {epochs: [1, 2, 4, 5, 6, Auto], max_epochs: [10, 20]}"
+    base = ["base.epochs=auto", "base.max_epochs=10"] if design == "ablation" else []
+    tasks = simulate(tiny(f"design: {design}\n{space}"), overrides=base)
+    assert len({task.config_id for task in tasks}) == 7
+    assert cli("report", "tiny").status == 0
+    assert cli("compare", "tiny", "epochs=auto,max_epochs=20", "epochs=1").status == 0
+
+
+def test_a_range_of_epochs_has_no_cap(cli, tiny):
+    path = tiny("design: random\nspace: {epochs: {low: 1, high: 2}}\nbudget: {configs: 4}")
+    assert len({task.values["epochs"] for task in simulate(path)}) == 4
+    reply = cli("plan", path, "--no-estimate", "--set=base.max_epochs=9")
+    assert "max_epochs applies to no config, only where epochs is auto" in reply.err
+    assert "or auto" in cli("plan", tiny(), "--set=base.epochs=automatic").err
+
+
+def test_the_plan_gives_a_range_and_counts_kept_states(cli, train, tiny, monkeypatch):
+    monkeypatch.setattr(estimate, "probe", lambda *_: Seconds(100, 0, 0))
+    monkeypatch.setattr(estimate, "_STARTUP_SECONDS", 0)
+
+    def epochs(*changes):
+        plan = cli("plan", tiny("seeds: [1]"), "--json", *(f"--set={c}" for c in changes)).json
+        return pytest.approx([plan["estimated_seconds"] / 100, plan["most_seconds"] / 100], abs=0.1)
+
+    assert epochs("base.epochs=auto") == [5, 50]
+    assert epochs(RESUMABLE, "base.epochs=10") == [10, 10]
+    train(8, RESUMABLE)
+    assert epochs(RESUMABLE, "base.epochs=10") == [3.6, 3.6]
+    assert epochs("base.epochs=10") == [10, 10]
