@@ -36,29 +36,32 @@ def start_in(checkout, script, *arguments):
     )
 
 
+def resolved(values):
+    """With this checkout's defaults, as JSON, so that both checkouts run the same model."""
+    from study.spec.current_defaults import current_defaults
+
+    return json.dumps(current_defaults().resolve(values).as_dict())
+
+
 def lines(name):
     from study.textfiles import read_lines
 
     return [*read_lines(next(Path(os.environ["STUDY_DATA"], "multi30k").glob(f"{name}*")))]
 
 
-def serve(name, folder):
+def serve(model, folder):
     """Answer each line of input, which names a piece of work, with its rate and a digest."""
+    import safetensors.torch
+
     from study.data.tokens import TokenPairs
     from study.data.vocabulary import learn_vocabulary
     from study.nmt import tensors
-    from study.spec.settings import resolve
+    from study.nmt.decoding.translation import Search, translate
+    from study.nmt.training.trainer import Trainer
+    from study.spec.settings import SETTINGS, Settings
 
-    try:
-        from study.nmt.decoding.translation import Search, translate
-        from study.nmt.training.trainer import Trainer
-    except ImportError:  # the layout of 0.1.0
-        from study.nmt.trainer import Trainer
-        from study.nmt.translation import translate
-
-        Search = None
-
-    settings, sides = resolve(MODELS[name]), (lines("train.de"), lines("train.en"))
+    settings = Settings(**{name: json.loads(model).get(name) for name in SETTINGS})
+    sides = lines("train.de"), lines("train.en")
     vocabulary = learn_vocabulary("bpe", settings.vocab_size, [*sides[0], *sides[1]])
     trainer = Trainer(settings, len(vocabulary), TokenPairs.encode(vocabulary, *sides), 1, "cpu")
     sources, checkpoint = lines("val.de"), Path(folder, "checkpoint")
@@ -70,15 +73,15 @@ def serve(name, folder):
         return trainer.tokens - before, trainer.loss_sum()
 
     def decode(beam_size, batches):
-        search = [Search(beam_size)] if Search else [beam_size, False]
-        found = (translate([trainer.model], vocabulary, lines, *search) for lines in batches)
-        texts = [[each.text if Search else each for each in batch] for batch in found]
+        search = Search(beam_size)
+        outputs = (translate([trainer.model], vocabulary, lines, search) for lines in batches)
+        texts = [[each.text for each in batch] for batch in outputs]
         return sum(map(len, batches)), texts
 
     work = {
         "warm up": lambda: train(250),
         "save": lambda: (checkpoint.write_bytes(tensors.to_bytes(trainer.state(), "")), None),
-        "restore": lambda: (1, trainer.restore(tensors.from_bytes(checkpoint.read_bytes())[0])),
+        "restore": lambda: (1, trainer.restore(safetensors.torch.load_file(checkpoint))),
         "training": lambda: train(STEPS),
         "greedy search": lambda: decode(1, [sources[:SENTENCES]]),
         "a beam of 5": lambda: decode(5, [sources[:SENTENCES]]),
@@ -127,7 +130,7 @@ def main():
     if not (given.other / "study").is_dir() or "STUDY_DATA" not in os.environ:
         parser.error("give a checkout, and set STUDY_DATA to a folder that holds multi30k/.")
     with tempfile.TemporaryDirectory() as folder:
-        arguments = __file__, "--serve", given.model, folder
+        arguments = __file__, "--serve", resolved(MODELS[given.model]), folder
         here, there = Path(__file__).resolve().parents[1], given.other.resolve()
         with start_in(here, *arguments) as ours, start_in(there, *arguments) as other:
             compare(ours, other, given.rounds)

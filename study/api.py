@@ -164,11 +164,11 @@ def load_table(name: str, table: str = "trials", *, store: _Path = "runs") -> "p
     """One of a study's tables, fresh from the store."""
     import pyarrow
 
-    from study.analysis.findings import Findings
+    from study.analysis.loading import load_findings
     from study.analysis.tables.columns import SCHEMAS
     from study.analysis.tables.rows import table_parts
     from study.store.store import Store
 
     if table not in SCHEMAS:
         raise InputError(f"unknown table '{table}'. {suggest(table, SCHEMAS)}")
-    return pyarrow.concat_tables(table_parts(table, Findings.load(Store(store), name)))
+    return pyarrow.concat_tables(table_parts(table, load_findings(Store(store), name)))

@@ -214,7 +214,7 @@ def export(
 
 @main.command()
 @click.option("--weights", is_flag=True, help="Also free the weights of configs that lost.")
-@click.option("--unfinished", is_flag=True, help="Also free what stopped trials would go on from.")
+@click.option("--unfinished", is_flag=True, help="Also free what stopped trials would resume from.")
 @click.option("--yes", is_flag=True, help="Delete without asking.")
 @_places()
 @speaking

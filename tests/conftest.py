@@ -5,8 +5,10 @@ from typing import NamedTuple
 
 import pytest
 from click.testing import CliRunner
-from helpers import TINY, finish_simulated, write_tiny_corpus
+from helpers import DEFAULTS, TINY, finish_simulated, write_tiny_corpus
 from hypothesis import settings
+
+from study.spec.settings import SETTINGS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -69,6 +71,37 @@ def simulated_confirmation(monkeypatch):
         finish_simulated(queue)
 
     monkeypatch.setattr("study.execution.confirmation.drive", drive)
+
+
+@pytest.fixture
+def change_defaults(monkeypatch):
+    """Calling it stands for a release in which every default is another."""
+    from study.spec import current_defaults as module
+
+    def other(name, value):
+        setting = SETTINGS[name]
+        if not setting.numeric:
+            choices = setting.choices or (True, False)
+            return next(choice for choice in choices if choice not in (value, "none"))
+        if isinstance(value, setting.kind) and value:
+            return 2 * value
+        return 8 if setting.kind is int else 0.03
+
+    def change():
+        rnn, transformer = DEFAULTS.by_architecture.values()
+        for table, old in {"_SHARED": rnn, "_TRANSFORMER": transformer}.items():
+            monkeypatch.setattr(module, table, {name: other(name, old[name]) for name in old})
+        monkeypatch.setattr(module, "_VOCAB_SIZE", 77)
+        monkeypatch.setattr(module, "_ARCHITECTURE", "transformer")
+        for name, table in module.current_defaults().by_architecture.items():
+            assert all(table[key] != value for key, value in DEFAULTS.by_architecture[name].items())
+
+    return change
+
+
+@pytest.fixture
+def other_defaults(change_defaults):
+    change_defaults()
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""Small studies, and ways to finish them without Ray."""
+"""Small studies, run through the in-process executor."""
 
 import subprocess
 import sys
@@ -7,14 +7,17 @@ from functools import cache
 from itertools import cycle, islice
 from pathlib import Path
 
+import safetensors.numpy
+
 from benchmarks.statistics.simulation import World
-from study.analysis.results import Results
+from study.analysis.loading import load_results
 from study.data.builtin import toy
-from study.data.corpus import read_corpus
-from study.planning.designs import read_study
+from study.execution.in_process import run_trials
+from study.planning.inputs import read_study
 from study.planning.planner import plan_study
 from study.planning.queue import TrialQueue
-from study.store.records import TrialRecord
+from study.spec.current_defaults import current_defaults
+from study.store.records import TrainingRecord, TrialRecord
 from study.store.store import Store
 
 TINY = """\
@@ -24,6 +27,8 @@ base: {hidden_size: 24, embedding_size: 16, epochs: 3, beam_size: 2,
 """
 HELD_OUT = 20
 STUDY = [sys.executable, "-m", "study"]
+DEFAULTS = current_defaults()
+resolve = DEFAULTS.resolve
 generated = cache(toy.generate)
 
 
@@ -52,41 +57,38 @@ def lengthened(path, sentences):
     return path
 
 
+def inputs_of(path, overrides=()):
+    return read_study(path, overrides, path.parent / "runs")
+
+
 def queue_for(path, overrides=()):
-    file = read_study(path, overrides)
-    store = Store(path.parent / "runs", create=True)
-    queue = TrialQueue(plan_study(file, read_corpus(file), store, repair=True), store)
-    queue.plan.dataset.save()
-    store.save_study(queue.plan.study)
+    queue = TrialQueue(plan_study(inputs_of(path, overrides), repair=True))
+    queue.save()
     return queue
 
 
 def finish(queue, run_one, most=None):
-    """Runs trials one by one, and returns their tasks."""
+    """Runs trials with a stand-in for training, and returns their tasks."""
     tasks = []
-    while len(tasks) != most and (task := queue.next_task()):
-        tasks.append(task)
-        if record := run_one(task):
-            queue.on_record(record)
-    queue.store.save_study(queue.plan.study)
+    run_trials(queue, lambda: len(tasks) != most, lambda task: tasks.append(task) or run_one(task))
+    queue.save()
     return tasks
 
 
 def train_all(path, overrides=()):
-    from study.trial.attempt import Attempt
-
-    queue = queue_for(path, overrides)
-
-    def train(task):
-        data = queue.plan.dataset.for_trial(task.settings)
-        attempt = Attempt(task, data, queue.store.trials, "cpu", 300)
-        while not (progress := attempt.advance()).record:
-            if not queue.on_progress(task, progress.running, progress.training):
-                return None
-        return progress.record
-
-    finish(queue, train)
+    run_trials(queue := queue_for(path, overrides))
+    queue.save()
     return queue
+
+
+def data_of(queue, task):
+    return queue.plan.corpus.load(queue.plan.study.configs[task.config_id].data)
+
+
+def checkpoint_with(content):
+    """The least that the store takes for one."""
+    note = TrainingRecord(device=content).model_dump_json()
+    return safetensors.numpy.save({}, {"note": note})
 
 
 def one_step_of_a_new_attempt(task, data, trials):
@@ -124,7 +126,7 @@ def one_line(text):
 
 
 def results_of(path):
-    return Results.load(Store(path.parent / "runs"), path.stem)
+    return load_results(Store(path.parent / "runs"), path.stem)
 
 
 def run_study(folder, *arguments, **options):

@@ -4,14 +4,25 @@ import re
 from pathlib import Path
 
 import pytest
+from helpers import DEFAULTS
 
 from study.analysis.tables.columns import SCHEMAS
 from study.cli import main
+from study.spec.defaults import Derived
 from study.spec.schema import SECTIONS
 from study.spec.settings import OWN_CODE, SETTABLE, SETTINGS, show_value
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def show_default(name, table):
+    value = table.get(name, DEFAULTS.architecture)
+    if not isinstance(value, Derived):
+        return show_value(value)
+    if value.lookup:
+        return ", ".join(f"{show_value(each)} for {key}" for key, each in value.lookup.items())
+    return value.setting if value.times == 1 else f"{value.times} × {value.setting}"
 
 
 def settings_table():
@@ -19,9 +30,9 @@ def settings_table():
     for name in SETTABLE:
         setting = SETTINGS[name]
         allowed = setting.allowed + (", or [your own](own-code.md)" if name in OWN_CODE else "")
-        default = "" if setting.default is None else show_value(setting.default)
-        if setting.transformer_default is not None:
-            default += f" (Transformer: {show_value(setting.transformer_default)})"
+        default, other = (show_default(name, table) for table in DEFAULTS.by_architecture.values())
+        if other != default:
+            default += f" (Transformer: {other})"
         where = f" Only where {setting.condition}." if setting.needs else ""
         rows.append(f"| `{name}` | {allowed} | {default} | {setting.meaning}{where} |")
     return "\n".join(rows)

@@ -16,7 +16,7 @@ from study.nmt.decoding.translation import Search, translate
 from study.nmt.models.build import load_model
 from study.nmt.training.trainer import Trainer
 from study.production.runtimes import RUNTIMES, served_from
-from study.spec.settings import resolve
+from study.spec.current_defaults import current_defaults
 from study.spec.study_file import read_study_file
 
 REFERENCE = {
@@ -51,7 +51,9 @@ def pieces(folder):
 def new_trainer(folder, **changes):
     vocabulary = pieces(folder)
     pairs = TokenPairs.encode(vocabulary, lines(folder, "train.de"), lines(folder, "train.en"))
-    return Trainer(resolve(RECIPES[folder.name] | changes), len(vocabulary), pairs, 1, "cpu")
+    return Trainer(
+        current_defaults().resolve(RECIPES[folder.name] | changes), len(vocabulary), pairs, 1, "cpu"
+    )
 
 
 def train(trainer, last_step):
@@ -68,8 +70,8 @@ def in_torch(folder, model, beam):
 
 def translator(folder, beam, runtime=None, precision="fp32"):
     """A function from lines to lines, in torch or by an export's own script."""
-    weights, _ = tensors.from_bytes((folder / "ours.safetensors").read_bytes())
-    model = load_model(resolve(RECIPES[folder.name]), weights, "cpu")
+    weights = tensors.from_bytes((folder / "ours.safetensors").read_bytes())
+    model = load_model(current_defaults().resolve(RECIPES[folder.name]), weights, "cpu")
     if not runtime:
         return in_torch(folder, model, beam)
     if not (exported := folder / f"{runtime}-{precision}").exists():

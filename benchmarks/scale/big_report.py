@@ -6,10 +6,9 @@ from pathlib import Path
 from benchmarks.scale.measured import study, write_corpus
 from benchmarks.statistics.simulation import World
 from study.data.builtin import toy
-from study.data.corpus import read_corpus
-from study.planning.designs import read_study
+from study.planning.inputs import read_study
 from study.planning.planner import plan_study
-from study.store.store import Store
+from study.planning.queue import TrialQueue
 
 SPACE = """
 space:
@@ -29,10 +28,9 @@ def main():
             s: pairs.select(range(n, 3000, 3)) for n, s in enumerate(("train", "valid", "test"))
         }
         (folder / "big.yaml").write_text(write_corpus(folder, thirds) + SPACE)
-        file, store = read_study(folder / "big.yaml"), Store(folder / "runs", create=True)
-        plan = plan_study(file, read_corpus(file), store, repair=False).plan
-        plan.dataset.save()
-        store.save_study(plan.study)
+        planner = plan_study(read_study(folder / "big.yaml", (), folder / "runs"), repair=False)
+        plan, store = planner.plan, planner.store
+        TrialQueue(planner).save()
         for task in plan.tasks.values():
             layers = task.values["layers"]
             store.trials.commit(*World().full_trial(task, gain=layers, latency_ms=10.0 * layers))

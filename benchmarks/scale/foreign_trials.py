@@ -14,10 +14,9 @@ from statistics import median
 from benchmarks.scale.measured import study, write_corpus
 from benchmarks.statistics.simulation import World
 from study.data.builtin import toy
-from study.data.corpus import read_corpus
-from study.planning.designs import read_study
+from study.planning.inputs import read_study
 from study.planning.planner import plan_study
-from study.store.store import Store
+from study.planning.queue import TrialQueue
 
 BASE = "base: {hidden_size: 16, embedding_size: 16, epochs: 0.1, beam_size: 1}\n"
 FILES = {
@@ -29,13 +28,11 @@ COMMANDS = "train grid.yaml", "run grid.yaml", "status grid", "plan search.yaml 
 
 
 def simulate(path, store, *overrides):
-    file = read_study(path, overrides)
-    plan = plan_study(file, read_corpus(file), store, repair=False).plan
-    plan.dataset.save()
-    store.save_study(plan.study)
+    planner = plan_study(read_study(path, overrides, store), repair=False)
+    TrialQueue(planner).save()
     world = World(0, 20)
-    for task in plan.tasks.values():
-        store.trials.commit(*world.full_trial(task))
+    for task in planner.plan.tasks.values():
+        planner.store.trials.commit(*world.full_trial(task))
 
 
 def main():
@@ -48,8 +45,8 @@ def main():
         data = write_corpus(folder, {split: pairs.select(own) for split, own in rows.items()})
         for stem, text in FILES.items():
             (folder / f"{stem}.yaml").write_text(data + BASE + text)
-        simulate(folder / "grid.yaml", Store(folder / "alone", create=True))
-        store = Store(shutil.copytree(folder / "alone", folder / "shared"))
+        simulate(folder / "grid.yaml", folder / "alone")
+        store = shutil.copytree(folder / "alone", folder / "shared")
         for n in range(trials // 1000):
             simulate(folder / "other.yaml", store, f"name=other{n}", f"base.clip_norm={10 + n}")
         for command in COMMANDS:

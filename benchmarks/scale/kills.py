@@ -84,7 +84,7 @@ def main():
         def outcome(store, record):
             from study.nmt.tensors import from_bytes
 
-            weights = from_bytes(store.trials.weights(record))[0]
+            weights = from_bytes(store.trials.weights(record))
             return record.metrics["test_bleu"], {name: w.tolist() for name, w in weights.items()}
 
         differing = sum(

@@ -19,7 +19,7 @@ from benchmarks.speed.launches import CLUSTER
 from study.errors import InputError
 from study.nmt import devices
 from study.nmt.checks import speed
-from study.spec.settings import resolve
+from study.spec.current_defaults import current_defaults
 
 MODELS = {
     "default": {},
@@ -32,7 +32,9 @@ def trial(model, cuda_graphs, trials, device, seconds, batches):
     """Say when it is warm, wait for a line, and then print its speed and memory."""
     if device != "cpu":
         devices.limit_gpu_share(1 / trials)
-    trainer = speed.warm_trainer(resolve(MODELS[model]), device, batches, cuda_graphs)
+    trainer = speed.warm_trainer(
+        current_defaults().resolve(MODELS[model]), device, batches, cuda_graphs
+    )
     print("warm", flush=True)
     if sys.stdin.readline():
         print(json.dumps([speed.tokens_per_second(trainer, seconds), speed.peak_memory_mb(device)]))

@@ -20,8 +20,6 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from benchmarks.beside import start_in
-
 # cluster.yaml's `base`.
 CLUSTER = {
     "layers": 2,
@@ -79,14 +77,11 @@ class FusedRNN(torch.autograd.Function):
 def count(values, length):
     """For the second step, by which time the optimizer has its state."""
     from study.data.tokens import Sentences, TokenPairs
-    from study.spec.settings import resolve
+    from study.nmt.training.trainer import Trainer
+    from study.spec.settings import SETTINGS, Settings
 
-    try:
-        from study.nmt.training.trainer import Trainer
-    except ImportError:  # the layout of 0.1.0
-        from study.nmt.trainer import Trainer
-
-    settings, launches = resolve(values), Launches()
+    settings = Settings(**{name: json.loads(values).get(name) for name in SETTINGS})
+    launches = Launches()
     rows = settings.batch_tokens // length
     side = Sentences(np.full(rows * length, 4, np.int32), length * np.arange(rows + 1))
     trainer = Trainer(settings, settings.vocab_size, TokenPairs(side, side), 1, "cpu")
@@ -108,7 +103,10 @@ def count(values, length):
 
 
 def count_in(checkout):
-    with start_in(checkout, __file__, "--count") as process:
+    from benchmarks.beside import resolved, start_in  # the other checkout has its own
+
+    models = {name: (resolved(values), length) for name, (values, length) in MODELS.items()}
+    with start_in(checkout, __file__, "--count", json.dumps(models)) as process:
         return {name: Counter(counts) for name, counts in json.load(process.stdout).items()}
 
 
@@ -132,7 +130,7 @@ def main():
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] == ["--count"]:
-        print(json.dumps({name: count(*model) for name, model in MODELS.items()}))
+    if sys.argv[1:2] == ["--count"]:
+        print(json.dumps({name: count(*model) for name, model in json.loads(sys.argv[2]).items()}))
     else:
         main()

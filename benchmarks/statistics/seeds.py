@@ -13,7 +13,7 @@ from sacrebleu.metrics import BLEU
 from sacrebleu.significance import PairedTest
 
 from study.analysis.comparing.samples import SampleReader, Scope
-from study.analysis.results import Results
+from study.analysis.loading import load_results
 from study.spec.measures import MEASURES
 from study.stats.seed_noise import SeedNoise
 from study.stats.verdicts import judge
@@ -29,8 +29,8 @@ SHAPES = {  # the number of sides, and each look's seeds for a side
 
 
 def bootstrap_rate(results, records):
-    outputs = [results.store.trials.outputs(record).hypotheses["test"] for record in records]
-    metrics = {"BLEU": BLEU(references=[results.dataset.pairs("test").target])}
+    outputs = [results.reader.translations(record).hypotheses["test"] for record in records]
+    metrics = {"BLEU": BLEU(references=[results.reader.pairs("test").target])}
     tests = (
         PairedTest([*zip("ab", pair, strict=True)], metrics, None, "bs", n_samples=1000)
         for pair in combinations(outputs, 2)
@@ -52,10 +52,10 @@ def has_false_verdict(sample, seeds, sides, looks):
 
 
 def main(store, name):
-    results = Results.load(Store(store), name)
+    results = load_results(Store(store), name)
     config, reader = (
         results.contenders[0],
-        SampleReader(results.store.trials, results.dataset, results.user_scores, ()),
+        SampleReader(results.reader, ()),
     )
     sample = reader.sample(config, Scope.of("test_bleu"))
     scores = sample.scores

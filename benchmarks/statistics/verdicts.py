@@ -17,14 +17,11 @@ import numpy as np
 
 from benchmarks.statistics.simulation import World
 from study.analysis.comparing.comparisons import Comparisons
-from study.analysis.results import Results
-from study.data.corpus import read_corpus
-from study.planning.designs import design_of, read_study
+from study.planning.designs import design_of
+from study.planning.inputs import read_study
 from study.planning.plan import Plan
 from study.planning.planner import Planner, empty_plan
 from study.store.records import Task
-from study.store.store import Store
-from study.store.user_scores import UserScores
 
 # These give the noise of the Multi30k ablation, as `measure_noise` shows.
 KNACK, LUCK, SEED_DEVIATION = 0.1, 0.21, 0.14
@@ -95,13 +92,10 @@ class _InMemory:
     """Stands in for a store, to save writing millions of files."""
 
     def __init__(self):
-        self.files, self.trials, self.kept = None, self, {}
+        self.outputs = {}
 
-    def outputs(self, record, texts):
-        return self.kept[record.task.trial_id]
-
-    def user_scores(self, study):
-        return UserScores(None, [])
+    def statistics(self, record):
+        return self.outputs[record.task.trial_id].statistics
 
 
 def simulate(scenario, studies):
@@ -110,32 +104,28 @@ def simulate(scenario, studies):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "simulated.yaml")
         path.write_text(f"data: {{corpus: toy, limit: 100}}\n{scenario.text}{settle}")
-        file = read_study(path)
-        empty = empty_plan(file, read_corpus(file), Store(folder, create=True), repair=False)
+        empty = empty_plan(read_study(path, (), folder), repair=False)
         for number in range(studies):
             results = _run(scenario, empty, World(number, scenario.sentences, KNACK, LUCK))
             comparisons = Comparisons(results)
-            judged = [([(1, c.a), (-1, c.b)], c.result) for c in comparisons.planned]
-            judged += [(e.matched.weights, e.result) for e in comparisons.effects]
             verdicts = [
-                (result.verdict, round(sum(w * scenario.gain(c.values) for w, c in terms), 9))
-                for terms, result in judged
+                (result.verdict, round(sum(w * scenario.gain(c.values) for w, c in each.terms), 9))
+                for each, result in (comparisons.planned | comparisons.effects).items()
             ]
             yield len(results.records), verdicts
 
 
 def _run(scenario, empty, world):
-    plan = Plan(empty.study.model_copy(deep=True), empty.dataset, empty.stored)
-    plan.vocabulary_sizes = empty.vocabulary_sizes
-    store, design = _InMemory(), design_of(plan.spec)
+    plan = Plan(empty.study.model_copy(deep=True), empty.corpus, empty.stored)
+    reader, design = _InMemory(), design_of(plan.spec, plan.study.defaults)
     design.start(plan)
-    planner = Planner(plan, store, design)
+    planner = Planner(plan, None, design, reader)
     while waiting := [task for key, task in plan.tasks.items() if key not in plan.results]:
         for task in waiting:
-            record, store.kept[task.trial_id] = scenario.trial(world, task)
+            record, reader.outputs[task.trial_id] = scenario.trial(world, task)
             plan.add_result(record)
         planner.extend(may_explore=True)
-    return Results(store, plan.study, plan.results)
+    return planner.results()
 
 
 def measure(scenario, studies):

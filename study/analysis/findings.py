@@ -1,27 +1,15 @@
 """A study's one answer. The terminal, the report, `pick`, `export` and Python all show this."""
 
 from functools import cached_property
-from typing import NamedTuple, Self
 
 from study.analysis.advice.left_out import left_out
 from study.analysis.advice.warnings import about_config, about_settling, about_study
-from study.analysis.comparing.comparisons import Comparison, Comparisons, Effect
+from study.analysis.comparing.comparisons import Comparisons
+from study.analysis.comparing.questions import Verdicts
 from study.analysis.picking import NothingToPick, Pick
 from study.analysis.requirements import Requirements
 from study.analysis.results import Config, Results
-from study.spec.settings import show_value
-from study.stats.verdicts import Verdict
 from study.store.records import PickRequest
-from study.store.store import Store
-
-
-class Change(NamedTuple):
-    """What one axis or step did to test BLEU."""
-
-    topic: str
-    name: str  # the same in every study that makes this change
-    description: str  # with the values that were tuned
-    result: Verdict
 
 
 class Findings:
@@ -31,10 +19,6 @@ class Findings:
         self.results, self.request = results, request
         self.requirements = Requirements(results.spec, request)
         self.comparisons = Comparisons(results)
-
-    @classmethod
-    def load(cls, store: Store, name: str) -> Self:
-        return cls(Results.load(store, name), store.last_pick(name))
 
     @property
     def ranking(self) -> list[Config]:
@@ -54,11 +38,11 @@ class Findings:
         return self._pick
 
     @property
-    def verdicts(self) -> list[Comparison]:
+    def verdicts(self) -> Verdicts:
         return self.comparisons.planned
 
     @property
-    def effects(self) -> list[Effect]:
+    def effects(self) -> Verdicts:
         return self.comparisons.effects
 
     @property
@@ -66,19 +50,12 @@ class Findings:
         """The arms of which every seed diverged."""
         return [config for config in self.results.unranked if config.always_diverged]
 
-    @cached_property
-    def changes(self) -> list[Change]:
-        """In the order of the design."""
-        changes = []
-        for matched, _, result in self.effects:
-            level, reference = map(show_value, (matched.level, matched.reference))
-            name = f"{matched.axis}={level} against {reference}"
-            changes.append(Change(matched.axis, name, name, result))
-        for a, b, _, result, pair, _ in self.verdicts:
-            if pair and pair.topic and pair.a.arm and pair.b.arm:
-                name = f"{pair.a.arm.name} against {pair.b.arm.name}"
-                changes.append(Change(pair.topic, name, f"{a.label} against {b.label}", result))
-        return changes
+    @property
+    def changes(self) -> Verdicts:
+        """What each axis or step did to test BLEU, in the order of the design."""
+        return {
+            each: result for each, result in (self.effects | self.verdicts).items() if each.name
+        }
 
     @property
     def trials_left(self) -> int:

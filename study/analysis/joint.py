@@ -6,12 +6,11 @@ from dataclasses import replace
 from itertools import combinations
 from typing import NamedTuple
 
-from study.analysis.comparing.comparisons import Comparison
 from study.analysis.comparing.judging import Judge
+from study.analysis.comparing.questions import Question, Verdicts, all_pairs
 from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
 from study.analysis.results import Results
-from study.planning.designs.base import all_pairs
 from study.stats.verdicts import Verdict
 
 
@@ -27,17 +26,17 @@ class JointFindings:
     def __init__(self, studies: Sequence[Findings]) -> None:
         self.studies = studies
         self.name = "+".join(findings.results.name for findings in studies)
-        self.between_picks: list[Comparison] = []
+        self.between_picks: Verdicts = {}
         self.refusals: list[str] = []
         for one, other in combinations(studies, 2):
             if reason := _obstacle(one.results, other.results):
                 names = f"{one.results.name} and {other.results.name}"
                 self.refusals.append(f"{names} are not compared: {reason}.")
             elif one.pick and other.pick:
-                self.between_picks.append(self._compare_picks(one, other))
+                self.between_picks |= self._compare_picks(one, other)
         self.shared_changes = [*self._shared_changes()] if studies[1:] else []
 
-    def _compare_picks(self, one: Findings, other: Findings) -> Comparison:
+    def _compare_picks(self, one: Findings, other: Findings) -> Verdicts:
         """On `test`, the one set that they are known to share."""
         a, b = (
             replace(pick, label=f"{findings.results.name}: {pick.label}")
@@ -51,13 +50,14 @@ class JointFindings:
         # Each winner had its pick of lucky seeds, as in a grid of all their contenders.
         count = all_pairs(sum(len(findings.ranking) for findings in self.studies))
         count *= max(one.comparisons.looks, other.comparisons.looks)
-        return Comparison(a, b, judge.scope, judge.verdict([(1, a), (-1, b)], count))
+        question = Question.between(a, b, scope, count)
+        return {question: judge.verdict(question.terms, count)}
 
     def _shared_changes(self) -> Iterator[SharedChange]:
         by_change: dict[str, dict[str, Verdict]] = defaultdict(dict)
         for findings in self.studies:
-            for change in findings.changes:
-                by_change[change.name][findings.results.name] = change.result
+            for question, result in findings.changes.items():
+                by_change[question.name or ""][findings.results.name] = result
         for description, results in by_change.items():
             if len(results) > 1:
                 yield SharedChange(description, results, _disagreement([*results.values()]))
@@ -80,6 +80,10 @@ def _obstacle(one: Results, other: Results) -> str | None:
     names = {n.split(".")[0] for n in {*texts[0], *texts[1]} if texts[0].get(n) != texts[1].get(n)}
     if differing := sorted(names & {"train", "valid", "test"}):
         return f"they use different data ({', '.join(differing)})"
+    first, second = one.study, other.study
+    methods = first.methods_apart_from(second.versions) & second.methods_apart_from(first.versions)
+    if methods:
+        return f"they ran with different versions of our {' and '.join(sorted(methods))} method"
     signatures = one.details("bleu_signature"), other.details("bleu_signature")
     if all(signatures) and signatures[0] != signatures[1]:
         return "they have different BLEU signatures"

@@ -129,7 +129,7 @@ class Pick:
     def _ahead_on_one_seed(self) -> list[Config]:
         """A search chose its contenders without those of the pick, so others may suit better."""
         results = self._results
-        if not (self._requirements.all and results.design.is_adaptive):
+        if not (self._requirements.all and results.spec.kind.is_adaptive):
             return []
         ranking, standing = results.ranked(self._qualified), set(results.contenders)
         ahead = takewhile(lambda config: config is not self._eligible[0], ranking)

@@ -2,16 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean, stdev
-from typing import Any, Self
+from typing import Any, Protocol
 
-from study.planning.designs import design_of
+from study.analysis.labels import arm_label, labels_of
+from study.data.pairs import Pairs
+from study.metrics.aggregate import Array
 from study.spec.measures import higher_is_better
-from study.store.datasets import Dataset
-from study.store.records import Role, StudyRecord, TrialRecord
-from study.store.store import Store
+from study.store.outputs import Outputs
+from study.store.records import Arm, Role, StudyRecord, TrialRecord
+
+
+class Reader(Protocol):
+    """All that analysis needs besides a study's plan and records. A baseline is named by a key."""
+
+    def pairs(self, split: str) -> Pairs: ...
+    def unnormalized_references(self, split: str) -> list[list[str]]: ...
+    def translations(self, record: TrialRecord) -> Outputs: ...
+    def statistics(self, origin: TrialRecord | str) -> dict[str, Array]: ...
+    def unscored(self, baseline_keys: list[str]) -> set[str]: ...
+    def history(self) -> list[StudyRecord]: ...
+    def records(self, trial_ids: Collection[str]) -> dict[str, TrialRecord]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,20 +81,17 @@ System = Config | Baseline
 
 class Results:
     def __init__(
-        self, store: Store, study: StudyRecord, records: Mapping[str, TrialRecord]
+        self, study: StudyRecord, records: Mapping[str, TrialRecord], reader: Reader
     ) -> None:
-        self.store, self.study, self.spec = store, study, study.spec
+        self.study, self.spec, self.reader = study, study.spec, reader
         self.name, self.objective = study.spec.name, study.spec.objective[0]
-        self.design = design_of(study.spec)
         self.records = {
             trial_id: record
             for trial_id, planned in study.trials.items()
             if (record := records.get(trial_id))
-            and (record.status != "pruned" or self.design.may_prune(planned.role))
+            and (record.status != "pruned" or study.may_prune(planned.role))
         }
-        self.dataset = Dataset(store.files, study.corpus)
-        self.measures, self.user_scores = study.spec.measures, store.user_scores(study)
-        self.labels = self.design.labels(study)
+        self.measures, self.labels = study.spec.measures, labels_of(study)
         self._by_config: dict[tuple[str, Role], list[TrialRecord]] = defaultdict(list)
         for trial_id, record in self.records.items():
             self._by_config[record.task.config_id, study.trials[trial_id].role].append(record)
@@ -93,15 +103,10 @@ class Results:
                 config if has_fair_seeds else self.on_seeds(config_id, "selection")
             )
 
-    @classmethod
-    def load(cls, store: Store, name: str) -> Self:
-        study = store.study(name)
-        return cls(store, study, store.records_of(study))
-
     def limited_to(self, seeds: Mapping[str, Collection[int]]) -> "Results":
         """With only these seeds of each config."""
         kept = {key: r for key, r in self.records.items() if r.task.seed in seeds[r.task.config_id]}
-        return Results(self.store, self.study, kept)
+        return Results(self.study, kept, self.reader)
 
     def ranked(self, configs: Iterable[Config], metric: str | None = None) -> list[Config]:
         """Best first, by default on the objective. A tie goes to the smaller model, then by id."""
@@ -119,13 +124,28 @@ class Results:
         records = self._by_config[config_id, role]
         completed = [record for record in records if record.status == "completed"]
         diverged = sum(record.status == "diverged" for record in records)
-        values = self.study.configs[config_id]
+        values = self.study.configs[config_id].values
         return Config(config_id, self.labels[config_id], values, completed, role, diverged)
+
+    def of_arm(self, arm: Arm) -> Config:
+        return replace(self.configs[arm.representative], label=arm_label(self.study, arm))
+
+    def is_comparable(self, values: Mapping[str, Any], axes: Collection[str]) -> bool:
+        """Whether a config belongs in a view of these axes alone.
+
+        In an ablation its other axes must be as in the base, or the base would have more tries.
+        """
+        if self.spec.kind.reference != "base":
+            return True
+        changed = {name: values[name] for name in axes if name in values}
+        meant = self.study.defaults.resolve(self.spec.base | changed).applicable()
+        # A corpus can lower vocab_size, so that no arm has the size that was asked for.
+        return all(values.get(n) == meant.get(n) for n in self.spec.varied if n != "vocab_size")
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
         return {
-            name: Baseline(name, runs, [*self.spec.baselines[name]], self.user_scores.missing(runs))
+            name: Baseline(name, runs, [*self.spec.baselines[name]], self.reader.unscored(runs))
             for name, runs in self.study.baselines.items()
         }
 

@@ -1,18 +1,15 @@
 """Naming a config on the command line."""
 
-from study.analysis.comparing.comparisons import Comparisons
-from study.analysis.results import Config, System
+from study.analysis.results import Config, Results, System
 from study.errors import InputError
-from study.planning.designs.base import Side
 from study.spec.settings import parse_value
 
 
-def select(comparisons: Comparisons, text: str) -> Config:
+def select(results: Results, text: str) -> Config:
     """By its id, its arm's name, or settings such as `attention=local_p,window=5`."""
-    results = comparisons.results
     for arm in results.study.arms:
         if arm.name == text and (arm.chosen or results.configs[arm.configs[0]] in results.unranked):
-            return comparisons.config_of(Side(arm.representative, arm))
+            return results.of_arm(arm)
     if config := results.configs.get(text):
         return config
     everything = list(results.configs.values())
@@ -32,7 +29,7 @@ def select(comparisons: Comparisons, text: str) -> Config:
     if results.spec.tune:  # an arm is represented by its best
         chosen = {arm.chosen for arm in results.study.arms}
         matches = [config for config in matches if config.config_id in chosen] or matches
-    matches = [c for c in matches if results.design.is_comparable(c.values, wanted)] or matches
+    matches = [c for c in matches if results.is_comparable(c.values, wanted)] or matches
     if len(matches) > 1:
         raise InputError(
             f"{text} matches {len(matches)} configs. Say more, or give an id:{_listed(matches)}"
@@ -40,8 +37,8 @@ def select(comparisons: Comparisons, text: str) -> Config:
     return matches[0]
 
 
-def select_system(comparisons: Comparisons, text: str) -> System:
-    return comparisons.results.baselines.get(text) or select(comparisons, text)
+def select_system(results: Results, text: str) -> System:
+    return results.baselines.get(text) or select(results, text)
 
 
 def _listed(configs: list[Config]) -> str:

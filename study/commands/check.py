@@ -8,7 +8,7 @@ from study.commands import Outcome
 from study.nmt import devices
 from study.nmt.checks.cases import MODELS, batch_tokens_for
 from study.nmt.checks.suite import LIMITS, ModelCheck, check_model
-from study.spec.settings import resolve
+from study.spec.current_defaults import current_defaults
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ def check(device: str | None) -> Outcome:
         "batch_tokens": batch_tokens,
         "limits": LIMITS,
     }
-    checks = {}
+    checks, resolve = {}, current_defaults().resolve
     for number, (name, values) in enumerate(MODELS.items(), 1):
         log.info("Checking model %d of %d: %s", number, len(MODELS), name)
         checks[name] = check_model(resolve(values | {"batch_tokens": batch_tokens}), device)

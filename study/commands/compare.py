@@ -2,6 +2,7 @@
 
 from study.analysis.comparing.comparisons import Comparisons
 from study.analysis.comparing.samples import Scope, is_on_any_set
+from study.analysis.loading import load_results
 from study.analysis.results import Baseline, Config, Results, System
 from study.analysis.selectors import select_system
 from study.analysis.tables.rows import comparison_row
@@ -17,17 +18,16 @@ from study.wording import counted
 def compare(
     name: str, first: str, second: str, metric: str, sets: str | None, location: str
 ) -> Outcome:
-    comparisons = Comparisons(Results.load(Store(location), name))
+    comparisons = Comparisons(load_results(Store(location), name))
     measures = comparisons.results.measures
     metric = f"test_{metric}" if f"test_{metric}" in measures else metric
     check_rankable(metric, measures)
-    a, b = select_system(comparisons, first), select_system(comparisons, second)
+    a, b = (select_system(comparisons.results, text) for text in (first, second))
     scope = Scope.of(metric, comparisons.default_sets(a, b))
     if sets is not None:
         scope = _scope_on(comparisons.results, metric, sets)
     _check_comparable(a, b, scope)
-    comparison = comparisons.between(a, b, scope)
-    result, lines = comparison.result, []
+    (question, result), lines = comparisons.between(a, b, scope), []
     for side in (a, b):
         score = show_measure(metric, comparisons.mean(side, scope))
         runs = (
@@ -47,7 +47,7 @@ def compare(
             f"corrected for {corrected}{looks}"
         )
     lines.append(f"Verdict on {a.label}: {result.verdict}. {result.note}".strip())
-    return Outcome(comparison_row(comparison), "\n".join(lines))
+    return Outcome(comparison_row(question, result), "\n".join(lines))
 
 
 def _scope_on(results: Results, metric: str, text: str) -> Scope:

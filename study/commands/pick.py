@@ -5,12 +5,12 @@ import textwrap
 from pathlib import Path
 
 from study.analysis.findings import Findings
-from study.analysis.results import Results
+from study.analysis.loading import load_findings, load_results
 from study.commands import RUNTIME_NAMES, Outcome, check_choice
 from study.errors import InputError, StudyError
 from study.render.sections.summary import explain_divergence, explain_pick
 from study.spec.measures import check_may_choose, measure_title
-from study.spec.settings import resolve
+from study.spec.settings import Settings
 from study.store.records import PickRequest
 from study.store.store import Store
 from study.user_code import require_trust, sources_for
@@ -34,13 +34,13 @@ def pick(
         raise InputError(f"--margin takes a number of 0 or more, not {request.margin}.")
     check_choice("runtime", request.runtime, (None, *RUNTIME_NAMES))
     store = Store(location)
-    findings = Findings(Results.load(store, name), request)
+    findings = Findings(load_results(store, name), request)
     for requirement in findings.requirements.all:
         check_may_choose(requirement.metric, findings.results.measures)
     if request.runtime:
-        from study.production.timing import with_latencies
+        from study.commands.timing import with_latencies
 
-        request = with_latencies(findings.results, request, trust_code)
+        request = with_latencies(store, findings.results, request, trust_code)
         findings = Findings(findings.results, request)
     if confirm and findings.pick:
         study = findings.results.study
@@ -56,11 +56,11 @@ def pick(
 
         finalists = [config.config_id for config in findings.pick.finalists]
         interrupted, problem = confirm_finalists(store, name, finalists, confirm, address)
-        findings = Findings(Results.load(store, name), request)
+        findings = Findings(load_results(store, name), request)
     if confirm or is_new:
-        _update_reports(findings, reports, even_if_new=bool(confirm))
+        _update_reports(store, findings, reports, even_if_new=bool(confirm))
     if interrupted or problem:
-        return Outcome({}, "", problem or "Stopped. Run the same command to go on.", interrupted)
+        return Outcome({}, "", problem or "Stopped. Run the same command to resume.", interrupted)
     chosen = findings.require_pick()
     config, trial, cheaper = chosen.config, chosen.trial, chosen.cheaper
     lines = explain_pick(findings)
@@ -76,7 +76,7 @@ def pick(
     data = {
         "config_id": config.config_id,
         "trial_id": trial.task.trial_id,
-        "settings": resolve(config.values).as_dict(),
+        "settings": Settings.of(config.values).as_dict(),
         "tied_with": [tied.config_id for tied in chosen.tied],
         "cheaper": cheaper.config_id if cheaper else None,
         "margin": chosen.margin,
@@ -88,9 +88,9 @@ def pick(
     return Outcome(data, "\n".join(textwrap.fill(line, 100) for line in lines))
 
 
-def _update_reports(findings: Findings, reports: Path, even_if_new: bool) -> None:
+def _update_reports(store: Store, findings: Findings, reports: Path, even_if_new: bool) -> None:
     """Its own, and each joint report that it is in."""
-    name, store = findings.results.name, findings.results.store
+    name = findings.results.name
     folders = {path.parent.name for path in reports.glob("*/report.html")}
     for names in sorted(
         folder.split("+") for folder in folders | ({name} if even_if_new else set())
@@ -100,7 +100,7 @@ def _update_reports(findings: Findings, reports: Path, even_if_new: bool) -> Non
             from study.render.folder import write_report
 
             try:
-                each = [findings if n == name else Findings.load(store, n) for n in names]
+                each = [findings if n == name else load_findings(store, n) for n in names]
                 write_report(JointFindings(each), reports)
             except StudyError as error:
                 log.warning("%s Until then %s shows an earlier pick.", error, "+".join(names))

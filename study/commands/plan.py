@@ -1,30 +1,33 @@
 """`study plan`"""
 
+import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from study.analysis.labels import labels_of
 from study.commands import Outcome
-from study.data.corpus import Corpus, read_corpus
+from study.data.corpus import Corpus
 from study.data.languages import word_count
 from study.execution import memory
-from study.planning.designs import design_of, read_study
+from study.execution.machine import usable_cpus
+from study.planning.estimate import Estimate, estimate
+from study.planning.inputs import read_study
 from study.planning.plan import Plan
-from study.planning.planner import plan_study
+from study.planning.planner import Planner, plan_study
 from study.render.document import Cell, Table
 from study.render.formats.terminal import show_table
+from study.spec.settings import Settings
 from study.spec.sizes import training_bytes
 from study.spec.study_file import StudySource
-from study.store.store import Store
 from study.tracking.sender import require_trackers
 from study.wording import counted, show_duration
 
 
 def plan(given: StudySource, overrides: Sequence[str], location: str, measure: bool) -> Outcome:
-    file = read_study(given, overrides)
+    inputs = read_study(given, overrides, location)
+    file, corpus = inputs.file, inputs.corpus
     require_trackers(file.spec)
-    corpus = read_corpus(file)
-    store = Store(location, create=True)
-    planner = plan_study(file, corpus, store, repair=False)
+    planner = plan_study(inputs, repair=False)
     planned, to_settle = planner.plan, planner.most_trials_to_settle()
     to_come = planned.study.trials_to_come
     left = len(planned.tasks) - len(planned.results) + to_come
@@ -34,29 +37,27 @@ def plan(given: StudySource, overrides: Sequence[str], location: str, measure: b
         lines.append(f"With `settle`, at least {left:,} and at most {left + to_settle:,}.")
     if largest := memory.largest_to_train(planned):
         lines.append(f"{memory.describe(largest)}.")
-        room, resources = memory.capacity_here(file.spec.resources), file.spec.resources
-        if training_bytes(largest) > room.size and memory.is_meant_for_elsewhere(resources):
+        capacity, resources = memory.capacity_here(file.spec.resources), file.spec.resources
+        if training_bytes(largest) > capacity.size and memory.is_meant_for_elsewhere(resources):
             lines[-1] += " That is more than this machine has, so the time is not estimated."
             measure = False
         else:
             advice = ". If the study is for a cluster, plan it on a worker, or set resources.gpus"
-            memory.require_capacity(largest, room, advice)
+            memory.require_capacity(largest, capacity, advice)
     seconds = most_seconds = None if left else 0.0
     if left and measure:
-        from study.planning.estimate import estimate
-
-        cost = estimate(planned, store.trials, to_settle)
+        cost, slots, device = _measure(planner)
         seconds, most_seconds = cost.seconds, cost.most_seconds
         trial_time = _show_range(cost.trial_seconds, cost.most_trial_seconds)
         lines.append(
-            f"About {_show_range(seconds, most_seconds)} here, {cost.slots} at a time on "
-            f"{cost.device}: {trial_time} of trial time."
+            f"About {_show_range(seconds, most_seconds)} here, {slots} at a time on "
+            f"{device}: {trial_time} of trial time."
         )
         if cost.most_seconds > seconds and any(
             t.settings.max_epochs for t in planned.tasks.values()
         ):
             lines[-1] += " With `epochs: auto`, the most is for trials that all reach max_epochs."
-        if design_of(file.spec).stops_early:
+        if file.spec.stops_early:
             lines[-1] += " Early stopping saves some of that."
     data = {
         "name": file.spec.name,
@@ -82,6 +83,25 @@ def plan(given: StudySource, overrides: Sequence[str], location: str, measure: b
         "most_seconds": most_seconds,
     }
     return Outcome(data, "\n".join(lines))
+
+
+def _measure(planner: Planner) -> tuple[Estimate, int, str]:
+    """With the number of trials that this machine runs at once, and its device."""
+    from study.nmt import devices
+    from study.trial import probe
+
+    plan, resources = planner.plan, planner.plan.spec.resources
+    device, slots = devices.device_for(resources.gpus), max(1, int(usable_cpus() / resources.cpus))
+    if device != "cpu":  # trials that share a card are taken to share its speed
+        slots = min(slots, devices.gpu_count())
+
+    def time(settings: Settings, seconds: float) -> probe.Seconds:
+        data = plan.corpus.load(plan.corpus.data_for(settings))
+        return probe.probe(settings, data, device, seconds)
+
+    with devices.threads(math.ceil(resources.cpus)):
+        cost = estimate(plan, planner.store.trials, planner.most_trials_to_settle(), time, slots)
+    return cost, slots, devices.describe(device)
 
 
 def _show_range(least: float, most: float) -> str:
@@ -116,7 +136,7 @@ def _describe_trials(planned: Plan) -> Iterator[str]:
     for task in planned.tasks.values():
         mark = " (done)" if task.trial_id in planned.results else ""
         seeds.setdefault(task.config_id, []).append(f"{task.seed}{mark}")
-    labels = design_of(planned.spec).labels(planned.study)
+    labels = labels_of(planned.study)
     rows = [
         [Cell(config), Cell(labels[config]), Cell(", ".join(seeds[config]))] for config in seeds
     ]

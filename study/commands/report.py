@@ -8,6 +8,7 @@ from pathlib import Path
 from study.analysis.advice.next_step import next_step
 from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
+from study.analysis.loading import load_findings
 from study.commands import Outcome
 from study.render.folder import write_report
 from study.render.formats.terminal import show_table
@@ -22,7 +23,7 @@ _MOST_VERDICTS = 12  # beside the leaderboard, where the study did not ask for t
 
 def report(names: Sequence[str], location: str, reports: Path) -> Outcome:
     store = Store(location)
-    joint = JointFindings([Findings.load(store, name) for name in dict.fromkeys(names)])
+    joint = JointFindings([load_findings(store, name) for name in dict.fromkeys(names)])
     path = write_report(joint, reports)
     for warning in (*joint.refusals, *(text for each in joint.studies for text in each.left_out)):
         log.warning("%s", warning)
@@ -36,7 +37,7 @@ def _describe(findings: Findings) -> Iterator[str]:
         yield results.name + (", on a synthetic corpus" if results.study.corpus.synthetic else "")
         yield show_table(leaderboard_table(findings))
         paragraphs = [*leaderboard_notes(findings), " ".join(explain_pick(findings))]
-    if any(each.result.low is not None for each in findings.verdicts) and (
+    if any(result.low is not None for result in findings.verdicts.values()) and (
         results.spec.settle or len(findings.verdicts) <= _MOST_VERDICTS
     ):
         yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)

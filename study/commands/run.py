@@ -4,31 +4,27 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from study.commands import Outcome
-from study.data.corpus import read_corpus
 from study.errors import StudyError
 from study.execution.driver import drive
-from study.planning.designs import read_study
+from study.planning.inputs import read_study
 from study.planning.planner import plan_study
 from study.planning.queue import TrialQueue
 from study.planning.user_code import score_baselines
 from study.spec.study_file import StudySource
 from study.store.leases import Lease
-from study.store.store import Store
 from study.tracking.sender import Tracking
 
 
 def run(
     given: StudySource, overrides: Sequence[str], location: str, reports: Path, address: str | None
 ) -> Outcome:
-    file = read_study(given, overrides)
-    corpus, name = read_corpus(file), file.spec.name
-    store = Store(location, create=True)
-    with Lease(store.files, name) as lease:
-        planner = plan_study(file, corpus, store, repair=True)
-        with Tracking(planner.plan.study, file.folder) as tracking:
-            queue = TrialQueue(planner, store, tracking)
-            queue.plan.dataset.save()
-            score_baselines(corpus, queue.plan)
+    inputs = read_study(given, overrides, location)
+    name = inputs.file.spec.name
+    with Lease(inputs.store.files, name) as lease:
+        planner = plan_study(inputs, repair=True)
+        with Tracking(planner.plan.study, inputs.file.folder) as tracking:
+            queue = TrialQueue(planner, tracking)
+            score_baselines(inputs.corpus, queue.plan)
             interrupted = drive(queue, lease, address)
     from study.commands.report import report
 
@@ -39,7 +35,7 @@ def run(
     counts = queue.counts()
     problem = queue.stop_reason
     if interrupted:
-        problem = "Stopped. Run the same command to go on."
+        problem = "Stopped. Run the same command to resume."
     elif counts["failed"] and not problem:
         problem = f"Trials failed: {counts['failed']}. The next run tries them again."
     elif not counts["trained"] + counts["reused"] and not problem:

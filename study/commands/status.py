@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import get_args
 
-from study.analysis.findings import Findings
+from study.analysis.loading import load_findings
 from study.commands import Outcome
 from study.render.formats.terminal import show_table
 from study.render.sections.running import running_table
@@ -15,9 +15,9 @@ from study.wording import show_duration
 
 
 def status(name: str, location: str) -> Outcome:
-    findings = Findings.load(Store(location), name)
+    findings = load_findings(store := Store(location), name)
     results = findings.results
-    study, holder = results.study, live_holder(results.store.files, name)
+    study, holder = results.study, live_holder(store.files, name)
     statuses = Counter(record.status for record in results.records.values())
     running = {
         trial_id: state

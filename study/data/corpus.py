@@ -56,7 +56,8 @@ def read_corpus(file: StudyFile) -> Corpus:
     written: dict[str, Pairs] = {}
     for name, files in {"valid": spec.valid, "test": spec.test, **spec.tests}.items():
         if files:
-            with file.source.at("data", *["tests"] * (name in spec.tests), name):
+            keys = ("tests", name) if name in spec.tests else (name,)
+            with file.source.at("data", *keys):
                 written[name] = read_as_written(files, folder, spec, is_scored=True)
             read[name] = written[name].tidied()
     unnormalized = {name: _references(pairs) for name, pairs in written.items()}

@@ -7,6 +7,8 @@ from pydantic import BaseModel
 
 from study.spec.identity import digest_of
 
+TextId = tuple[str, str]  # the digests of a source and its target
+
 
 class CorpusInfo(BaseModel):
     """What was read. It is kept with a study, and holds no sentences."""
@@ -23,29 +25,38 @@ class CorpusInfo(BaseModel):
     seen_in_training: dict[str, int]
     held_out: list[str]  # the splits that were taken out of the training file
     texts: dict[str, str]  # digests of "train.source", "valid.target", "links" and so on
-    tests: list[str] = []  # the names of the further test sets
-    # The first release recorded none of the following.
-    seen_in_validation: dict[str, int] = {}
-    copies: dict[str, int] = {}  # pairs whose two sides are the same
-    in_pieces: list[str] = []  # such as "train.source"
-    short_references: dict[str, int] = {}  # in the sets where most are
-    reserved: list[str] = []  # what SentencePiece reserves, and the training text has
-    has_joining_marks: bool = False  # such as an opening bracket, in the training text
-    unnormalized: dict[str, list[str]] = {}  # digests of a set's references, where not in NFC
+    tests: list[str]  # the names of the further test sets
+    seen_in_validation: dict[str, int]
+    copies: dict[str, int]  # pairs whose two sides are the same
+    in_pieces: list[str]  # such as "train.source"
+    short_references: dict[str, int]  # in the sets where most are
+    reserved: list[str]  # what SentencePiece reserves, and the training text has
+    has_joining_marks: bool  # such as an opening bracket, in the training text
+    unnormalized: dict[str, list[str]]  # digests of a set's references, where not in NFC
 
     @property
     def test_sets(self) -> tuple[str, ...]:
         return "test", *self.tests
 
-    @cached_property
-    def vocabulary_digest(self) -> str:
-        return digest_of(self.texts["train.source"], self.texts["train.target"])
+    @property
+    def train(self) -> TextId:
+        return self.texts["train.source"], self.texts["train.target"]
 
-    @cached_property
-    def training_digest(self) -> str:
-        """Of all that shapes weights. Validation does, by choosing the checkpoint."""
-        valid = self.texts["valid.source"], self.texts["valid.target"]
-        return digest_of(self.vocabulary_digest, valid)
+    def sides(self, split: str) -> list[str]:
+        """The digests of its source, and then of each reference."""
+        return [digest for name, digest in self.texts.items() if name.startswith(f"{split}.")]
+
+    def training_digest(self, train: TextId) -> str:
+        """Of all the text that shapes weights. Validation does, by choosing the checkpoint."""
+        return digest_of(digest_of(*train), self.sides("valid")[:2])
+
+    def data_digest(self, train: TextId) -> str:
+        """Of all that a trial on this training text reads."""
+        texts = self.texts | {"train.source": train[0], "train.target": train[1]}
+        return digest_of(texts, self.links_kind, self.bleu_tokenizer)
+
+    def shares_training(self, other: "CorpusInfo") -> bool:
+        return self.training_digest(self.train) == other.training_digest(other.train)
 
     @cached_property
     def validation_digest(self) -> str:
@@ -55,4 +66,4 @@ class CorpusInfo(BaseModel):
 
     @cached_property
     def digest(self) -> str:
-        return digest_of(self.texts, self.links_kind, self.bleu_tokenizer)
+        return self.data_digest(self.train)

@@ -37,7 +37,7 @@ def language_of(text: str) -> Language | None:
     name, _, variety = text.removesuffix(")").partition(" (")
     # Whole names only. The library's own search would take "English is hard" for English.
     spellings = map(normalize_name, (text, f"{variety} {name}", name))
-    named = [found[0].decode() for each in spellings if (found := _names().get(each))]
+    named = [codes[0].decode() for each in spellings if (codes := _names().get(each))]
     is_code = re.fullmatch(r"[A-Za-z]{2,3}([-_]\w+)*", text)
     for tag in [text] if is_code else named[:1]:
         with suppress(ValueError):
@@ -61,13 +61,13 @@ def language_name(code: str) -> str:
     return str(language.display_name()) if language and major_code(code) else code
 
 
-def serves_for(found: Language, wanted: Language) -> bool:
+def serves_for(offered: Language, wanted: Language) -> bool:
     """`pt` serves for `pt-BR` and the reverse, but not `pt-PT`. Nor does `zh-Hans` for `zh-TW`."""
-    if found.territory and wanted.territory and found.territory != wanted.territory:
+    if offered.territory and wanted.territory and offered.territory != wanted.territory:
         return False
-    is_plain = any(not (each.script or each.territory) for each in (found, wanted))
-    same_script = found.maximize().script == wanted.maximize().script
-    return found.language == wanted.language and (is_plain or same_script)
+    is_plain = any(not (each.script or each.territory) for each in (offered, wanted))
+    same_script = offered.maximize().script == wanted.maximize().script
+    return offered.language == wanted.language and (is_plain or same_script)
 
 
 def likeness(code: str, lines: Sequence[str]) -> float:

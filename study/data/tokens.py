@@ -66,3 +66,13 @@ class TokenPairs:
         ratios = (self.target.lengths - 1 - LENGTH_EXTRA) / self.source.lengths
         needed = float(np.quantile(ratios, _FITTING_SHARE))
         return LENGTH_RATIO if needed <= LENGTH_RATIO else math.ceil(_ROOM * needed)
+
+
+def batch_boundaries(sorted_lengths: NDArray[np.int64], tokens: int) -> list[int]:
+    """Where to cut, so that a padded batch has at most `tokens`, or else one sentence."""
+    cuts = [0]
+    while (first := cuts[-1]) < len(sorted_lengths):
+        lengths = sorted_lengths[first : first + tokens // sorted_lengths[first]]
+        fitting = np.count_nonzero(lengths * np.arange(1, len(lengths) + 1) <= tokens)
+        cuts.append(first + max(1, int(fitting)))
+    return cuts

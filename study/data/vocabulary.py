@@ -110,11 +110,6 @@ def split_words(line: str) -> list[str]:
     ]
 
 
-def meets_reserved(tokenizer: str, reserved: Sequence[str]) -> bool:
-    """Whether the first release learned another vocabulary from text that has these."""
-    return SPACE in reserved if tokenizer == "word" else bool(reserved)
-
-
 def vocabulary_class(tokenizer: str) -> type[Words] | type[Subwords]:
     return Words if tokenizer == "word" else Subwords
 

@@ -7,11 +7,9 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 
-from study.analysis.advice.warnings import about_fp16
 from study.execution.memory import capacity_here, largest_to_train, require_capacity
 from study.execution.progress import ProgressDisplay
 from study.execution.tune.connection import connect, has_own_ray
-from study.planning.designs import design_of
 from study.planning.queue import TrialQueue
 from study.store.leases import Lease
 
@@ -44,15 +42,12 @@ def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
     largest = largest_to_train(plan)
     if not address and not has_own_ray():
         require_capacity(largest, capacity_here(plan.spec.resources))
-    store.save_study(plan.study)
+    queue.save()
     lease.progress = queue.running.copy
     caught: list[int] = []
     if queue.has_work():
         log.info("%d trials to run, and %d in the store.", queue.trials_left, len(plan.results))
-        # The report says so too, but only after the hours are spent.
-        for warning in about_fp16(plan.results.values(), design_of(plan.spec).is_adaptive):
-            log.warning("%s", warning)
-        plan.dataset.links()  # made now, while no worker is waiting for them
+        plan.corpus.links()  # made now, while no worker is waiting for them
         # Ray prints some notices of its own to standard output.
         with (
             _catching_signals() as caught,
@@ -63,9 +58,9 @@ def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
 
             placement = cluster.place(plan.spec.resources)
             if address:
-                rooms = cluster.check_nodes(placement, store.files, plan.spec.resources)
-                if rooms and not placement.autoscales:
-                    require_capacity(largest, max(rooms), ", or add a larger node")
+                memories = cluster.check_nodes(placement, store.files, plan.spec.resources)
+                if memories and not placement.autoscales:
+                    require_capacity(largest, max(memories), ", or add a larger node")
             with ProgressDisplay(queue) as display:
 
                 def tick() -> bool:

@@ -93,7 +93,7 @@ class GpuHealth:
         self._faults.append(_Fault(gpu, task, error))
         self._queue.requeue(task)
         log.warning(
-            "%s failed: %s. Trial %s goes on from its checkpoint.", gpu, error, task.trial_id
+            "%s failed: %s. Trial %s resumes from its checkpoint.", gpu, error, task.trial_id
         )
         if was_in_use and gpu in self.out_of_use():
             log.warning("%s keeps failing, and is taken out of use.", gpu)

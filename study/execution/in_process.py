@@ -1,36 +1,50 @@
-"""A trial in this process, without Ray: for `study train`, and for weights that were freed."""
+"""Trials in this process, one after another, without Ray."""
 
 import logging
 import math
 from collections.abc import Callable
 
 from study.errors import StudyError
-from study.spec.identity import digest_of
+from study.planning.queue import TrialQueue
+from study.prepare.inputs import TrialData
 from study.spec.measures import show_measure
 from study.spec.schema import Resources, StudySpec
-from study.store.datasets import Dataset
 from study.store.records import Running, Task, TrainingRecord, TrialRecord
 from study.store.trials import Trials
-from study.user_code import require_trust
-from study.wording import show_duration
 
 log = logging.getLogger(__name__)
 
 
+def run_trials(
+    queue: TrialQueue,
+    tick: Callable[[], bool] = lambda: True,
+    run: Callable[[Task], TrialRecord | None] | None = None,
+) -> None:
+    """`tick` says before each trial whether to continue. A simulation gives its own `run`."""
+
+    def train(task: Task) -> TrialRecord | None:
+        data = queue.plan.corpus.load(queue.plan.study.configs[task.config_id].data)
+        return run_trial(task, data, queue.plan.spec, queue.store.trials, queue.on_progress)
+
+    while tick() and (task := queue.next_task()):
+        if record := (run or train)(task):
+            queue.on_record(record)
+
+
 def run_trial(
     task: Task,
+    data: TrialData,
     spec: StudySpec,
-    dataset: Dataset,
     trials: Trials,
-    on_progress: Callable[[Task, Running, TrainingRecord], None] = lambda *_: None,
-) -> TrialRecord:
+    on_progress: Callable[[Task, Running, TrainingRecord], bool] = lambda *_: True,
+) -> TrialRecord | None:
+    """None if `on_progress` stops it."""
     from study.nmt import devices
     from study.trial.attempt import Attempt, DeviceFault
 
-    resources = spec.resources
-    device, data = _choose_device(resources), dataset.for_trial(task.settings)
+    resources, shown = spec.resources, 0
+    device = _choose_device(resources)
     attempt = Attempt(task, data, trials, device, spec.checkpoint_seconds, resources.cuda_graphs)
-    shown = 0
     with devices.threads(math.ceil(resources.cpus)):
         while True:
             try:
@@ -38,7 +52,7 @@ def run_trial(
             except DeviceFault as fault:
                 raise StudyError(
                     f"The GPU failed: {fault}. Check it with nvidia-smi. "
-                    "The same command goes on from the last checkpoint."
+                    "The same command resumes from the last checkpoint."
                 ) from None
             for warning in attempt.take_warnings():
                 log.warning("%s", warning)
@@ -51,34 +65,8 @@ def run_trial(
             shown = len(progress.training.curve)
             if progress.record:
                 return progress.record
-            on_progress(task, progress.running, progress.training)
-
-
-def with_weights(
-    record: TrialRecord, spec: StudySpec, dataset: Dataset, trials: Trials, trust_code: bool
-) -> TrialRecord:
-    """The record, or if its weights are gone, that of the same training done again.
-
-    Other hardware gives other weights. So they are scored anew, under an id that no study plans.
-    """
-    task, latest = record.task, record
-    while not trials.has_own_weights(latest):
-        again = task.model_copy(update={"trial_id": digest_of(latest.task.trial_id, "again")})
-        found = trials.find(again.trial_id)
-        if not found or found.status != "completed":
-            require_trust(task.sources, "the store", trust_code)
-            if not trials.has_weights(task.weights_id):
-                took = show_duration(record.training.seconds)
-                log.info("The weights are gone, and are trained again. That took %s.", took)
-            # Whatever the study ran on, this machine is the one at hand.
-            here = spec.model_copy(update={"resources": Resources(cpus=spec.resources.cpus)})
-            if (found := run_trial(again, here, dataset, trials)).status != "completed":
-                raise StudyError(f"The new training {found.status}. {found.error}")
-        latest = found
-    if latest.training.curve != record.training.curve:
-        scores = (show_measure("valid_bleu", r.metrics["valid_bleu"]) for r in (latest, record))
-        log.warning("Trained again, it has a validation BLEU of %s, where it had %s.", *scores)
-    return latest.model_copy(update={"task": task})
+            if not on_progress(task, progress.running, progress.training):
+                return None
 
 
 def _choose_device(resources: Resources) -> str:

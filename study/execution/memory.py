@@ -10,7 +10,7 @@ from study.errors import InputError
 from study.planning.designs import design_of
 from study.planning.plan import Plan
 from study.spec.schema import Resources
-from study.spec.settings import Settings, resolve
+from study.spec.settings import Settings
 from study.spec.sizes import parameter_count, training_bytes
 from study.wording import show_size
 
@@ -25,9 +25,9 @@ class MemoryCapacity(NamedTuple):
 def largest_to_train(plan: Plan) -> Settings | None:
     """Of a search's configs to come, a sample is looked at."""
     waiting = {task.config_id for key, task in plan.tasks.items() if key not in plan.results}
-    configs = [resolve(plan.study.configs[config_id]) for config_id in sorted(waiting)]
+    configs = [plan.study.configs[config_id].settings for config_id in sorted(waiting)]
     if plan.study.trials_to_come:
-        configs += map(plan.resolve, design_of(plan.spec).likely_configs(plan))
+        configs += map(plan.resolve, design_of(plan.spec, plan.study.defaults).likely_configs(plan))
     return max(configs, key=training_bytes, default=None)
 
 
@@ -51,11 +51,11 @@ def describe(settings: Settings) -> str:
     )
 
 
-def require_capacity(settings: Settings | None, room: MemoryCapacity, advice: str = "") -> None:
-    if settings and training_bytes(settings) > room.size:
+def require_capacity(settings: Settings | None, capacity: MemoryCapacity, advice: str = "") -> None:
+    if settings and training_bytes(settings) > capacity.size:
         raise InputError(
-            f"it cannot fit. {describe(settings)}, but {room.where} has {show_size(room.size)}. "
-            f"Lower its sizes{advice}."
+            f"it cannot fit. {describe(settings)}, but {capacity.where} has "
+            f"{show_size(capacity.size)}. Lower its sizes{advice}."
         )
 
 

@@ -6,8 +6,7 @@ from statistics import fmean
 from typing import Self
 
 from study.analysis.findings import Findings
-from study.analysis.results import Results
-from study.planning.designs import design_of
+from study.analysis.labels import labels_of
 from study.planning.queue import TrialQueue
 from study.render.document import Table
 from study.render.formats.live import live_view
@@ -69,7 +68,7 @@ class ProgressDisplay:
 
     def _label(self, config_id: str) -> str:
         if config_id not in self._labels:
-            self._labels = design_of(self._plan.spec).labels(self._plan.study)
+            self._labels = labels_of(self._plan.study)
         return self._labels[config_id]
 
     def _table(self) -> Table:
@@ -80,7 +79,7 @@ class ProgressDisplay:
     def _best_so_far(self) -> str:
         plan, started = self._plan, time.monotonic()
         if len(plan.results) != self._ranked and started >= self._next_ranking:
-            results = Results(self._queue.store, plan.study, plan.results)
+            results = self._queue.planner.results()
             pick, self._best = Findings(results, self._request).pick, ""
             if pick:
                 mean = results.configs[pick.config.config_id].mean(self._objective)

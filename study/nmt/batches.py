@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from study.data.tokens import TokenPairs
+from study.data.tokens import TokenPairs, batch_boundaries
 from study.data.vocabulary import PAD, START
 from study.nmt.devices import to_device
 
@@ -37,16 +37,6 @@ def to_batch(
     real_R = None if masked else to_device(np.flatnonzero(target_BT != PAD), device)
     source, previous, target = (to_device(a, device) for a in (source_BS, previous_BT, target_BT))
     return Batch(source, previous, target, real_R)
-
-
-def batch_boundaries(sorted_lengths: NDArray[np.int64], tokens: int) -> list[int]:
-    """Where to cut, so that a padded batch has at most `tokens`, or else one sentence."""
-    cuts = [0]
-    while (first := cuts[-1]) < len(sorted_lengths):
-        lengths = sorted_lengths[first : first + tokens // sorted_lengths[first]]
-        fitting = np.count_nonzero(lengths * np.arange(1, len(lengths) + 1) <= tokens)
-        cuts.append(first + max(1, int(fitting)))
-    return cuts
 
 
 def by_length(lengths: NDArray[np.int64], tokens: int) -> list[Rows]:

@@ -90,9 +90,7 @@ def check_device(device: str) -> None:
     if not re.fullmatch(r"cpu|cuda(:\d+)?", device):
         raise InputError(f"unknown device '{device}'. Give cpu, cuda or cuda:N.")
     if device != "cpu" and (reason := probe_gpu(device)):
-        raise InputError(
-            f"torch sees no {device} that works, so use the CPU or mend this: {reason}"
-        )
+        raise InputError(f"torch sees no {device} that works, so use the CPU or fix this: {reason}")
 
 
 def probe_gpu(device: str = "cuda") -> str | None:

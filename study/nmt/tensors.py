@@ -1,6 +1,5 @@
 """Tensors to safetensors bytes and back. Nothing is ever pickled."""
 
-import json
 from collections.abc import Mapping
 
 import safetensors.torch
@@ -18,13 +17,8 @@ def to_bytes(tensors: Mapping[str, Tensor], note: str) -> bytes:
     return bytes(safetensors.torch.save(dense, {"note": note}))
 
 
-def from_bytes(content: bytes) -> tuple[Tensors, str]:
-    return safetensors.torch.load(content), note_of(content)
-
-
-def note_of(content: bytes) -> str:
-    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-    return str(header["__metadata__"]["note"])
+def from_bytes(content: bytes) -> Tensors:
+    return safetensors.torch.load(content)
 
 
 def under(prefix: str, tensors: Tensors) -> Tensors:

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from typing import NamedTuple
 
-from study.analysis.findings import Findings
+from study.analysis.loading import load_findings
 from study.store.files import Entry
 from study.store.leases import live_holder
+from study.store.records import TrialRecord
 from study.store.store import Store
 from study.store.tasks import planned_tasks
 
@@ -52,7 +53,7 @@ def group_files(store: Store) -> dict[Group, list[Entry]]:
             else:
                 which = "of picks, and of studies without one"
         elif key in needs.unfinished or (top == "checkpoints" and key not in ended):
-            which, flag = "that unfinished trials would go on from", "unfinished"
+            which, flag = "that unfinished trials would resume from", "unfinished"
         else:
             which, flag = "of trials that have ended", ""
         groups[Group(part, which, flag)].append(entry)
@@ -63,20 +64,22 @@ def _needs(store: Store) -> _Needs:
     needs = _Needs(set(), set(), set(), set())
     for name in store.files.folders("studies"):
         is_running = live_holder(store.files, name)
-        findings = Findings.load(store, name)
+        findings = load_findings(store, name)
         results = findings.results
         pick = findings.pick if not findings.trials_left else None
         # A running study may go back to the configs of its earlier plans.
         for plan in (results.study, *store.history(results.study)):
             for task in planned_tasks(plan):
                 record, ids = results.records.get(task.trial_id), {task.weights_id}
-                if record:  # a fix may have renamed the plan's since
-                    ids.add(record.task.weights_id)
                 with_state = ids | {task.training_id}
                 if is_running:
                     needs.running.update(with_state)
-                elif plan is results.study and (not record or record.status == "failed"):
+                elif plan is results.study and not _has_ended(record):
                     needs.unfinished.update(with_state)
                 is_kept = not pick or task.config_id == pick.config.config_id
                 (needs.picked if is_kept else needs.lost).update(ids)
     return needs
+
+
+def _has_ended(record: TrialRecord | None) -> bool:
+    return bool(record and record.status != "failed" and not record.training.known_fault)

@@ -1,23 +1,21 @@
 """The time that a plan's remaining trials will take on this machine."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
 
-from study.execution.machine import usable_cpus
-from study.nmt import devices
-from study.nmt.training.order import TrainingOrder
+import numpy as np
+
+from study.data.tokens import batch_boundaries
 from study.nmt.training.schedules import decay_start, total_with_decay
 from study.planning.designs import design_of
 from study.planning.plan import Plan
 from study.spec.settings import Settings
 from study.spec.sizes import multiplications
 from study.store.trials import Trials
-from study.trial.convergence import FEWEST_EPOCHS, validation_steps
-from study.trial.probe import probe
-from study.trial.training_loop import VALIDATIONS
+from study.trial.convergence import FEWEST_EPOCHS, VALIDATIONS, validation_steps
 
 _MOST_PROBES = 5
 _PROBING_SECONDS = 16.0
@@ -28,14 +26,16 @@ _SIZES = {"hidden_size", "embedding_size", "vocab_size", "layers"}
 _SIZES |= {"decoder_layers", "feedforward_size"}
 
 
+# The seconds of a config's epoch, validation and evaluation, measured in about so many seconds.
+Probe = Callable[[Settings, float], tuple[float, float, float]]
+
+
 @dataclass(frozen=True)
 class Estimate:
     seconds: float
     trial_seconds: float
     most_seconds: float  # if `settle` adds all that it may, and `epochs: auto` runs to its cap
     most_trial_seconds: float
-    slots: int
-    device: str
 
 
 def _distance(one: Settings, other: Settings) -> float:
@@ -52,7 +52,7 @@ def _remaining(plan: Plan, to_come: int) -> list[_Trial]:
     waiting = {t.weights_id: t for key, t in plan.tasks.items() if key not in plan.results}
     untrained = (task for key, task in waiting.items() if not plan.stored.is_trained(key))
     known = [(task.settings, task.state_id) for task in untrained]
-    likely = [*map(plan.resolve, design_of(plan.spec).likely_configs(plan))]
+    likely = [*map(plan.resolve, design_of(plan.spec, plan.study.defaults).likely_configs(plan))]
     return known + [(likely[n % len(likely)], None) for n in range(to_come)]
 
 
@@ -67,8 +67,8 @@ def _lengths(
             yield settings.most_epochs, VALIDATIONS
             continue
         if (key := (settings.tokenizer, settings.vocab_size, settings.batch_tokens)) not in steps:
-            pairs = plan.dataset.for_trial(settings).train
-            steps[key] = TrainingOrder(pairs, settings.batch_tokens, 1).steps_per_epoch
+            lengths = plan.corpus.tokens(plan.corpus.data_for(settings)).target.lengths
+            steps[key] = len(batch_boundaries(np.sort(lengths), settings.batch_tokens)) - 1
         epoch, first = steps[key], 0
         total = max(1, round(settings.most_epochs * epoch))
         if state_id:
@@ -83,15 +83,10 @@ def _lengths(
         yield (total - first) / epoch, validations + 1
 
 
-def estimate(plan: Plan, stored: Trials, to_settle: int) -> Estimate:
-    resources = plan.spec.resources
+def estimate(plan: Plan, stored: Trials, to_settle: int, probe: Probe, slots: int) -> Estimate:
     remaining = _remaining(plan, plan.study.trials_to_come + to_settle)
-    device = devices.device_for(resources.gpus)
-    slots = max(1, int(usable_cpus() / resources.cpus))
-    if device != "cpu":  # trials that share a card are taken to share its speed
-        slots = min(slots, devices.gpu_count())
     if not remaining:
-        return Estimate(0.0, 0.0, 0.0, 0.0, slots, devices.describe(device))
+        return Estimate(0.0, 0.0, 0.0, 0.0)
     distinct = list(dict.fromkeys(settings for settings, _ in remaining))
     probed = distinct[:1]
     while len(probed) < _MOST_PROBES:
@@ -100,8 +95,7 @@ def estimate(plan: Plan, stored: Trials, to_settle: int) -> Estimate:
             break
         probed.append(max(gaps, key=gaps.__getitem__))
     each = min(8.0, _PROBING_SECONDS / len(probed))
-    with devices.threads(math.ceil(resources.cpus)):
-        times = {one: probe(one, plan.dataset.for_trial(one), device, each) for one in probed}
+    times = {one: probe(one, each) for one in probed}
     nearest = {one: min(probed, key=partial(_distance, one)) for one in distinct}
 
     def wall_and_trial_seconds(trials: list[_Trial], at_most: bool) -> tuple[float, float]:
@@ -117,4 +111,4 @@ def estimate(plan: Plan, stored: Trials, to_settle: int) -> Estimate:
 
     least = wall_and_trial_seconds(remaining[: len(remaining) - to_settle], at_most=False)
     most = wall_and_trial_seconds(remaining, at_most=True)
-    return Estimate(*least, *most, slots, devices.describe(device))
+    return Estimate(*least, *most)

@@ -1,17 +1,24 @@
 """The trials of a study, and the results that are in so far."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from study.data.tokens import LENGTH_RATIO
+from study.errors import StudyError
 from study.metrics.user_metrics import user_metrics
-from study.planning.vocabulary_sizes import VocabularySizes
+from study.prepare.corpus import PreparedCorpus
 from study.spec import identity
-from study.spec.settings import DEFAULTS, SETTINGS, Settings, resolve
+from study.spec.settings import SETTINGS, Settings
 from study.spec.space import Values
-from study.store.datasets import Dataset
 from study.store.lookup import Lookup
-from study.store.records import Planned, Role, StudyRecord, Task, TrialRecord
-from study.store.tasks import make_task, task_in
+from study.store.records import (
+    Planned,
+    PlannedConfig,
+    Role,
+    StudyRecord,
+    Task,
+    TrialRecord,
+    VocabularyKey,
+)
+from study.store.tasks import task_in
 from study.store.user_scores import UserScores
 from study.user_code import sources_for
 
@@ -20,53 +27,54 @@ class Plan:
     def __init__(
         self,
         study: StudyRecord,
-        dataset: Dataset,
+        corpus: PreparedCorpus,
         stored: Lookup,
         history: Sequence[StudyRecord] = (),
-        may_prune: Callable[[Role], bool] = lambda role: False,
     ) -> None:
-        self.study, self.spec, self.dataset = study, study.spec, dataset
+        self.study, self.spec, self.corpus = study, study.spec, corpus
         self.stored = stored  # whichever study made it
         self.history = history  # this study's earlier plans on the same training data
-        self.may_prune = may_prune
         self.tasks: dict[str, Task] = {}
         self.results: dict[str, TrialRecord] = {}  # of planned trials that need not be run now
-        self.inherited: list[TrialRecord] = []  # results that the store lacks under their own id
-        self.vocabulary_sizes = VocabularySizes(dataset)
+        self.is_closed = False  # to new trials, since it has methods that the code no longer has
         self._user_metrics = user_metrics(study.spec, study.sources)
-        self.user_scores = UserScores(dataset.files, self._user_metrics)
+        self.user_scores = UserScores(corpus.files, self._user_metrics)
         self._unbudgeted: set[str] = set()
         self._charged_weights: set[str] = set()
         self._seconds_charged = 0.0
 
     def resolve(self, values: Values) -> Settings:
         """The config for these values, with the vocabulary size that this corpus allows."""
-        tokenizer = str(values.get("tokenizer", DEFAULTS["tokenizer"]))
-        size = self.vocabulary_sizes.actual(tokenizer, values.get("vocab_size"))
-        return self.with_code(values | {"vocab_size": size})
+        filled = self.study.defaults.fill(values)
+        key = VocabularyKey(self.corpus.info.train, filled["tokenizer"], filled["vocab_size"])
+        return self.with_code(values | {"vocab_size": len(self.corpus.vocabularies.get(key))})
 
     def with_code(self, values: Values) -> Settings:
         """The config for these values, with the user's own files as the study has them."""
+        resolve = self.study.defaults.resolve
         used = sources_for(resolve(values).applicable().values(), self.study.sources)
         return resolve(values | {"code_digest": identity.code_digest(used)})
 
+    def config_for(self, settings: Settings) -> PlannedConfig:
+        return PlannedConfig(values=settings.applicable(), data=self.corpus.data_for(settings))
+
     def add_config(self, settings: Settings) -> str:
         config_id = identity.config_id(settings)
-        self.study.configs[config_id] = settings.applicable()
-        if (ratio := self.dataset.length_ratio(settings)) != LENGTH_RATIO:
-            self.study.length_ratios[config_id] = ratio
+        self.study.configs[config_id] = self.config_for(settings)
         return config_id
 
-    def task_for(self, config_id: str, seed: int) -> Task:
-        task = task_in(self.study, config_id, seed)
+    def task_for(self, config_id: str, seed: int, role: Role = "verdict") -> Task:
+        task = task_in(self.study, self.study.configs[config_id], seed, role)
         sources = sources_for(task.values.values(), self.study.sources)
         return task.model_copy(update={"sources": sources, "user_metrics": self._user_metrics})
 
     def add_trial(self, config_id: str, seed: int, role: Role, is_borrowed: bool = False) -> Task:
         """Confirmations, and trials borrowed from the store, are outside the budget."""
-        task = self.task_for(config_id, seed)
+        task = self.task_for(config_id, seed, role)
         if task.trial_id in self.tasks:
             return task
+        if self.is_closed and not self.stored.record(task.trial_id):
+            raise StudyError("The study needs more trials after all. Run the same command again.")
         self.tasks[task.trial_id] = task
         self.study.trials[task.trial_id] = Planned(config_id=config_id, seed=seed, role=role)
         if is_borrowed or role == "confirm":
@@ -76,7 +84,9 @@ class Plan:
             if self.user_scores.is_scored(record := self.user_scores.with_means(record)):
                 self.add_result(record)
         elif (record := self.stored.stopped(task.weights_id)) and self._is_final(record, role):
-            self._inherit(task, record)
+            # A training that diverged or was pruned would end the same under another evaluation.
+            training = record.training.scored_with(self.corpus.info.bleu_tokenizer)
+            self.add_result(record.model_copy(update={"task": task, "training": training}))
         return task
 
     def add_result(self, record: TrialRecord) -> None:
@@ -96,31 +106,24 @@ class Plan:
 
     def task_of(self, settings: Settings, seed: int) -> Task:
         """For its ids, whether or not it is planned."""
-        return make_task(settings, seed, self.dataset.info, self.dataset.length_ratio(settings))
+        return task_in(self.study, self.config_for(settings), seed)
 
     def successor(self, values: Values) -> str:
         """An earlier config's id under today's base, as far as that shapes only the evaluation."""
         own = {*self.spec.varied, *self.spec.tune}
         kept = {n: v for n, v in values.items() if SETTINGS[n].shapes_weights or n in own}
-        return identity.config_id(resolve(self.spec.base | kept))
+        return identity.config_id(self.study.defaults.resolve(self.spec.base | kept))
 
     def earlier_trials(self, role: Role) -> Iterator[tuple[str, int]]:
         """The config and seed of each that has a record, and whose config is still in."""
         for earlier in self.history:
             for trial_id, planned in earlier.trials.items():
                 if planned.role == role and self.stored.record(trial_id):
-                    config_id = self.successor(earlier.configs[planned.config_id])
+                    config_id = self.successor(earlier.configs[planned.config_id].values)
                     if config_id in self.study.configs:
                         yield config_id, planned.seed
 
     def _is_final(self, record: TrialRecord, role: Role) -> bool:
-        return record.status != "failed" and (record.status != "pruned" or self.may_prune(role))
-
-    def _inherit(self, task: Task, stopped: TrialRecord) -> None:
-        """A training that diverged or was pruned would end the same under another evaluation."""
-        tokenizers = {plan.corpus.digest: plan.corpus.bleu_tokenizer for plan in self.history}
-        training = stopped.training.scored_with(
-            self.dataset.info.bleu_tokenizer, assumed=tokenizers.get(stopped.task.data_digest, "")
+        return record.status != "failed" and (
+            record.status != "pruned" or self.study.may_prune(role)
         )
-        self.inherited.append(stopped.model_copy(update={"task": task, "training": training}))
-        self.add_result(self.inherited[-1])

@@ -1,22 +1,26 @@
 """From a study file and a store to a plan. Resuming a study is planning it again."""
 
 import logging
+from collections import Counter
 
-from study.analysis.advice.warnings import about_settling
+from study.analysis.advice.warnings import about_fault, about_settling
 from study.analysis.comparing.samples import SampleReader
 from study.analysis.comparing.settling import settle
-from study.analysis.results import Results
-from study.data.corpus import Corpus
+from study.analysis.results import Reader, Results
 from study.planning.designs import design_of
 from study.planning.designs.base import Design
+from study.planning.inputs import StudyInputs
 from study.planning.plan import Plan
 from study.planning.user_code import try_user_code
-from study.spec.study_file import StudyFile
-from study.store.datasets import Dataset
+from study.prepare.corpus import PreparedCorpus
+from study.spec.methods import VERSIONS, Versions
+from study.spec.space import Range
 from study.store.lookup import Lookup
+from study.store.reader import StudyReader
 from study.store.records import StudyRecord
 from study.store.store import Store
-from study.wording import counted
+from study.store.tasks import make_task
+from study.wording import counted, listed
 
 log = logging.getLogger(__name__)
 
@@ -24,12 +28,18 @@ log = logging.getLogger(__name__)
 class Planner:
     """A plan, and what adds to it as results come in. Without a design, it is filled by hand."""
 
-    def __init__(self, plan: Plan, store: Store, design: Design | None = None) -> None:
-        self.plan, self._store, self._design = plan, store, design
-        self._reader = SampleReader(store.trials, plan.dataset, plan.user_scores, ())
+    def __init__(
+        self, plan: Plan, store: Store, design: Design | None = None, reader: Reader | None = None
+    ) -> None:
+        self.plan, self.store, self._design = plan, store, design
+        self._reader = reader or StudyReader(store, plan.study)
+        self._samples = SampleReader(self._reader, ())
         self._settled_on = -1  # the number of results at the last look
         self._is_settled = not plan.spec.settle
         self._has_warned = False
+
+    def results(self) -> Results:
+        return Results(self.plan.study, self.plan.results, self._reader)
 
     def extend(self, may_explore: bool) -> None:
         if self._design:
@@ -53,8 +63,8 @@ class Planner:
             if plan.study.trials_to_come:
                 return
             self._settled_on = len(plan.results)
-            results = Results(self._store, plan.study, plan.results)
-            settlement = settle(results, self._reader, rule)
+            results = self.results()
+            settlement = settle(results, self._samples, rule)
             for config_id, seed in settlement.wanted:
                 plan.add_trial(config_id, seed, "verdict")
             self._is_settled = not settlement.open
@@ -68,43 +78,95 @@ class Planner:
                 log.info("%s still open, for which `settle` plans %s.", still_open, further)
 
 
-def empty_plan(file: StudyFile, corpus: Corpus, store: Store, repair: bool) -> Plan:
+def empty_plan(inputs: StudyInputs, repair: bool) -> Plan:
+    file, corpus, store, defaults = inputs
     study = StudyRecord(
         spec=file.spec,
         text=file.source.text,
         corpus=corpus.info,
+        defaults=defaults,
+        versions=VERSIONS,
+        confirm_versions=VERSIONS,
         sources=file.sources,
         file_name=file.name,
         overrides=[*file.overrides],
     )
-    dataset, history = Dataset(store.files, corpus.info, corpus), store.history(study)
-    stored = Lookup(store, history, repair)
-    plan = Plan(study, dataset, stored, history, design_of(file.spec).may_prune)
+    prepared, history = PreparedCorpus(store.files, corpus.info, corpus), store.history(study)
+    plan = Plan(study, prepared, Lookup(store, history, repair), history)
     try_user_code(file, plan)
     return plan
 
 
-def plan_study(file: StudyFile, corpus: Corpus, store: Store, repair: bool) -> Planner:
-    spec, plan = file.spec, empty_plan(file, corpus, store, repair)
-    previous = store.last_readable_study(spec.name)
+def plan_study(inputs: StudyInputs, repair: bool) -> Planner:
+    file, corpus, store, _ = inputs
+    empty, previous = empty_plan(inputs, repair), store.last_readable_study(file.spec.name)
     if previous and previous.corpus.digest != corpus.info.digest:
         log.warning(
             "The data of '%s' has changed. Results on the old data stay in the store, "
             "and are left out of this study.%s",
-            spec.name,
+            file.spec.name,
             " The weights still hold, so finished trials are only evaluated again."
-            if previous.corpus.training_digest == corpus.info.training_digest
+            if previous.corpus.shares_training(corpus.info)
             else "",
         )
-    design = design_of(spec)
+    planner = _as_it_ended(inputs, empty) or _fill(inputs, empty, VERSIONS, VERSIONS)
+    faults = planner.plan.stored.faults
+    for fault, count in Counter(faults[key] for key in planner.plan.tasks if key in faults).items():
+        log.warning("%s They are trained again.", about_fault(fault, count))
+    return planner
+
+
+def _as_it_ended(inputs: StudyInputs, empty: Plan) -> Planner | None:
+    """A study that ran with older methods stays as it is, unless it needs more trials."""
+    last = next(iter(empty.history), None)
+    if not last or last.versions == VERSIONS:
+        return None
+    planner = _fill(inputs, empty, last.versions, last.confirm_versions)
+    plan = planner.plan
+    # A completed trial without a result lacks only the scores of a user's new metric.
+    waiting = [plan.stored.record(key) for key in plan.tasks if key not in plan.results]
+    is_done = all(record and record.status == "completed" for record in waiting)
+    if plan.hours_left() <= 0 or (is_done and not plan.study.trials_to_come):
+        plan.is_closed = True
+        return planner
+    done = [(plan.study.configs[r.task.config_id], r.task) for r in plan.results.values()]
+    renamed = [(make_task(c, task.seed, plan.study.corpus, VERSIONS), task) for c, task in done]
+    if again := sum(new.trial_id != old.trial_id for new, old in renamed):
+        log.warning(
+            "The study needs more trials, and our %s method has changed. So that no verdict mixes "
+            "two methods, it first repeats %s, and trains %d of them again.",
+            listed(sorted(plan.study.methods_apart_from(VERSIONS))),
+            counted(again, "finished trial"),
+            sum(new.weights_id != old.weights_id for new, old in renamed),
+        )
+    return None
+
+
+def _fill(inputs: StudyInputs, empty: Plan, versions: Versions, to_confirm: Versions) -> Planner:
+    study = empty.study.model_copy(deep=True)
+    study.versions, study.confirm_versions = versions, to_confirm
+    plan, spec = Plan(study, empty.corpus, empty.stored, empty.history), study.spec
+    design = design_of(spec, study.defaults)
     sections = [name for name in ("space", "tune", "base") if "vocab_size" in getattr(spec, name)]
-    with file.source.at(*sections[:1], "vocab_size"):
-        plan.vocabulary_sizes.check_smallest(spec)
+    with inputs.file.source.at(*sections[:1], "vocab_size"):
+        _try_smallest_vocabulary(plan)
         design.start(plan)
-    for name, runs in corpus.baselines.items():
-        plan.study.baselines[name] = [*map(plan.dataset.add_baseline, runs)]
-    planner = Planner(plan, store, design)
+    for name, runs in inputs.corpus.baselines.items():
+        study.baselines[name] = [*map(plan.corpus.add_baseline, runs)]
+    planner = Planner(plan, inputs.store, design)
     planner.extend(may_explore=False)
     for config_id, seed in plan.earlier_trials("confirm"):
         plan.add_trial(config_id, seed, "confirm")
     return planner
+
+
+def _try_smallest_vocabulary(plan: Plan) -> None:
+    """A size that is too small must be refused now, not when a search draws it."""
+    axes = plan.spec.space | plan.spec.tune
+    if sizes := axes.get("vocab_size"):
+        smallest = {"vocab_size": int(sizes.low if isinstance(sizes, Range) else min(sizes))}
+        tokenizers = axes.get("tokenizer")
+        for name in (
+            tokenizers if isinstance(tokenizers, list) else [plan.spec.base.get("tokenizer")]
+        ):
+            plan.resolve(plan.spec.base | smallest | {"tokenizer": name})

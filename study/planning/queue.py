@@ -8,7 +8,6 @@ from itertools import islice
 from study.planning.halving import Halving, on_rungs
 from study.planning.planner import Planner
 from study.store.records import Running, Task, TrainingRecord, TrialRecord
-from study.store.store import Store
 from study.tracking.sender import Tracking
 from study.wording import show_duration
 
@@ -19,8 +18,8 @@ _RESTARTS = 3
 
 
 class TrialQueue:
-    def __init__(self, planner: Planner, store: Store, tracking: Tracking | None = None) -> None:
-        self.planner, self.plan, self.store = planner, planner.plan, store
+    def __init__(self, planner: Planner, tracking: Tracking | None = None) -> None:
+        self.planner, self.plan, self.store = planner, planner.plan, planner.store
         self.running: dict[str, Running] = {}
         self._tracking = tracking
         self.finished: list[TrialRecord] = []  # in this run
@@ -33,6 +32,7 @@ class TrialQueue:
         self._hangs: Counter[str] = Counter()
         self._halving = Halving()
         self._noted: set[str] = set()
+        self.store.upgrade()
         self._queue_new_trials()
         # Earlier failures go last, so that they cannot stand in the way of all that is untried.
         stored = self.plan.stored
@@ -42,6 +42,13 @@ class TrialQueue:
     def trials_left(self) -> int:
         to_start = len(self._waiting) + len(self._postponed) + self.plan.study.trials_to_come
         return len(self.running) + (0 if self.is_over_budget else to_start)
+
+    def save(self, with_plan: bool = True) -> None:
+        """What later commands need besides the trials' records."""
+        self.plan.corpus.texts.save()
+        self.store.save_defaults(self.plan.study)
+        if with_plan:
+            self.store.save_study(self.plan.study)
 
     def has_work(self) -> bool:
         if not self._waiting:
@@ -54,7 +61,7 @@ class TrialQueue:
     def next_task(self) -> Task | None:
         if not self.has_work():
             return None
-        # Trials that can share a training wait for one of them, and then go on from it.
+        # Trials that can share a training wait for one of them, and then resume from it.
         busy = {self.plan.tasks[trial_id].training_id for trial_id in self.running}
         task = next((task for task in self._waiting if task.training_id not in busy), None)
         if task:
@@ -63,7 +70,7 @@ class TrialQueue:
         return task
 
     def on_progress(self, task: Task, running: Running, training: TrainingRecord) -> bool:
-        """Whether the trial is to go on."""
+        """Whether the trial is to continue."""
         self.running[task.trial_id], share_done = running, running.share_done
         if self._tracking:
             self._tracking.on_progress(task, running, training)
@@ -71,7 +78,7 @@ class TrialQueue:
             return True
         for trial_id, record in self.plan.results.items():  # rungs are rebuilt from the store
             if trial_id not in self._noted and self._may_prune(trial_id):
-                if record.training.bleu_tokenizer or not record.reused_weights:
+                if record.training.bleu_tokenizer:
                     self._halving.note(trial_id, *on_rungs(record.task, record.training))
                 self._noted.add(trial_id)
         # A trial is judged as it reaches a rung, and not again while it trains on from there.
@@ -94,7 +101,7 @@ class TrialQueue:
             return
         self._losses[task.trial_id] += 1
         if self._losses[task.trial_id] <= _RETRIES:
-            log.info("A worker was lost. Trial %s goes on from its checkpoint.", task.trial_id)
+            log.info("A worker was lost. Trial %s resumes from its checkpoint.", task.trial_id)
             self.requeue(task)
             return
         cause = (
@@ -161,7 +168,7 @@ class TrialQueue:
         self._extend()
 
     def _may_prune(self, trial_id: str) -> bool:
-        return self.plan.may_prune(self.plan.study.trials[trial_id].role)
+        return self.plan.study.may_prune(self.plan.study.trials[trial_id].role)
 
     def _commit(self, record: TrialRecord) -> None:
         self.store.trials.commit(record)
@@ -175,13 +182,14 @@ class TrialQueue:
             self._queue_new_trials()
 
     def _queue_new_trials(self) -> None:
-        while self.plan.inherited:
-            self.store.trials.commit(self.plan.inherited.pop())
         new = islice(self.plan.tasks.values(), self._queued, None)
         for task in new:
             if not (record := self.plan.results.get(task.trial_id)):
                 self._waiting.append(task)
-            elif self._tracking:
+                continue
+            if record.status != "completed" and record != self.plan.stored.record(task.trial_id):
+                self.store.trials.commit(record)  # it follows from another trial's
+            if self._tracking:
                 self._tracking.on_record(record)
         self._queued = len(self.plan.tasks)
 

@@ -11,8 +11,6 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from study.analysis.comparing.samples import jackknife
-from study.analysis.results import Results
 from study.data.pairs import Pairs
 from study.errors import StudyError
 from study.metrics import aggregate
@@ -20,7 +18,8 @@ from study.metrics.translation import score_set
 from study.nmt import tensors
 from study.nmt.models.build import allow, load_model
 from study.production.runtimes import Runtime, served_from
-from study.store.records import TrialRecord
+from study.production.trained import TrainedModel
+from study.stats.samples import jackknife
 from study.user_code import require_trust, sources_for
 
 if TYPE_CHECKING:
@@ -43,19 +42,20 @@ class Checked(NamedTuple):
 
 @contextmanager
 def converted(
-    results: Results, record: TrialRecord, runtime: Runtime, int8: bool, trust_code: bool
+    trained: TrainedModel, runtime: Runtime, int8: bool, trust_code: bool
 ) -> Iterator[Path]:
     """A temporary folder that holds it."""
-    settings = record.task.settings
+    record, settings = trained.record, trained.record.task.settings
     runtime.check(settings)
     sources = sources_for(record.task.values.values(), record.task.sources)
     require_trust(sources, "the store", trust_code)
     allow(sources)
-    model = load_model(settings, tensors.from_bytes(results.store.trials.weights(record))[0], "cpu")
-    vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
-    targets = results.dataset.for_trial(settings).train.target if int8 else None
+    model = load_model(settings, tensors.from_bytes(trained.weights), "cpu")
+    targets = trained.corpus.tokens(trained.data).target if int8 else None
     with tempfile.TemporaryDirectory() as folder:
-        runtime.write(model, vocabulary, int8, Path(folder), record.task.length_ratio, targets)
+        runtime.write(
+            model, trained.vocabulary, int8, Path(folder), trained.data.length_ratio, targets
+        )
         yield Path(folder)
 
 
@@ -67,9 +67,10 @@ def latency_ms(translator: "TextTranslator", valid: Pairs) -> float:
     return 1000 * float(np.min(seconds, axis=0).mean())
 
 
-def check(results: Results, record: TrialRecord, folder: Path, is_exact: bool) -> Checked:
+def check(trained: TrainedModel, folder: Path, is_exact: bool) -> Checked:
     """`is_exact` is for a form that should give the same lines, apart from near ties."""
-    valid, own = results.dataset.pairs("valid"), results.store.trials.outputs(record)
+    reader, valid = trained.results.reader, trained.corpus.pairs("valid")
+    own, statistics = reader.translations(trained.record), reader.statistics(trained.record)
     try:
         translator = served_from(folder)
         lines, seconds = _timed(translator, valid.source)
@@ -78,10 +79,10 @@ def check(results: Results, record: TrialRecord, folder: Path, is_exact: bool) -
     identical = fmean(a == b for a, b in zip(lines, own.hypotheses["valid"], strict=True))
     if is_exact and identical < _LEAST_IDENTICAL:
         raise _failure(f"only {identical:.0%} of its validation lines are the trial's")
-    scores, changes = score_set(lines, valid, results.study.corpus.bleu_tokenizer), {}
+    scores, changes = score_set(lines, valid, trained.corpus.info.bleu_tokenizer), {}
     for name, score in (("bleu", aggregate.bleu), ("chrf", aggregate.chrf)):
         after, influences = jackknife(np.array(scores[name].statistics, float), score)
-        before, own_influences = jackknife(own.statistics[f"valid_{name}"], score)
+        before, own_influences = jackknife(statistics[f"valid_{name}"], score)
         changes[name], error_of_change = after - before, np.linalg.norm(influences - own_influences)
         if before - after > _MOST_LOSS + _STANDARD_ERRORS * error_of_change:
             raise _failure(f"its valid_{name} is {after:.2f}, against the trial's {before:.2f}")

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ruamel.yaml import YAML
 
 from study.analysis.findings import Findings
-from study.analysis.results import Config, Results
+from study.analysis.results import Config
 from study.errors import InputError
 from study.production.folder import write_folder
 from study.production.manifest import WEIGHTS, Manifest
 from study.production.model_card import model_card
+from study.production.trained import TrainedModel
 from study.render.formats.text import markdown
 from study.spec.settings import SETTABLE
-from study.store.records import TrialRecord
 from study.user_code import sources_for
 
 if TYPE_CHECKING:
@@ -30,31 +30,27 @@ class Form(NamedTuple):
 def export(
     findings: Findings,
     config: Config,
-    record: TrialRecord,
+    trained: TrainedModel,
     folder: Path,
     form: Form,
     trust_code: bool,
 ) -> "Checked | None":
-    results, settings, checked = findings.results, record.task.settings, None
+    results, record, checked = findings.results, trained.record, None
     if form == Form():
-        vocabulary = results.dataset.vocabulary(settings.tokenizer, settings.vocab_size)
-        files = {
-            WEIGHTS: results.store.trials.weights(record),
-            vocabulary.file_name: vocabulary.model,
-        }
+        files = {WEIGHTS: trained.weights, trained.vocabulary.file_name: trained.vocabulary.model}
     else:
         from study.production import conversion, runtimes
 
         runtime = runtimes.RUNTIMES[form.format]
-        with conversion.converted(results, record, runtime, form.int8, trust_code) as draft:
-            checked = conversion.check(results, record, draft, is_exact=form == Form("onnx"))
+        with conversion.converted(trained, runtime, form.int8, trust_code) as draft:
+            checked = conversion.check(trained, draft, is_exact=form == Form("onnx"))
             files = {path.name: path.read_bytes() for path in draft.iterdir()}
     # By the names in its settings, which hold no folders.
     for name, source in sources_for(record.task.values.values(), record.task.sources).items():
         if files.setdefault(name, source.encode()) != source.encode():
             raise InputError(f"the export has a {name} of its own. Give your file another name.")
     title = f"{form.format}, {'int8' if form.int8 else 'fp32'}"
-    files["study.yaml"] = _retraining_file(results, record, folder).encode()
+    files["study.yaml"] = _retraining_file(trained, folder).encode()
     files["README.md"] = markdown(model_card(findings, config, record, title, checked)).encode()
     manifest = Manifest(
         source=results.study.corpus.source,
@@ -69,21 +65,23 @@ def export(
     return checked
 
 
-def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str:
+def _retraining_file(trained: TrainedModel, folder: Path) -> str:
+    results, record = trained.results, trained.record
     data: dict[str, Any] = results.spec.data.model_dump(exclude_defaults=True)
-    corpus, files = results.study.corpus, results.store.files
+    corpus, files = results.study.corpus, trained.corpus.files
     note = "Paths are as in the original study file: put this beside it."
     has_files = data.keys() & {"train", "alignments"} or any(data.get("tests", {}).values())
     if files.is_local and has_files:
         note = "The data is the store's copy, exactly as it was trained on."
 
-        def stored(name: str) -> str:
+        def stored(digest: str) -> str:
             return os.path.relpath(
-                Path(files.show(results.dataset.text_path(name))).resolve(), folder.resolve()
+                Path(files.show(trained.corpus.texts.path(digest))).resolve(), folder.resolve()
             )
 
         def sides(split: str) -> dict[str, Any]:
-            source, *targets = map(stored, results.dataset.text_names(split))
+            digests = trained.data.train if split == "train" else corpus.sides(split)
+            source, *targets = map(stored, digests)
             return {"source": source, "target": targets if targets[1:] else targets[0]}
 
         if "train" in data:
@@ -95,7 +93,8 @@ def _retraining_file(results: Results, record: TrialRecord, folder: Path) -> str
             data["tests"] = {name: sides(name) for name in corpus.tests}
         if "alignments" in data and corpus.links_kind == "gold":
             reading = {"first_index": 0, "swap": False}
-            data["alignments"] = {"text": sides("aligned"), "links": stored("links"), **reading}
+            links = stored(corpus.texts["links"])
+            data["alignments"] = {"text": sides("aligned"), "links": links, **reading}
     elif not has_files:
         note = "The corpus is built in."
     for split in ("train", "valid", "test"):

@@ -1,22 +1,29 @@
 """What an exported folder says of itself."""
 
+from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 
-from study.data.tokens import LENGTH_RATIO
+from study.store import migrations
 
 MANIFEST, WEIGHTS = "settings.json", "model.safetensors"
-EXPORT_VERSION = 1
 
 
 class Manifest(BaseModel):
-    format_version: int = EXPORT_VERSION
-    format: str = "pytorch"
-    int8: bool = False
+    model_config = ConfigDict(extra="allow")  # so that a user's own key shows as an edit
+
+    format_version: int = migrations.EXPORT_VERSION
+    format: str
+    int8: bool
     source: str
     target: str
     trial_id: str
-    settings: dict[str, Any]
-    length_ratio: int = LENGTH_RATIO  # which is what exports had before they recorded one
+    settings: dict[str, Any]  # a value for each that applies
+    length_ratio: int
     sha256: dict[str, str] = {}  # of the other files
+
+
+def read_manifest(folder: Path) -> Manifest:
+    content = (folder / MANIFEST).read_bytes()
+    return Manifest.model_validate(migrations.read_manifest(content, str(folder)))

@@ -1,7 +1,6 @@
 """Translating and aligning with exported models."""
 
 import hashlib
-import json
 import logging
 import os
 from collections.abc import Iterable, Iterator
@@ -12,14 +11,14 @@ from study.data.links.aligned_words import to_aligners_words
 from study.data.pairs import Pairs
 from study.data.tokens import MOST_TOKENS
 from study.data.vocabulary import Vocabulary, vocabulary_class
-from study.errors import InputError, StudyError
+from study.errors import InputError
 from study.metrics.alignment import best_links
 from study.nmt import devices, tensors
 from study.nmt.decoding.translation import Search, Translation, translate
 from study.nmt.models.build import allow, load_model
 from study.nmt.models.interface import Model
-from study.production.manifest import EXPORT_VERSION, MANIFEST, WEIGHTS, Manifest
-from study.spec.settings import parse_value, resolve
+from study.production.manifest import WEIGHTS, Manifest, read_manifest
+from study.spec.settings import Settings, parse_value
 from study.textfiles import tidy
 from study.trial.links import weights_between_words
 from study.user_code import files_named_in, require_trust
@@ -83,7 +82,7 @@ def _text_of(translation: Translation, source: str) -> str:
 
 
 def align(
-    folder: Path, written: Pairs, read_out: str, device: str, trust_code: bool
+    folder: Path, written: Pairs, method: str, device: str, trust_code: bool
 ) -> Iterator[str]:
     model, vocabulary, _ = _load(folder, device, trust_code)
     if not model.has_attention:
@@ -95,23 +94,20 @@ def align(
         _checked(line, vocabulary, "aligned")
     per_pair = weights_between_words(model, vocabulary, pairs)
     for views, source, target in zip(per_pair, written.source, written.target, strict=True):
-        links = to_aligners_words(best_links(views[read_out]), source, target)
+        links = to_aligners_words(best_links(views[method]), source, target)
         yield " ".join(f"{i}-{j}" for i, j in sorted(links))
 
 
 def _load(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabulary, Manifest]:
     devices.check_device(device)
     try:
-        described = json.loads((folder / MANIFEST).read_bytes())
-        if described["format_version"] > EXPORT_VERSION:
-            raise StudyError(f"{folder} was exported in a newer format. Upgrade nmt-study.")
-        manifest = Manifest.model_validate(described)
+        manifest = read_manifest(folder)
         if manifest.format != "pytorch":
             raise InputError(
                 f"{folder} is an export for {manifest.format}. Run its own translate.py, or export "
                 "without --format."
             )
-        settings = resolve(
+        settings = Settings.of(
             {
                 k: v if k == "code_digest" else parse_value(k, v)
                 for k, v in manifest.settings.items()
@@ -126,7 +122,7 @@ def _load(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabular
         sources = {name: files[name].decode() for name in code}
         require_trust(sources, str(folder), trust_code)
         allow(sources)
-        model = load_model(settings, tensors.from_bytes(files[WEIGHTS])[0], device)
+        model = load_model(settings, tensors.from_bytes(files[WEIGHTS]), device)
     except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise InputError(
             f"{folder} is not a whole exported model ({error!s:.200}). Run `study export` again."

@@ -83,9 +83,7 @@ def joint_report(joint: JointFindings) -> Document:
 
 def _maps(results: Results, featured: list[Config]) -> Iterator[Block]:
     configs = [config for config in featured if config.values["attention"] != "none"][:3]
-    drawn = [
-        results.store.trials.outputs(config.trials[0], numbers=False).maps for config in configs
-    ]
+    drawn = [results.reader.translations(config.trials[0]).maps for config in configs]
     for maps in zip(*drawn, strict=False):
         yield AttentionMaps([(c.label, own) for c, own in zip(configs, maps, strict=True)])
 
@@ -121,11 +119,11 @@ def _unfinished(results: Results) -> Iterator[Block]:
 def _setup(results: Results) -> Iterator[Block]:
     corpus, records = results.study.corpus, results.records.values()
     statuses = Counter(record.status for record in records)
-    configs = [*results.study.configs.values()]
+    configs = [config.values for config in results.configs.values()]
     sizes = ", ".join(f"{count:,} {split}" for split, count in sorted(corpus.pairs.items()))
     rule = results.spec.settle
     facts = {
-        "Design": f"{results.design.name}, {counted(len(configs), 'config')}",
+        "Design": f"{results.spec.design}, {counted(len(configs), 'config')}",
         "Seeds to start with" if rule else "Seeds": ", ".join(map(str, results.spec.seeds)),
         "Settle": f"a margin of {rule.margin:g} BLEU, and up to {rule.max_seeds} seeds"
         if rule

@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 
 from study.analysis.joint import JointFindings
 from study.analysis.tables.columns import SCHEMAS, schema_of
-from study.analysis.tables.rows import comparison_row, from_rows, table_parts
+from study.analysis.tables.rows import comparison_rows, from_rows, table_parts
 from study.errors import StudyError
 from study.render.contents import joint_report, study_report
 from study.render.document import Document, Figure, Paragraph, Table
@@ -42,7 +42,7 @@ def _write_tables(folder: Path, joint: JointFindings) -> None:
         schema = schema_of(table, [findings.results.spec for findings in joint.studies])
         with pq.ParquetWriter(folder / f"{table}.parquet", schema, compression="zstd") as writer:
             if table == "comparisons" and joint.between_picks:
-                rows = map(comparison_row, joint.between_picks)
+                rows = comparison_rows(joint.between_picks)
                 writer.write_table(from_rows(schema, joint.name, rows))
             for findings in joint.studies:
                 for part in table_parts(table, findings, schema):

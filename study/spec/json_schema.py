@@ -74,9 +74,7 @@ def study_file_schema() -> str:
         if setting.needs:
             about["description"] += f" It applies where {setting.condition}."
         one, ranges = {"$ref": f"#/$defs/{name}"}, [{"$ref": "#/$defs/Range"}]
-        values[name] = (
-            one | about | ({} if setting.default is None else {"default": setting.default})
-        )
+        values[name] = one | about
         axes[name] = about | _any_of(one, _list_of(one), *(ranges if setting.numeric else []))
     parts["Axes"], keys["base"] = _keys(axes), _keys(values)
     keys["space"] = keys["tune"] = {"$ref": "#/$defs/Axes"}

@@ -20,7 +20,9 @@ from pydantic import (
     model_validator,
 )
 
+from study.spec.designs import DESIGN_KINDS, DesignKind
 from study.spec.measures import MEASURES, Measures, user_measures
+from study.spec.requirements import Requirement
 from study.spec.settings import Value
 from study.spec.space import Axes
 from study.user_code import Reference
@@ -299,6 +301,20 @@ class StudySpec(_Section):
         """The settings that the study asks about, without those that are only tuned."""
         stepped = (name for step in self.steps for name in step.changes)
         return list(dict.fromkeys([*self.space, *stepped]))
+
+    @property
+    def kind(self) -> DesignKind:
+        return DESIGN_KINDS[self.design]
+
+    @property
+    def stops_early(self) -> bool:
+        """Halving looks at quality alone, so it would cut the cheap end off a Pareto front, and
+        stop the configs that meet a limit on a cost behind those that miss it.
+        """
+        if not self.kind.is_adaptive or self.early_stopping is False or self.objective[1:]:
+            return False
+        limited = {Requirement.parse(text).metric for text in self.require} - {"parameters"}
+        return all(name.startswith("valid_") for name in (*self.objective, *limited))
 
     @property
     def measures(self) -> Measures:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -20,14 +20,12 @@ _HALVING = {"optimizer": ("sgd",), "schedule": ("standard",)}
 _RNN, _TRANSFORMER = {"architecture": ("rnn",)}, {"architecture": ("transformer",)}
 _USING_ADAM = ("adam", "muon")
 _SPELLINGS = {"additive": "concat", "float32": "fp32", "bfloat16": "bf16"}
-_LEARNING_RATES = {"adam": 5e-3, "muon": 5e-3, "sgd": 1.0, "adadelta": 1.0}
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (bool, int, float)}
 
 
 @dataclass(frozen=True)
 class Setting:
     kind: type
-    default: Value | None  # None where it follows another setting: see `resolve`
     meaning: str
     choices: tuple[str, ...] = ()
     words: tuple[str, ...] = ()  # that a numeric setting takes in place of a number
@@ -37,9 +35,8 @@ class Setting:
     needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     # False for a setting of the evaluation, which needs no new training.
     shapes_weights: bool = True
-    # For a setting added after the first release: the value that trials had before it existed.
-    old_value: Value | None = None
-    transformer_default: Value | None = None  # where that has one of its own
+    # The value that turns its feature off. Ids leave it out, so a new feature renames no trial.
+    off: Value | None = None
 
     @property
     def numeric(self) -> bool:
@@ -66,180 +63,126 @@ class Setting:
         return all(values[name] in on for name, on in self.needs.items())
 
 
-def _declare(kind: type, default: Value | None, meaning: str, **rules: Any) -> Any:
-    return field(metadata={"setting": Setting(kind, default, meaning, **rules)})
+def _declare(kind: type, meaning: str, **rules: Any) -> Any:
+    return field(metadata={"setting": Setting(kind, meaning, **rules)})
 
 
-def _choice(choices: tuple[str, ...], default: str, meaning: str, **rules: Any) -> Any:
-    return _declare(str, default, meaning, choices=choices, **rules)
+def _choice(choices: tuple[str, ...], meaning: str, **rules: Any) -> Any:
+    return _declare(str, meaning, choices=choices, **rules)
 
 
 @dataclass(frozen=True)
 class Settings:
     """One config. A setting that does not apply is None."""
 
-    architecture: str = _choice(
-        ("rnn", "transformer"), "rnn", "The kind of model.", old_value="rnn"
-    )
-    attention: str = _choice(("none", *_ATTENDING), "global", "How the decoder reads the source.")
+    architecture: str = _choice(("rnn", "transformer"), "The kind of model.", off="rnn")
+    attention: str = _choice(("none", *_ATTENDING), "How the decoder reads the source.")
     score: str | None = _choice(
-        SCORES,
-        "dot",
-        "How a query rates a source state.",
-        needs={"attention": _ATTENDING},
-        transformer_default="scaled_dot",
+        SCORES, "How a query rates a source state.", needs={"attention": _ATTENDING}
     )
     window: int | None = _declare(
         int,
-        10,
         "D: a step sees 2D+1 source tokens.",
         high=100_000,
         needs={"attention": ("local_m", "local_p")},
     )
-    encoder: str = _choice(
-        ("forward", "reversed", "bidirectional"), "bidirectional", "The direction of reading."
-    )
-    decoder: str | None = _choice(("luong", "bahdanau"), "luong", "Whose decoder.", needs=_RNN)
+    encoder: str = _choice(("forward", "reversed", "bidirectional"), "The direction of reading.")
+    decoder: str | None = _choice(("luong", "bahdanau"), "Whose decoder.", needs=_RNN)
     self_attention: str | None = _choice(
-        ("none", *SCORES),
-        "none",
-        "The score with which source states attend to each other.",
-        needs=_RNN,
+        ("none", *SCORES), "The score with which source states attend to each other.", needs=_RNN
     )
     input_feeding: bool | None = _declare(
         bool,
-        True,
         "Feed each attentional state into the next step.",
         needs={**_RNN, "decoder": ("luong",), "attention": _ATTENDING},
     )
-    cell: str | None = _choice(("lstm", "gru"), "lstm", "The recurrent cell.", needs=_RNN)
-    layers: int = _declare(
-        int, 1, "Layers, in the encoder and in the decoder.", high=64, transformer_default=2
-    )
+    cell: str | None = _choice(("lstm", "gru"), "The recurrent cell.", needs=_RNN)
+    layers: int = _declare(int, "Layers, in the encoder and in the decoder.", high=64)
     decoder_layers: int | None = _declare(
-        int, None, "The decoder's own depth. By default, layers.", high=64, needs=_TRANSFORMER
+        int, "The decoder's own depth.", high=64, needs=_TRANSFORMER
     )
     heads: int | None = _declare(
-        int, 4, "Attention heads, which share hidden_size equally.", high=1024, needs=_TRANSFORMER
+        int, "Attention heads, which share hidden_size equally.", high=1024, needs=_TRANSFORMER
     )
     feedforward_size: int | None = _declare(
-        int,
-        None,
-        "Units in a feed-forward layer. By default, twice hidden_size.",
-        high=1_999_998,
-        needs=_TRANSFORMER,
+        int, "Units in a feed-forward layer.", high=1_999_998, needs=_TRANSFORMER
     )
     embedding_size: int | None = _declare(
-        int, 128, "The width of a token's embedding.", high=999_999, needs=_RNN
+        int, "The width of a token's embedding.", high=999_999, needs=_RNN
     )
     hidden_size: int = _declare(
-        int,
-        128,
-        "The width of a state. An RNN's two directions take half each.",
-        low=2,
-        high=999_999,
+        int, "The width of a state. An RNN's two directions take half each.", low=2, high=999_999
     )
     maxout_size: int | None = _declare(
-        int,
-        None,
-        "Maxout units. By default, hidden_size.",
-        high=999_999,
-        needs={**_RNN, "decoder": ("bahdanau",)},
+        int, "Maxout units.", high=999_999, needs={**_RNN, "decoder": ("bahdanau",)}
     )
     tie_embeddings: bool = _declare(
-        bool, True, "Use the target embedding as the output layer, projected if sizes differ."
+        bool, "Use the target embedding as the output layer, projected if sizes differ."
     )
     share_embeddings: bool = _declare(
-        bool,
-        False,
-        "One embedding for the source and the target.",
-        old_value=False,
-        transformer_default=True,
+        bool, "One embedding for the source and the target.", off=False
     )
     layer_norm: bool | None = _declare(
-        bool,
-        False,
-        "Normalize the source states and the decoder's output.",
-        needs=_RNN,
-        old_value=False,
+        bool, "Normalize the source states and the decoder's output.", needs=_RNN, off=False
     )
     dropout: float = _declare(
-        float,
-        0.1,
-        "On embeddings, between layers and before the output layer.",
-        low=0,
-        high=0.99,
-        transformer_default=0.05,
+        float, "On embeddings, between layers and before the output layer.", low=0, high=0.99
     )
-    tokenizer: str = _choice(("bpe", "unigram", "word"), "bpe", "How text is cut into tokens.")
-    vocab_size: int = _declare(int, 2000, "Tokens, for both languages together.", high=999_999)
+    tokenizer: str = _choice(("bpe", "unigram", "word"), "How text is cut into tokens.")
+    vocab_size: int = _declare(int, "Tokens, for both languages together.", high=999_999)
     initialization: str | None = _choice(
-        ("xavier", "sutskever", "bahdanau", "luong"),
-        "xavier",
-        "Ours, or that of a paper.",
-        needs=_RNN,
+        ("xavier", "sutskever", "bahdanau", "luong"), "Ours, or that of a paper.", needs=_RNN
     )
-    optimizer: str = _choice(
-        tuple(_LEARNING_RATES), "adam", "The optimizer.", transformer_default="muon"
-    )
+    optimizer: str = _choice((*_USING_ADAM, "sgd", "adadelta"), "The optimizer.")
     schedule: str = _choice(
         ("standard", "resumable"),
-        "standard",
-        "The optimizer's own, or one that a longer run can go on from.",
-        old_value="standard",
+        "The optimizer's own, or one that a longer run can resume from.",
+        off="standard",
     )
-    learning_rate: float = _declare(
-        float, None, "The peak rate. By default, 0.005 for adam and muon, and else 1.", low=1e-12
-    )
+    learning_rate: float = _declare(float, "The peak rate.", low=1e-12)
     weight_decay: float | None = _declare(
         float,
-        0.0,
         "Each step shrinks the matrices by this times the rate, as in AdamW.",
         low=0,
         high=10,
         needs={"optimizer": _USING_ADAM},
-        old_value=0.0,
-        transformer_default=0.1,
+        off=0.0,
     )
     halve_after: float | None = _declare(
-        float, 5.0, "Epochs before the first halving.", low=0, needs=_HALVING
+        float, "Epochs before the first halving.", low=0, needs=_HALVING
     )
     halve_every: float | None = _declare(
-        float, 1.0, "Epochs between halvings.", low=0.001, needs=_HALVING
+        float, "Epochs between halvings.", low=0.001, needs=_HALVING
     )
-    clip_norm: float = _declare(float, 5.0, "The gradient's largest norm.", low=0.001)
-    batch_tokens: int = _declare(
-        int, 600, "Target tokens in a batch.", high=999_999, transformer_default=1200
-    )
+    clip_norm: float = _declare(float, "The gradient's largest norm.", low=0.001)
+    batch_tokens: int = _declare(int, "Target tokens in a batch.", high=999_999)
     epochs: float | str = _declare(
         float,
-        2.0,
         "Passes over the training set. auto trains to convergence, on the resumable schedule.",
         words=("auto",),
         low=0.001,
         high=999_999,
     )
     max_epochs: float | None = _declare(
-        float,
-        50.0,
-        "The most that it trains.",
-        low=0.001,
-        high=999_999,
-        needs={"epochs": ("auto",)},
+        float, "The most that it trains.", low=0.001, high=999_999, needs={"epochs": ("auto",)}
     )
     label_smoothing: float = _declare(
-        float, 0.1, "Probability spread evenly over the vocabulary.", low=0, high=0.99
+        float, "Probability spread evenly over the vocabulary.", low=0, high=0.99
     )
-    precision: str = _choice(("fp32", "bf16"), "fp32", "bf16 trains under autocast.")
-    beam_size: int = _declare(int, 5, "1 is greedy search.", high=1000, shapes_weights=False)
+    precision: str = _choice(("fp32", "bf16"), "bf16 trains under autocast.")
+    beam_size: int = _declare(int, "1 is greedy search.", high=1000, shapes_weights=False)
     replace_unknown: bool | None = _declare(
         bool,
-        False,
         "Replace an unknown word by the source word that was attended to most.",
         needs={"tokenizer": ("word",), "attention": _ATTENDING},
         shapes_weights=False,
     )
-    code_digest: str | None = _declare(str, None, "Of the user's own files that the config uses.")
+    code_digest: str | None = _declare(str, "Of the user's own files that the config uses.")
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """From a value for each setting that applies, as stored. No default is filled in."""
+        return cls(**{**dict.fromkeys(SETTINGS), **values})
 
     @property
     def most_epochs(self) -> float:
@@ -263,63 +206,6 @@ class Settings:
 
 SETTINGS: dict[str, Setting] = {entry.name: entry.metadata["setting"] for entry in fields(Settings)}
 SETTABLE = [name for name in SETTINGS if name != "code_digest"]
-DEFAULTS = {name: setting.default for name, setting in SETTINGS.items()}
-_TRANSFORMER_DEFAULTS = DEFAULTS | {
-    name: setting.transformer_default
-    for name, setting in SETTINGS.items()
-    if setting.transformer_default is not None
-}
-# Those that `why_no_config` looks at.
-CONSTRAINED = ("architecture", "attention", "hidden_size", "heads")
-
-
-def with_defaults(chosen: Mapping[str, Any]) -> dict[str, Any]:
-    """A value for every setting, whether it applies or not."""
-    defaults = _TRANSFORMER_DEFAULTS if chosen.get("architecture") == "transformer" else DEFAULTS
-    values: dict[str, Any] = defaults | {
-        name: value for name, value in chosen.items() if value is not None
-    }
-    following = {
-        "learning_rate": _LEARNING_RATES[values["optimizer"]],
-        "maxout_size": values["hidden_size"],
-        "decoder_layers": values["layers"],
-        "feedforward_size": 2 * values["hidden_size"],
-    }
-    values |= {name: values[name] or value for name, value in following.items()}
-    return values | {"schedule": "resumable"} if values["epochs"] == "auto" else values
-
-
-def resolve(chosen: Mapping[str, Any]) -> Settings:
-    """Fill in the defaults around checked values, and clear what does not apply."""
-    values = with_defaults(chosen)
-    cleared: dict[str, Any] = {
-        name: value if SETTINGS[name].applies(values) else None for name, value in values.items()
-    }
-    if not any(Reference.parse(cleared[name]) for name in OWN_CODE):
-        cleared["code_digest"] = None
-    return Settings(**cleared)
-
-
-def why_no_config(chosen: Mapping[str, Any]) -> str | None:
-    """Why these values together have no meaning, if they have none."""
-    if chosen.get("architecture") != "transformer":
-        return None
-    values = with_defaults(chosen)
-    if values["attention"] == "none":
-        return "without attention, a Transformer's decoder would see nothing of the source"
-    if values["hidden_size"] % values["heads"]:
-        return "a Transformer's heads share hidden_size equally, so it must be a multiple of heads"
-    return None
-
-
-def with_old_values(stored: dict[str, Any]) -> dict[str, Any]:
-    """A stored config's values, with those of the settings that were added since."""
-    added = {
-        name: setting.old_value
-        for name, setting in SETTINGS.items()
-        if setting.old_value is not None and name not in stored
-    }
-    return resolve(stored | added).applicable() if added else stored
 
 
 def setting_named(name: object) -> Setting:

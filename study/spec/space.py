@@ -8,7 +8,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from study.spec.settings import SETTINGS, Value, with_defaults
+from study.spec.defaults import Defaults
+from study.spec.settings import SETTINGS, Value
 
 MOST_CONFIGS = 20_000
 Values = dict[str, Any]
@@ -43,8 +44,8 @@ Axes = dict[str, list[Value] | Range]
 
 
 class Space:
-    def __init__(self, base: Mapping[str, Any], axes: Axes) -> None:
-        self.base, self.axes = dict(base), axes
+    def __init__(self, base: Mapping[str, Any], axes: Axes, defaults: Defaults) -> None:
+        self.base, self.axes, self._defaults = dict(base), axes, defaults
         # The axes that others depend on. Only a word, such as `epochs: auto`, is a condition.
         self._deciding = [
             name
@@ -100,4 +101,4 @@ class Space:
     def _applies(self, name: str, fixed: Values) -> bool:
         """An axis of numbers replaces the base's value, even a word."""
         kept = {n: value for n, value in fixed.items() if n in self._deciding or n not in self.axes}
-        return SETTINGS[name].applies(with_defaults(kept))
+        return SETTINGS[name].applies(self._defaults.fill(kept))

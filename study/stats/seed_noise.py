@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from study.analysis.comparing.samples import Sample
 from study.metrics.aggregate import Array
+from study.stats.samples import Sample
 
 _MOST_NEIGHBOURS = 30
 _FOR_AN_OUTLIER = 3  # the nearest configs stand in for the neighbours of one that has none

@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
-from study.analysis.comparing.samples import Sample
+from study.stats.samples import Sample
 from study.stats.seed_noise import Component, SeedNoise, combine, variance
 
 ALPHA = 0.05
@@ -174,7 +174,7 @@ def _with_what_would_settle_it(
     if not widest:
         return result.noting("No difference was seen.")
     if widest <= narrowest:
-        note = "The set of sentences is too small for any number of seeds to settle this."
+        note = "The test set is too small to resolve this difference. Add test sentences."
         if margin is not None:
             note += f" About {_sentences_for(margin, narrowest, uncertainty.sentences):,} would do."
         return result.noting(note)

@@ -5,12 +5,13 @@ files were cut short, and any other damage shows on reading.
 """
 
 import hashlib
+import logging
 import os
 import random
 import re
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from pyarrow import fs
 from study.errors import StudyError
 from study.store.location import S3_ATTEMPTS, open_location
 
+log = logging.getLogger(__name__)
 _NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]{16})\.(.+)")
 _RUN_AGAIN = ", and run the same command again"
 
@@ -37,7 +39,7 @@ class DamagedFile(StoreError):
     """A file is missing, or is not what was written."""
 
     def with_advice(self) -> "DamagedFile":
-        return DamagedFile(f"{self}. Run the study again, which mends it.")
+        return DamagedFile(f"{self}. Run the study again, which repairs it.")
 
 
 class Entry(NamedTuple):
@@ -86,6 +88,28 @@ class Files:
         if content is None or not name or _digest(content) != name[3]:
             raise DamagedFile(f"{self.show(path)} is {'missing' if content is None else 'damaged'}")
         return content
+
+    def first_path(self, folder: str) -> str:
+        entries = self.entries(folder)
+        return entries[0].path if entries else f"{folder}/"
+
+    def first_in(self, folder: str) -> bytes:
+        try:
+            return self.get(self.first_path(folder))
+        except DamagedFile as error:
+            raise error.with_advice() from None
+
+    def cached(self, folder: str, kind: str, make: Callable[[], bytes]) -> bytes:
+        """The folder's file of this kind, which is made if it is missing or damaged."""
+        for entry in self.entries(folder, kind):
+            try:
+                return self.get(entry.path)
+            except DamagedFile as error:
+                log.warning("%s. It is made again.", error)
+                self.delete(entry.path)
+        self.put(folder, kind, make())
+        # Where two drivers made it at once, both use the same one.
+        return self.get(self.entries(folder, kind)[0].path)
 
     def entries(self, folder: str, kind: str | None = None, recursive: bool = False) -> list[Entry]:
         """Oldest first within each folder."""
@@ -158,7 +182,7 @@ class Files:
         try:
             yield
         except OSError as error:
-            advice = "Free some space or mend its permissions"
+            advice = "Free some space or fix its permissions"
             if not self.is_local:
                 advice = "Check that the bucket exists, the endpoint and the credentials"
             raise StoreError(

@@ -1,21 +1,27 @@
 """What the store remembers of trials and studies."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field
 
-from study.data.info import CorpusInfo
+from study.data.info import CorpusInfo, TextId
 from study.data.tokens import LENGTH_RATIO
 from study.metrics.user_metrics import UserMetric
+from study.spec.defaults import Defaults
 from study.spec.identity import digest_of
+from study.spec.methods import Versions, versions_used
 from study.spec.schema import StudySpec
-from study.spec.settings import Settings, resolve, with_old_values
+from study.spec.settings import Settings
+from study.store.migrations import FORMAT_VERSION
 
 Status = Literal["completed", "diverged", "pruned", "failed"]
 # A selection trial wins its config a place and is biased upward, so verdicts rest on other seeds.
 Role = Literal["verdict", "selection", "confirm"]
-StoredValues = Annotated[dict[str, Any], AfterValidator(with_old_values)]
+
+
+class _Versioned(BaseModel):
+    format_version: int = FORMAT_VERSION
 
 
 class CurvePoint(BaseModel):
@@ -28,7 +34,7 @@ class CurvePoint(BaseModel):
     is_averaged: bool = False  # of the mean of the weights since the last point
 
 
-class TrainingRecord(BaseModel):
+class TrainingRecord(_Versioned):
     """The history of one set of weights."""
 
     curve: list[CurvePoint] = []
@@ -38,19 +44,13 @@ class TrainingRecord(BaseModel):
     step_seconds: float = 0.0
     seconds: float = 0.0  # with validation and checkpoints
     device: str | None = None
-    bleu_tokenizer: str | None = None  # that of the curve; the first release did not record it
-    fp16_rnns: bool | None = None  # None in what the first release stored
+    bleu_tokenizer: str | None = None  # that of the curve, where it is known
+    known_fault: str | None = None  # of the release that trained it. Then it is never reused
 
-    def ran_rnns_in_fp16(self, task: "Task") -> bool:
-        """The first release let autocast choose, which for cuDNN's RNNs is fp16 and never bf16."""
-        if self.fp16_rnns is not None:
-            return self.fp16_rnns
-        return task.values["precision"] == "bf16" and (self.device or "").startswith("cuda")
-
-    def scored_with(self, tokenizer: str, assumed: str) -> Self:
-        """A copy without any BLEU of another tokenizer. `assumed` stands in for a missing one."""
+    def scored_with(self, tokenizer: str) -> Self:
+        """A copy without any BLEU of another tokenizer."""
         training = self.model_copy(update={"bleu_tokenizer": tokenizer}, deep=True)
-        if (self.bleu_tokenizer or assumed) != tokenizer:
+        if self.bleu_tokenizer != tokenizer:
             for point in training.curve:
                 point.valid_greedy_bleu = None
         return training
@@ -75,7 +75,7 @@ class Task(BaseModel):
     weights_id: str
     state_id: str | None = None  # of a resumable training, whatever its length
     seed: int
-    values: StoredValues
+    values: dict[str, Any]  # of each setting that applies
     data_digest: str
     length_ratio: int = LENGTH_RATIO
     sources: dict[str, str] = {}  # of the user's own files that its model uses
@@ -83,7 +83,7 @@ class Task(BaseModel):
 
     @property
     def settings(self) -> Settings:
-        return resolve(self.values)
+        return Settings.of(self.values)
 
     @property
     def training_id(self) -> str:
@@ -91,7 +91,7 @@ class Task(BaseModel):
         return self.state_id or self.weights_id
 
 
-class TrialRecord(BaseModel):
+class TrialRecord(_Versioned):
     task: Task
     status: Status
     error: str | None = None
@@ -116,6 +116,32 @@ def seconds_spent(records: Iterable[TrialRecord]) -> float:
     return sum(training.values()) + evaluation
 
 
+class VocabularyKey(NamedTuple):
+    text: TextId  # that it is learned from
+    tokenizer: str
+    size: int
+
+
+class ConfigData(BaseModel):
+    """What a config is trained on, as references into the store."""
+
+    model_config = ConfigDict(frozen=True)
+
+    train: TextId
+    vocabulary: VocabularyKey
+    length_ratio: int  # that its translations need, in that vocabulary
+    first_weights: str | None = None  # without them, they are drawn from the seed
+
+
+class PlannedConfig(BaseModel):
+    values: dict[str, Any]  # of each setting that applies
+    data: ConfigData
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.of(self.values)
+
+
 class Planned(BaseModel):
     config_id: str
     seed: int
@@ -137,21 +163,37 @@ class Arm(BaseModel):
         return self.chosen or self.configs[0]
 
 
-class StudyRecord(BaseModel):
+class StudyRecord(_Versioned):
     spec: StudySpec
     text: str
     corpus: CorpusInfo
-    # To give commands that run it again. Empty for a mapping, and None from the first release.
-    file_name: str | None = None
+    defaults: Defaults
+    versions: Versions  # of the methods that its trials use
+    confirm_versions: Versions  # likewise for `pick --confirm`, which may come much later
+    file_name: str  # to give commands that run it again; empty for a mapping
     overrides: list[str] = []
     sources: dict[str, str] = {}  # of the user's own files that it names
-    configs: dict[str, StoredValues] = {}
-    length_ratios: dict[str, int] = {}  # of the configs that need more than the usual one
+    configs: dict[str, PlannedConfig] = {}
     arms: list[Arm] = []
     trials: dict[str, Planned] = {}
     baselines: dict[str, list[str]] = {}  # the key of each of a system's outputs
     trials_to_come: int = 0  # those that depend on results not yet in
     is_one_training: bool = False  # written by `study train`, so that its model can be exported
+
+    @property
+    def contenders(self) -> list[str]:
+        """The configs that have trials for verdicts."""
+        return [*dict.fromkeys(t.config_id for t in self.trials.values() if t.role == "verdict")]
+
+    def may_prune(self, role: Role) -> bool:
+        """A pruned trial says nothing to a design that needs all of it."""
+        return role == "selection" and self.spec.stops_early
+
+    def methods_apart_from(self, versions: Versions) -> set[str]:
+        """Those that its configs use in another version than these."""
+        has_links = bool(self.corpus.links_kind)
+        used = (versions_used(self.versions, c.settings, has_links) for c in self.configs.values())
+        return {name for own in used for name in own if own[name] != versions.get(name)}
 
     @property
     def revision(self) -> str:

@@ -6,47 +6,68 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from study.data.info import CorpusInfo
-from study.errors import InputError, StudyError, suggest
+from study.data.info import CorpusInfo, TextId
+from study.errors import InputError, suggest
 from study.metrics.user_metrics import user_metrics
+from study.spec.defaults import Defaults
+from study.spec.identity import digest_of
 from study.spec.schema import NAME_RULE, is_valid_name
+from study.store import migrations
 from study.store.files import DamagedFile, Entry, Files
 from study.store.location import complete
+from study.store.migrations import FORMAT_VERSION
 from study.store.records import PickRequest, StudyRecord, TrialRecord
 from study.store.trials import Trials
 from study.store.user_scores import UserScores
 
 log = logging.getLogger(__name__)
-FORMAT_VERSION = 1
 _MARKER, _STUDY, _PICK = "store.json", "study.json", "pick.json"
 
 
-def check_format(version: int, what: str) -> None:
-    if version > FORMAT_VERSION:
-        raise StudyError(
-            f"{what} has format version {version}, and this nmt-study reads up to "
-            f"{FORMAT_VERSION}. Upgrade nmt-study. Nothing was changed."
-        )
-
-
 class Store:
-    def __init__(self, location: str | os.PathLike[str], create: bool = False) -> None:
+    def __init__(self, location: str | os.PathLike[str], missing_ok: bool = False) -> None:
+        """Opening it writes nothing."""
         self.files = Files(complete(location))
         self.trials = Trials(self.files)
+        self.version: int | None = None  # None if it is new, or its marker is damaged
         self._saved_revisions: dict[str, str] = {}
         self._damaged: set[str] = set()
         marker = self.files.read(_MARKER)
         try:
-            check_format(int(json.loads(marker or "")["format_version"]), self.files.show(""))
+            self.version = int(json.loads(marker or "")["format_version"])
         except (ValueError, KeyError, TypeError):
             if marker is not None:
                 log.warning("%s is damaged. `study run` writes it again.", self.files.show(_MARKER))
-            elif not create:
+            elif not missing_ok:
                 raise InputError(
                     f"there is no store at {self.files.show('')}. Give its place with --store."
                 ) from None
-            if create:
-                self.files.write(_MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
+        migrations.check_format(self.version or 0, FORMAT_VERSION, self.files.show(""))
+
+    def upgrade(self) -> None:
+        """Create it, or make it ready for records of the current format. The marker goes last."""
+        if self.version != FORMAT_VERSION:
+            migrations.add_files(self.files)
+            self.files.write(_MARKER, json.dumps({"format_version": FORMAT_VERSION}).encode())
+            self.version = FORMAT_VERSION
+
+    def defaults_of(self, name: str, train: TextId) -> Defaults | None:
+        """Those that the study first ran with on this training text."""
+        for entry in self.files.entries(_defaults_folder(name, train)):
+            with suppress(DamagedFile):
+                return Defaults.model_validate_json(self.files.get(entry.path))
+        if self.version != FORMAT_VERSION and (
+            old := migrations.defaults_of(self.files, name, train)
+        ):
+            return Defaults.model_validate(old)
+        # Each plan has a copy, which outlasts damage to that file.
+        return next(
+            (plan.defaults for plan in self._plans(name) if plan.corpus.train == train), None
+        )
+
+    def save_defaults(self, study: StudyRecord) -> None:
+        folder = _defaults_folder(study.spec.name, study.corpus.train)
+        self.files.cached(folder, "json", study.defaults.model_dump_json().encode)
 
     def save_study(self, study: StudyRecord) -> None:
         """The last plan of every other revision is kept, so that no detour loses anything."""
@@ -62,13 +83,7 @@ class Store:
 
     def history(self, study: StudyRecord) -> list[StudyRecord]:
         """Its stored plans on the same training data: its own revision's, then newest first."""
-        name = study.spec.name
-        kept = map(self._readable, reversed(self.files.entries(f"history/{name}")))
-        plans = [
-            plan
-            for plan in (self.last_readable_study(name), *kept)
-            if plan and plan.corpus.training_digest == study.corpus.training_digest
-        ]
+        plans = [p for p in self._plans(study.spec.name) if p.corpus.shares_training(study.corpus)]
         return sorted(plans, key=lambda plan: plan.revision != study.revision)
 
     def plans_on(self, corpus: CorpusInfo) -> Iterator[StudyRecord]:
@@ -76,8 +91,8 @@ class Store:
         latest = {e.folder: e for e in self.files.entries("studies", _STUDY, recursive=True)}
         for entry in (*latest.values(), *self.files.entries("history", recursive=True)):
             with suppress(DamagedFile):  # its own study says so
-                if corpus.texts["train.source"].encode() in (content := self.files.get(entry.path)):
-                    plan = StudyRecord.model_validate_json(content)
+                if corpus.train[0].encode() in (content := self.files.get(entry.path)):
+                    plan = _parse_plan(content)
                     yield from [plan] if plan.corpus.digest == corpus.digest else []
 
     def study(self, name: str) -> StudyRecord:
@@ -88,7 +103,7 @@ class Store:
             advice = suggest(name, known) if known else "Start one with `study run`."
             raise InputError(f"no study '{name}' in {self.files.show('')}. {advice}")
         try:
-            return StudyRecord.model_validate_json(self.files.get(entries[-1].path))
+            return _parse_plan(self.files.get(entries[-1].path))
         except DamagedFile as error:
             if self.files.entries(f"studies/{name}", _STUDY) != entries:  # its driver moved on
                 return self.study(name)
@@ -124,12 +139,24 @@ class Store:
         except DamagedFile:
             return None
 
+    def _plans(self, name: str) -> Iterator[StudyRecord]:
+        earlier = map(self._readable, reversed(self.files.entries(f"history/{name}")))
+        return filter(None, (self.last_readable_study(name), *earlier))
+
     def _readable(self, entry: Entry) -> StudyRecord | None:
         if entry.path in self._damaged:
             return None
         try:
-            return StudyRecord.model_validate_json(self.files.get(entry.path))
+            return _parse_plan(self.files.get(entry.path))
         except DamagedFile as error:
             log.warning("%s. The study is planned without it.", error)
             self._damaged.add(entry.path)
             return None
+
+
+def _parse_plan(content: bytes) -> StudyRecord:
+    return StudyRecord.model_validate(migrations.read_plan(content))
+
+
+def _defaults_folder(name: str, train: TextId) -> str:
+    return f"defaults/{name}/{digest_of(*train)}"

@@ -1,58 +1,54 @@
-"""A config, a seed and a corpus as a task, with the ids that it is stored under."""
+"""A config and a seed as a task, named by all its inputs."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from study.data.info import CorpusInfo
 from study.data.tokens import LENGTH_RATIO
-from study.data.vocabulary import meets_reserved
 from study.spec import identity
-from study.spec.settings import Settings, resolve
-from study.store.records import StudyRecord, Task
+from study.spec.methods import Versions, versions_used
+from study.store.migrations import id_suffixes
+from study.store.records import PlannedConfig, Role, StudyRecord, Task
 
 
-class Fix(NamedTuple):
-    """A change of the code that gives some trials other results, and so other ids."""
-
-    name: str
-    affects: Callable[[Settings, CorpusInfo], bool]
-    changes_weights: bool  # if not, the affected trials need only a new evaluation
-
-
-# Once released, an entry is never changed, moved or removed.
-FIXES = [
-    Fix("reserved text", lambda s, corpus: meets_reserved(s.tokenizer, corpus.reserved), True),
-    Fix("copied words", lambda s, c: bool(s.replace_unknown and c.has_joining_marks), False),
-]
-
-
-def make_task(
-    settings: Settings, seed: int, corpus: CorpusInfo, length_ratio: int = LENGTH_RATIO
-) -> Task:
-    fixes = [fix for fix in FIXES if fix.affects(settings, corpus)]
-    of_weights = [fix.name for fix in fixes if fix.changes_weights]
-    training = settings, seed, corpus.training_digest, of_weights
-    of_trial = [fix.name for fix in fixes]
-    if length_ratio != LENGTH_RATIO:
-        of_trial.append(f"length ratio {length_ratio}")
+def make_task(config: PlannedConfig, seed: int, corpus: CorpusInfo, versions: Versions) -> Task:
+    """An input at its usual value is left out of the ids, so that a new one renames no trial."""
+    settings, data = config.settings, config.data
+    used = versions_used(versions, settings, bool(corpus.links_kind))
+    of_state, of_evaluation = id_suffixes(settings, corpus)
+    if data.vocabulary.text != data.train:
+        of_state.append(f"vocabulary of {identity.digest_of(*data.vocabulary.text)}")
+    if data.first_weights:
+        of_state.append(f"first weights {data.first_weights}")
+    if data.length_ratio != LENGTH_RATIO:
+        of_evaluation.append(f"length ratio {data.length_ratio}")
+    stopping = _later_version(used, "stopping")
+    training = corpus.training_digest(data.train), used["training"], *of_state
+    data_digest = corpus.data_digest(data.train)
+    trial = data_digest, (used["training"], used["evaluation"]), *of_state, *of_evaluation
+    is_resumable = settings.schedule == "resumable"
     return Task(
-        trial_id=identity.trial_id(settings, seed, corpus.digest, of_trial),
+        trial_id=identity.trial_id(
+            settings, seed, [*trial, *stopping, *_later_version(used, "alignment")]
+        ),
         config_id=identity.config_id(settings),
-        weights_id=identity.weights_id(*training),
-        state_id=identity.state_id(*training) if settings.schedule == "resumable" else None,
+        weights_id=identity.weights_id(settings, seed, [*training, *stopping]),
+        state_id=identity.state_id(settings, seed, training) if is_resumable else None,
         seed=seed,
         values=settings.applicable(),
-        data_digest=corpus.digest,
-        length_ratio=length_ratio,
+        data_digest=data_digest,
+        length_ratio=data.length_ratio,
     )
 
 
-def task_in(study: StudyRecord, config_id: str, seed: int) -> Task:
-    ratio = study.length_ratios.get(config_id, LENGTH_RATIO)
-    return make_task(resolve(study.configs[config_id]), seed, study.corpus, ratio)
+def _later_version(used: Versions, method: str) -> list[str]:
+    return [f"{method} {used[method]}"] if used.get(method, 1) > 1 else []
+
+
+def task_in(study: StudyRecord, config: PlannedConfig, seed: int, role: Role = "verdict") -> Task:
+    versions = study.confirm_versions if role == "confirm" else study.versions
+    return make_task(config, seed, study.corpus, versions)
 
 
 def planned_tasks(study: StudyRecord) -> Iterator[Task]:
-    """Under the ids that the plan has for them."""
-    for trial_id, trial in study.trials.items():
-        yield task_in(study, trial.config_id, trial.seed).model_copy(update={"trial_id": trial_id})
+    for trial in study.trials.values():
+        yield task_in(study, study.configs[trial.config_id], trial.seed, trial.role)

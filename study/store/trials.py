@@ -1,18 +1,27 @@
 """Trials' records, outputs, weights, checkpoints and kept states."""
 
+import json
 import logging
-import re
 from collections.abc import Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, partial
-from typing import get_args
+from functools import partial
+from typing import NamedTuple, get_args
 
+from study.store import migrations
 from study.store.files import DamagedFile, Entry, Files
 from study.store.outputs import Outputs
-from study.store.records import Status, TrialRecord
+from study.store.records import Status, Task, TrainingRecord, TrialRecord
 
 log = logging.getLogger(__name__)
 _RECORD, _TENSORS = "record.json", "safetensors"
+
+
+class Snapshot(NamedTuple):
+    """Weights, a checkpoint or a kept state, with the training that led to it."""
+
+    path: str
+    content: bytes
+    training: TrainingRecord
 
 
 class Trials:
@@ -32,26 +41,17 @@ class Trials:
             self.drop_checkpoints(task.weights_id)
 
     def find(self, trial_id: str) -> TrialRecord | None:
-        return self._standing_record(trial_id, repair=False)
+        """Its record, if that can be reused."""
+        record = self._standing_record(trial_id, repair=False)
+        return None if record and record.training.known_fault else record
 
     def load(self, wanted: Collection[str] | None, repair: bool = False) -> dict[str, TrialRecord]:
         """The record that stands for each trial. `repair` clears damage, to be run again."""
         trial_ids = self.files.folders("trials") if wanted is None else sorted(wanted)
-        records = self._load(trial_ids, repair)
-        unsaid = [r for r in records.values() if r.reused_weights and not r.training.bleu_tokenizer]
-        if unsaid:
-            _check_reused_curves(unsaid, self._all_records)
-        return records
-
-    def _load(self, trial_ids: list[str], repair: bool) -> dict[str, TrialRecord]:
         with ThreadPoolExecutor(16) as pool:
             each = map if self.files.is_local else pool.map
             standing = each(partial(self._standing_record, repair=repair), trial_ids)
             return {record.task.trial_id: record for record in standing if record}
-
-    @cached_property
-    def _all_records(self) -> list[TrialRecord]:
-        return [*self._load(self.files.folders("trials"), repair=False).values()]
 
     def outputs(self, record: TrialRecord, texts: bool = True, numbers: bool = True) -> Outputs:
         return Outputs.from_bytes(self._part_of(record, record.outputs), texts, numbers)
@@ -74,8 +74,8 @@ class Trials:
     def save_weights(self, weights_id: str, content: bytes) -> str:
         return self.files.put(f"weights/{weights_id}", _TENSORS, content)
 
-    def find_weights(self, weights_id: str) -> tuple[str, bytes] | None:
-        return self._first_readable(self.files.entries(f"weights/{weights_id}"))
+    def find_weights(self, task: Task) -> Snapshot | None:
+        return self._first_usable(task, self.files.entries(f"weights/{task.weights_id}"))
 
     def save_checkpoint(self, weights_id: str, step: int, content: bytes) -> None:
         """Of two studies that train the same weights, the one that is behind replaces nothing."""
@@ -85,10 +85,11 @@ class Trials:
             for entry in others:
                 self.files.delete(entry.path)
 
-    def find_checkpoint(self, weights_id: str) -> bytes | None:
-        while entries := self._checkpoints(weights_id):  # again, if it was replaced meanwhile
-            if furthest := self._first_readable(entries[-1:]):
-                return furthest[1]
+    def find_checkpoint(self, task: Task) -> Snapshot | None:
+        while entries := self._checkpoints(task.weights_id):  # again, if it was replaced meanwhile
+            if furthest := self._first_usable(task, entries[-1:]):
+                return furthest
+            self.files.delete(entries[-1].path)
         return None
 
     def _checkpoints(self, weights_id: str) -> list[Entry]:
@@ -104,9 +105,8 @@ class Trials:
         entries = self.files.entries(f"states/{state_id}", recursive=True)
         return sorted({int(entry.folder.rpartition("/")[2]) for entry in entries}, reverse=True)
 
-    def find_state(self, state_id: str, step: int) -> bytes | None:
-        kept = self._first_readable(self.files.entries(f"states/{state_id}/{step}"))
-        return kept[1] if kept else None
+    def find_state(self, task: Task, step: int) -> Snapshot | None:
+        return self._first_usable(task, self.files.entries(f"states/{task.state_id}/{step}"))
 
     def drop_checkpoints(self, weights_id: str) -> None:
         self.files.delete_folder(f"checkpoints/{weights_id}")
@@ -126,12 +126,17 @@ class Trials:
                 "study again, which repeats that trial alone."
             ) from None
 
-    def _first_readable(self, entries: Iterable[Entry]) -> tuple[str, bytes] | None:
+    def _first_usable(self, task: Task, entries: Iterable[Entry]) -> Snapshot | None:
         for entry in entries:
             try:
-                return entry.path, self.files.get(entry.path)
+                content = self.files.get(entry.path)
             except DamagedFile:
                 self.files.delete(entry.path)
+                continue
+            header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+            note = migrations.read_training(header["__metadata__"]["note"], task.values)
+            if not (training := TrainingRecord.model_validate(note)).known_fault:
+                return Snapshot(entry.path, content, training)
         return None
 
     def _standing_record(self, trial_id: str, repair: bool) -> TrialRecord | None:
@@ -140,7 +145,9 @@ class Trials:
         records = []
         for entry in (entry for entry in entries if entry.kind == _RECORD):
             try:
-                record = TrialRecord.model_validate_json(self.files.get(entry.path))
+                record = TrialRecord.model_validate(
+                    migrations.read_trial(self.files.get(entry.path))
+                )
                 weights = self.files.entries(f"weights/{record.task.weights_id}") if repair else []
                 cut_short = {each.path for each in weights if not each.is_whole}
                 for path in (record.outputs, record.weights):
@@ -148,28 +155,15 @@ class Trials:
                         raise DamagedFile(f"{self.files.show(path or '')} is damaged")
                 records.append(record)
             except DamagedFile as error:
-                then = "Its trial is run again." if repair else "The next `study run` mends it."
+                then = "Its trial is run again." if repair else "The next `study run` repairs it."
                 log.warning("%s. %s", error, then)
                 if repair:
                     self.files.delete(entry.path)
+        records = [record for record in records if not record.training.known_fault] or records
         # The first to complete stands for good. Of several failures, the last is the one to read.
         records = records if any(r.status != "failed" for r in records) else records[::-1]
         return min(records, key=lambda record: get_args(Status).index(record.status), default=None)
 
 
 def _step_of(checkpoint: Entry) -> int:
-    """The first release's names have none."""
-    step = checkpoint.kind.partition(".")[0]
-    return int(step) if step.isdigit() else 0
-
-
-def _check_reused_curves(records: Iterable[TrialRecord], others: Iterable[TrialRecord]) -> None:
-    """Weights of the first release don't say their curve's tokenizer. Their first trial does."""
-
-    def tokenizer(record: TrialRecord) -> str:
-        return "".join(re.findall(r"tok:([^|]*)", record.details.get("bleu_signature", "")))
-
-    first = {r.weights: tokenizer(r) for r in others if r.weights and not r.reused_weights}
-    for record in records:
-        assumed = first.get(record.weights or "", tokenizer(record))
-        record.training = record.training.scored_with(tokenizer(record), assumed)
+    return migrations.checkpoint_step(checkpoint.kind)

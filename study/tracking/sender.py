@@ -8,8 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from study.analysis.labels import labels_of
 from study.errors import InputError
-from study.planning.designs import design_of
 from study.spec.schema import StudySpec
 from study.store.records import Running, StudyRecord, Task, TrainingRecord, TrialRecord
 from study.tracking.runs import Run, Tracker, curves_of, scores_of
@@ -64,7 +64,7 @@ class Tracking:
 
     def _name(self, task: Task) -> str:
         if task.config_id not in self._labels:
-            self._labels = design_of(self._study.spec).labels(self._study)
+            self._labels = labels_of(self._study)
         return f"{self._labels.get(task.config_id, 'base')}, seed {task.seed}"
 
     def _send(self, run: Run) -> None:

@@ -8,11 +8,12 @@ from functools import partial
 from study import user_code
 from study.errors import StudyError
 from study.nmt import devices, tensors
+from study.nmt.decoding.translation import Search
 from study.nmt.models.build import allow, load_model
-from study.store.datasets import TrialData
+from study.prepare.inputs import TrialData
 from study.store.files import StoreError
 from study.store.records import Running, Status, Task, TrainingRecord, TrialRecord
-from study.store.trials import Trials
+from study.store.trials import Snapshot, Trials
 from study.store.user_scores import UserScores
 from study.trial.evaluation import Evaluation
 from study.trial.training_loop import Diverged, TrainingLoop
@@ -25,7 +26,7 @@ _MEMORY_ADVICE = (
 
 
 class DeviceFault(StudyError):
-    """The GPU or its driver failed. The trial may go on from its checkpoint in another process."""
+    """The GPU or its driver failed. The trial may resume from its checkpoint in another process."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,12 @@ class Attempt:
         cuda_graphs: bool = False,
         device_note: str = "",
     ) -> None:
-        self._task, self._trials, self._device = task, trials, device
-        self._data = replace(data, length_ratio=task.length_ratio)
+        self._task, self._data, self._trials, self._device = task, data, trials, device
         self._checkpoint_seconds, self._device_note = checkpoint_seconds, device_note
         self._cuda_graphs = cuda_graphs
         self._loop: TrainingLoop | None = None
         self._evaluation: Callable[[], Progress] | None = None  # a step of its own, as it is long
-        self._training = TrainingRecord(bleu_tokenizer=data.bleu_tokenizer, fp16_rnns=False)
+        self._training = TrainingRecord(bleu_tokenizer=data.training.bleu_tokenizer)
         self._checkpointed, self._missed_checkpoint = time.monotonic(), False
         self._warnings: list[str] = []
         allow(task.sources)
@@ -77,7 +77,7 @@ class Attempt:
         scores.add(
             record.outputs,
             lambda: self._trials.outputs(record, numbers=False).hypotheses,
-            self._data.translated.__getitem__,
+            self._data.evaluation.sets.__getitem__,
         )
         return replace(progress, record=scores.with_means(record))
 
@@ -123,8 +123,8 @@ class Attempt:
             if (record := self._trials.find(task.trial_id)) and record.status == "completed":
                 record.reused_weights |= bool(task.user_metrics)  # or it lacks only their scores
                 return Progress(_TRAINED, record.training, record)
-            if stored := self._trials.find_weights(task.weights_id):
-                self._evaluation = partial(self._evaluate, *stored, reused=True)
+            if stored := self._trials.find_weights(task):
+                self._evaluation = partial(self._evaluate, stored, reused=True)
                 return Progress(_TRAINED, self._training)
             self._loop = self._start_loop()
         try:
@@ -140,33 +140,24 @@ class Attempt:
             return Progress(self._loop.running, self._training)
         weights = tensors.to_bytes(self._loop.best_weights, self._training.model_dump_json())
         path = self._trials.save_weights(task.weights_id, weights)
-        running = self._loop.running
-        self._loop, self._evaluation = None, partial(self._evaluate, path, weights, reused=False)
+        running, trained = self._loop.running, Snapshot(path, weights, self._training)
+        self._loop, self._evaluation = None, partial(self._evaluate, trained, reused=False)
         return Progress(running, self._training)
 
     def _start_loop(self) -> TrainingLoop:
-        task, tokenizer = self._task, self._data.bleu_tokenizer
-        loop = TrainingLoop(task.settings, task.seed, self._data, self._device, self._cuda_graphs)
-        if checkpoint := self._trials.find_checkpoint(task.weights_id) or self._kept_state(loop):
-            loop.restore(checkpoint)
-        training = loop.training.scored_with(tokenizer, assumed=tokenizer)
-        training.fp16_rnns = training.ran_rnns_in_fp16(task)  # while it has the earlier device
-        training.device = self._training.device
-        if training.fp16_rnns:
-            self._warnings.append(
-                f"Trial {task.trial_id} goes on from a training whose RNNs the first release of "
-                "nmt-study ran in fp16, not bf16, so its scores may be wrong. To train it from the "
-                f"start, stop, remove checkpoints/{task.weights_id} from the store, and run again."
-            )
-        self._training = loop.training = training
+        task, data = self._task, self._data.training
+        loop = TrainingLoop(task.settings, task.seed, data, self._device, self._cuda_graphs)
+        if checkpoint := self._trials.find_checkpoint(task) or self._kept_state(loop):
+            loop.restore(checkpoint.content, checkpoint.training)
+        loop.training.device, self._training = self._training.device, loop.training
         return loop
 
-    def _kept_state(self, loop: TrainingLoop) -> bytes | None:
+    def _kept_state(self, loop: TrainingLoop) -> Snapshot | None:
         """The latest that a shorter training has left on this one's way."""
         if state_id := self._task.state_id:
             for step in self._trials.kept_steps(state_id):
-                state = step <= loop.decay_start and self._trials.find_state(state_id, step)
-                if state and loop.can_go_on_from(state, step):
+                state = step <= loop.decay_start and self._trials.find_state(self._task, step)
+                if state and loop.can_resume_from(state.training, step):
                     return state
         return None
 
@@ -176,7 +167,7 @@ class Attempt:
         except StoreError as error:
             self._warnings.append(
                 f"Trial {self._task.trial_id} could not keep its state, so a longer training "
-                f"cannot go on from it. {error.cause}"
+                f"cannot resume from it. {error.cause}"
             )
 
     def _save_periodic_checkpoint(self) -> None:
@@ -192,14 +183,13 @@ class Attempt:
             self._missed_checkpoint = False
         self._checkpointed = time.monotonic()
 
-    def _evaluate(self, path: str, content: bytes, reused: bool) -> Progress:
+    def _evaluate(self, weights: Snapshot, reused: bool) -> Progress:
         started, self._evaluation = time.perf_counter(), None
-        weights, note = tensors.from_bytes(content)
-        training = TrainingRecord.model_validate_json(note)
-        if training.bleu_tokenizer:  # else the store works it out, as it loads the record
-            training = training.scored_with(self._data.bleu_tokenizer, training.bleu_tokenizer)
-        self._training = training
-        evaluation = Evaluation(load_model(self._task.settings, weights, self._device), self._data)
+        settings, data = self._task.settings, self._data.evaluation
+        training = self._training = weights.training.scored_with(data.bleu_tokenizer)
+        model = load_model(settings, tensors.from_bytes(weights.content), self._device)
+        search = Search(settings.beam_size, bool(settings.replace_unknown), self._task.length_ratio)
+        evaluation = Evaluation(model, self._data.training.vocabulary, search, data)
         devices.release_memory(thoroughly=False)
         costs = {"train_tokens": training.tokens, "train_seconds": training.step_seconds}
         record = TrialRecord(
@@ -212,7 +202,7 @@ class Attempt:
             cut_lines=evaluation.cut_lines,
             evaluation_seconds=time.perf_counter() - started,
             reused_weights=reused,
-            weights=path,
+            weights=weights.path,
         )
         self._trials.commit(record, evaluation.outputs)
         return Progress(_TRAINED, training, record)

@@ -1,10 +1,11 @@
-"""When a resumable training is validated, and when `epochs: auto` ends it."""
+"""When a training is validated, and when `epochs: auto` ends it."""
 
 import math
 from collections.abc import Sequence
 
 from study.store.records import CurvePoint
 
+VALIDATIONS = 8  # on the standard schedule
 _PER_DOUBLING = 3  # so the steps between two validations are about as many as a decay's
 _FIRST_STEP = 100
 FEWEST_EPOCHS = 4.0  # before the decay
@@ -22,7 +23,7 @@ def validation_steps(steps_per_epoch: int, last: int) -> list[int]:
 
 
 def converged_at(curve: Sequence[CurvePoint]) -> int | None:
-    """The step of the first validation at which training had stopped paying."""
+    """The step of the first validation at which training had converged."""
     points = [point for point in curve if point.is_averaged]
     ends = range(_PER_DOUBLING + 1, len(points) + 1)
     return next((points[end - 1].step for end in ends if _has_converged(points[:end])), None)

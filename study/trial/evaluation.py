@@ -7,15 +7,15 @@ import numpy as np
 from study.data.links.files import Links
 from study.data.pairs import Pairs
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import vocabulary_class
+from study.data.vocabulary import Vocabulary
 from study.metrics import aggregate, alignment
 from study.metrics.translation import Scored, score_set
 from study.nmt import devices
 from study.nmt.decoding.forced import attention_weights, negative_log_likelihoods
 from study.nmt.decoding.translation import Search, translate
 from study.nmt.models.interface import Model
+from study.prepare.inputs import EvaluationData
 from study.spec.measures import ALIGNMENT_METHODS
-from study.store.datasets import TrialData
 from study.store.outputs import Outputs
 from study.trial.latency import latency_ms
 from study.trial.links import weights_between_words
@@ -24,42 +24,41 @@ _MAPS = 3
 
 
 class Evaluation:
-    def __init__(self, model: Model, data: TrialData) -> None:
-        self._model, self._data = model, data
-        self._vocabulary = vocabulary_class(model.settings.tokenizer)(data.vocabulary_model)
-        settings, parameters = model.settings, sum(weight.numel() for weight in model.parameters())
-        self._search = Search(settings.beam_size, bool(settings.replace_unknown), data.length_ratio)
-        self.metrics = {"parameters": float(parameters)}
+    def __init__(
+        self, model: Model, vocabulary: Vocabulary, search: Search, data: EvaluationData
+    ) -> None:
+        self._model, self._vocabulary, self._search, self._data = model, vocabulary, search, data
+        self.metrics = {"parameters": float(sum(weight.numel() for weight in model.parameters()))}
         self.cut_lines = 0
         self.details = {"versions": _versions(), "latency_device": devices.describe("cpu")}
         self.outputs = Outputs()
-        for split, pairs in {"valid": data.valid, "test": data.test}.items():
-            for name, scored in self._translate(split, pairs).items():
+        for split in ("valid", "test"):
+            for name, scored in self._translate(split).items():
                 self.metrics[f"{split}_{name}"] = scored.score
                 self.details[f"{name}_signature"] = scored.signature
         self.set_scores = {
-            split: {name: scored.score for name, scored in self._translate(split, pairs).items()}
-            for split, pairs in data.tests.items()
+            split: {name: scored.score for name, scored in self._translate(split).items()}
+            for split in data.sets
+            if split not in ("valid", "test")
         }
-        self._force_validation()
+        self._force_validation(valid := data.sets["valid"])
         if model.has_attention and data.aligned and data.links:
             self._align(data.aligned, data.links)
         if model.has_attention:
-            self._draw_maps(data.aligned or data.valid)
-        self.metrics["latency_ms"] = latency_ms(model, self._vocabulary, data.valid, self._search)
+            self._draw_maps(data.aligned or valid)
+        self.metrics["latency_ms"] = latency_ms(model, vocabulary, valid, search)
 
-    def _translate(self, split: str, pairs: Pairs) -> dict[str, Scored]:
-        found = [*translate([self._model], self._vocabulary, pairs.source, self._search)]
-        hypotheses = self.outputs.hypotheses[split] = [each.text for each in found]
-        self.cut_lines += sum(each.is_cut for each in found)
+    def _translate(self, split: str) -> dict[str, Scored]:
+        pairs = self._data.sets[split]
+        translations = [*translate([self._model], self._vocabulary, pairs.source, self._search)]
+        hypotheses = self.outputs.hypotheses[split] = [each.text for each in translations]
+        self.cut_lines += sum(each.is_cut for each in translations)
         scores = score_set(hypotheses, pairs, self._data.bleu_tokenizer)
         self.outputs.add_statistics(split, scores)
         return scores
 
-    def _force_validation(self) -> None:
-        pairs = TokenPairs.encode(
-            self._vocabulary, self._data.valid.source, self._data.valid.target
-        )
+    def _force_validation(self, valid: Pairs) -> None:
+        pairs = TokenPairs.encode(self._vocabulary, valid.source, valid.target)
         likelihoods = negative_log_likelihoods(self._model, pairs)
         statistics = np.column_stack([likelihoods, pairs.target.lengths])
         self.outputs.statistics["valid_perplexity"] = statistics

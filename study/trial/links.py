@@ -16,7 +16,7 @@ _PAIRS_AT_ONCE = 1000
 def weights_between_words(
     model: Model, vocabulary: Vocabulary, pairs: Pairs
 ) -> Iterator[dict[str, Weights]]:
-    """For each pair, each read-out as a matrix of target words by source words."""
+    """For each pair, each alignment method's matrix of target words by source words."""
     for first in range(0, len(pairs), _PAIRS_AT_ONCE):
         part = pairs.select(range(first, min(first + _PAIRS_AT_ONCE, len(pairs))))
         per_pair = alignment_weights(model, TokenPairs.encode(vocabulary, part.source, part.target))

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from study.data.pairs import Pairs
 from study.data.tokens import Sentences, TokenPairs
-from study.data.vocabulary import vocabulary_class
 from study.metrics.translation import bleu, chrf
 from study.nmt.decoding.forced import negative_log_likelihoods
 from study.nmt.decoding.translation import Search, translate_chunk
 from study.nmt.training.trainer import Trainer
+from study.prepare.inputs import TrialData
 from study.spec.settings import Settings
-from study.store.datasets import TrialData
 from study.trial import latency
 from study.trial.links import weights_between_words
 from study.trial.training_loop import GREEDY_SENTENCES
@@ -36,8 +35,9 @@ def _timed(work: Callable[[], object]) -> float:
 
 
 def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> Seconds:
-    vocabulary = vocabulary_class(settings.tokenizer)(data.vocabulary_model)
-    trainer = Trainer(settings, len(vocabulary), data.train, 1, device)
+    vocabulary, train, valid, *_ = data.training
+    sets, aligned, _, bleu_tokenizer = data.evaluation
+    trainer = Trainer(settings, len(vocabulary), train, 1, device)
     trainer.train_step()
     started = time.perf_counter()
     while time.perf_counter() - started < seconds / 2 and trainer.step < trainer.total_steps:
@@ -59,24 +59,22 @@ def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> S
         arguments = [model], vocabulary, pairs.source, Search(beam_size), limits
         return _timed(lambda: translate_chunk(*arguments)) / len(pairs)
 
-    sample = data.valid.spread(_SAMPLE)
+    sample = valid.spread(_SAMPLE)
     tokens = TokenPairs.encode(vocabulary, sample.source, sample.target)
     texts = sample.target, sample.target
     forcing = _timed(lambda: negative_log_likelihoods(model, tokens)) / len(sample)
-    scoring = _timed(lambda: (bleu(*texts, data.bleu_tokenizer), chrf(*texts))) / len(sample)
-    validation = forcing * len(data.valid)
-    validation += per_sentence(sample, 1) * min(len(data.valid), GREEDY_SENTENCES)
-    rest = forcing * len(data.valid) * 2
-    rest += (per_sentence(sample, settings.beam_size) + scoring) * (
-        sum(map(len, (data.valid, data.test, *data.tests.values())))
-    )
-    if model.has_attention and data.aligned:
-        few = data.aligned.spread(_SAMPLE // 6)
+    scoring = _timed(lambda: (bleu(*texts, bleu_tokenizer), chrf(*texts))) / len(sample)
+    validation = forcing * len(valid)
+    validation += per_sentence(sample, 1) * min(len(valid), GREEDY_SENTENCES)
+    rest = forcing * len(valid) * 2
+    rest += (per_sentence(sample, settings.beam_size) + scoring) * sum(map(len, sets.values()))
+    if model.has_attention and aligned:
+        few = aligned.spread(_SAMPLE // 6)
         aligning = _timed(lambda: [*weights_between_words(model, vocabulary, few)])
-        rest += aligning * len(data.aligned) / len(few)
+        rest += aligning * len(aligned) / len(few)
     model.cpu()
     alone = [
         per_sentence(sample.select([row]), settings.beam_size) for row in range(len(sample))[:3]
     ]
     rest += sum(alone) / len(alone) * latency.SENTENCES * latency.REPEATS
-    return Seconds(len(data.train.target.tokens) / rate, validation, rest)
+    return Seconds(len(train.target.tokens) / rate, validation, rest)

@@ -7,7 +7,6 @@ from contextlib import nullcontext
 import numpy as np
 
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import vocabulary_class
 from study.metrics import aggregate
 from study.metrics.translation import bleu
 from study.nmt import tensors
@@ -16,12 +15,11 @@ from study.nmt.decoding.translation import Search, translate
 from study.nmt.training import schedules
 from study.nmt.training.averaging import WeightAverage
 from study.nmt.training.trainer import Trainer
+from study.prepare.inputs import TrainingData
 from study.spec.settings import Settings
-from study.store.datasets import TrialData
 from study.store.records import CurvePoint, Running, TrainingRecord
-from study.trial.convergence import converged_at, validation_steps
+from study.trial.convergence import VALIDATIONS, converged_at, validation_steps
 
-VALIDATIONS = 8
 GREEDY_SENTENCES = 256
 _STEPS_BETWEEN_CHECKS = 25  # of the loss, each of which makes us wait for a GPU
 
@@ -32,22 +30,26 @@ class Diverged(Exception):
 
 class TrainingLoop:
     def __init__(
-        self, settings: Settings, seed: int, data: TrialData, device: str, cuda_graphs: bool = False
+        self,
+        settings: Settings,
+        seed: int,
+        data: TrainingData,
+        device: str,
+        cuda_graphs: bool = False,
     ) -> None:
-        self._data = data
-        self._vocabulary = vocabulary_class(settings.tokenizer)(data.vocabulary_model)
+        self._data, self._vocabulary = data, data.vocabulary
         self._valid = TokenPairs.encode(self._vocabulary, data.valid.source, data.valid.target)
         cuda_graphs = cuda_graphs and device != "cpu"  # where padding would only cost time
         self.trainer = Trainer(
             settings, len(self._vocabulary), data.train, seed, device, cuda_graphs
         )
-        self.training = TrainingRecord()
+        if data.first_weights:
+            self.trainer.model.load_state_dict(tensors.from_bytes(data.first_weights))
+        self.training = TrainingRecord(bleu_tokenizer=data.bleu_tokenizer)
         self.best_weights: tensors.Tensors = {}
         self._recent_loss: float | None = None
-        self._is_resumable, self._is_auto = (
-            settings.schedule == "resumable",
-            bool(settings.max_epochs),
-        )
+        self._is_resumable = settings.schedule == "resumable"
+        self._is_auto = settings.epochs == "auto"
         self._average = WeightAverage(self.trainer.model) if self._is_resumable else None
         self._plan_validations()
 
@@ -97,18 +99,17 @@ class TrainingLoop:
             state |= {f"average.{name}": mean for name, mean in self._average.means.items()}
         return tensors.to_bytes(state, self.training.model_dump_json())
 
-    def can_go_on_from(self, kept_state: bytes, step: int) -> bool:
+    def can_resume_from(self, training: TrainingRecord, step: int) -> bool:
         """Not if it lies past the point where this training would have begun its decay."""
-        curve = TrainingRecord.model_validate_json(tensors.note_of(kept_state)).curve
-        return not self._is_auto or converged_at(curve) in (None, step)
+        return not self._is_auto or converged_at(training.curve) in (None, step)
 
-    def restore(self, checkpoint: bytes) -> None:
-        state, note = tensors.from_bytes(checkpoint)
+    def restore(self, checkpoint: bytes, training: TrainingRecord) -> None:
+        state = tensors.from_bytes(checkpoint)
         self.trainer.restore(state)
         self.best_weights = tensors.under("best.", state)
         if self._average:
             self._average.restore(tensors.under("average.", state))
-        self.training = TrainingRecord.model_validate_json(note)
+        self.training = training.scored_with(self._data.bleu_tokenizer)
         self._plan_validations()
 
     def _plan_validations(self) -> None:
@@ -137,8 +138,8 @@ class TrainingLoop:
             self.training.best_step = trainer.step
         sample = self._data.valid.spread(GREEDY_SENTENCES)
         search = Search(1, length_ratio=self._data.length_ratio)
-        found = translate([trainer.model], self._vocabulary, sample.source, search)
-        greedy = [each.text for each in found]
+        hypotheses = translate([trainer.model], self._vocabulary, sample.source, search)
+        greedy = [each.text for each in hypotheses]
         curve.append(
             CurvePoint(
                 checkpoint=self._checkpoints[trainer.step],

@@ -23,7 +23,7 @@ from helpers import (
 
 from study.cli import main
 from study.data.corpus import read_corpus
-from study.planning.designs import read_study
+from study.spec.study_file import read_study_file
 
 SETS = (
     "alignments: gold, tests: {extra: extra, news: {source: news.xx, target: [news.1, news.2]}}}\n"
@@ -225,7 +225,9 @@ def test_multi30k_offers_its_other_sets_and_keeps_its_weights(real_data, tmp_pat
     path = tmp_path / "study.yaml"
     path.write_text("data: {corpus: multi30k, source: de, target: en}")
     names = "[test_2017_flickr, test_2017_mscoco, test_2018_flickr]"
-    plain, more = (read_corpus(read_study(path, o)).info for o in ([], [f"data.tests={names}"]))
+    plain, more = (
+        read_corpus(read_study_file(path, o)).info for o in ([], [f"data.tests={names}"])
+    )
     assert sum(more.pairs[name] for name in more.test_sets) == 3532
     assert more.training_digest == plain.training_digest
 

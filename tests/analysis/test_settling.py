@@ -5,11 +5,18 @@ from collections import Counter
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import lengthened, markdown_report, one_line, queue_for, results_of, simulate
+from helpers import (
+    inputs_of,
+    lengthened,
+    markdown_report,
+    one_line,
+    queue_for,
+    results_of,
+    simulate,
+)
 
 from study.analysis.comparing.comparisons import Comparisons
 from study.analysis.comparing.settling import looks
-from study.planning.designs import read_study
 
 ABLATION = "design: ablation\nspace: {layers: [2, 3, 4]}\nsettle: {margin: 1.5, max_seeds: 12}\n"
 GAINS = {1: 0, 2: -9, 3: 0, 4: 1.5}
@@ -24,7 +31,7 @@ def run(path, outcome=planted, sentences=2000, **options):
 
 
 def verdicts_of(path):
-    return {each.a.label: each.result for each in Comparisons(results_of(path)).planned}
+    return {each.a.label: result for each, result in Comparisons(results_of(path)).planned.items()}
 
 
 @pytest.mark.parametrize(
@@ -37,7 +44,7 @@ def verdicts_of(path):
     ],
 )
 def test_the_looks(tiny, text, counts):
-    schedule = looks(read_study(tiny(text)).spec)
+    schedule = looks(inputs_of(tiny(text)).file.spec)
     assert [len(set(seeds)) for seeds in schedule] == counts
 
 
@@ -136,7 +143,7 @@ def test_each_design_is_settled(cli, tiny, text):
     most = planned + queue.planner.most_trials_to_settle()
     assert planned < len(run(path)) <= most
     comparisons = Comparisons(results_of(path))
-    results = [each.result for each in (*comparisons.planned, *comparisons.effects)]
+    results = (comparisons.planned | comparisons.effects).values()
     assert len(comparisons.effects) == (2 if "cell" in text else 0)
     assert results
     assert "inconclusive" not in {result.verdict for result in results}

@@ -9,8 +9,8 @@ from scipy import stats
 from benchmarks.statistics import verdicts
 from benchmarks.statistics.simulation import World
 from study.analysis.comparing.comparisons import Comparisons
-from study.analysis.comparing.samples import Sample, jackknife
 from study.metrics import aggregate
+from study.stats.samples import Sample, jackknife
 from study.stats.seed_noise import SeedNoise
 from study.stats.verdicts import judge
 from study.store.records import Task
@@ -150,7 +150,7 @@ def test_it_says_what_would_settle_it():
     influences = np.tile([0.1, -0.1], (3, 50))
     sides = scored("a", a, influences), scored("b", b, 0 * influences)
     few = versus(*sides)
-    assert (few.seeds_needed, "too small for any number" in few.note) == (None, True)
+    assert (few.seeds_needed, "too small to resolve" in few.note) == (None, True)
     # Their standard error is 1, so the interval is ±2, and 16 times as many would make it ±0.5.
     assert versus(*sides, margin=1).sentences_needed == 1600
     assert "About 290 would do" in versus(*sides, margin=2.35).note
@@ -174,8 +174,8 @@ def planted(task):
 def test_effects_come_from_matched_configs(tiny):
     simulate(path := tiny(GRID), planted, sentences=4000)
     found = {
-        e.matched.axis: (e.matched.pairs, e.result.difference)
-        for e in Comparisons(results_of(path)).effects
+        each.axis: (each.pairs, result.difference)
+        for each, result in Comparisons(results_of(path)).effects.items()
     }
     expected = {"attention": (4, -4.5), "window": (2, -3), "layers": (3, 6)}
     assert found == {

@@ -13,7 +13,6 @@ from study.data.corpus import read_corpus
 from study.data.vocabulary import UNKNOWN, learn_vocabulary
 from study.errors import InputError
 from study.spec.study_file import read_study_file
-from study.store import tasks
 from study.store.store import Store
 
 CASES = Path(__file__).parents[1] / "fixtures/cases"
@@ -109,24 +108,20 @@ def test_what_sentencepiece_reserves_is_text(tokenizer, text):
     assert [*map(vocabulary.decode, encoded)] == sentences
 
 
-def test_only_affected_trials_are_renamed(cli, monkeypatch):
-    def ids(case, *more):
-        reply = cli("plan", CASES / case / "study.yaml", "--no-estimate", "--json", *more)
-        return reply.json["trials"][0]["trial_id"]
-
-    plans = [
-        ["literal-unk"],
-        ["copied-name-space"],
-        ["output-cut"],
-        ["literal-unk", "--set", "base.tokenizer=word"],
-        ["copied-name-space", "--set", "base.replace_unknown=false"],
-        ["output-cut", "--set", "base.tokenizer=bpe"],
-    ]
-    now = [ids(*plan) for plan in plans]
-    monkeypatch.setattr(tasks, "FIXES", [])
-    monkeypatch.setattr("study.data.tokens.TokenPairs.length_ratio", lambda _: 2)
-    renamed = [ids(*plan) != new for plan, new in zip(plans, now, strict=True)]
-    assert renamed == [True] * 3 + [False] * 3
+@pytest.mark.parametrize(
+    ("case", "change", "released"),
+    [
+        ("literal-unk", "base.tokenizer=bpe", "tcc00f3134ae8c56"),
+        ("literal-unk", "base.tokenizer=word", "t2440641092048b9"),
+        ("copied-name-space", "base.replace_unknown=true", "t1580ade0eedbe9b"),
+        ("copied-name-space", "base.replace_unknown=false", "tff4f0a6acb79c98"),
+        ("output-cut", "seeds=[1]", "teb18a14cf6fabdf"),
+        ("output-cut", "base.tokenizer=bpe", "tff7bc4e8ad52dfe"),
+    ],
+)
+def test_trials_on_such_text_keep_their_released_ids(cli, case, change, released):
+    reply = cli("plan", CASES / case / "study.yaml", "--no-estimate", "--json", "--set", change)
+    assert reply.json["trials"][0]["trial_id"] == released
 
 
 def test_text_in_pieces(tmp_path, caplog):

@@ -4,14 +4,13 @@ import os
 from types import SimpleNamespace
 
 import pytest
-from helpers import one_line, queue_for, simulate
+from helpers import checkpoint_with, one_line, queue_for, simulate
 
 from study.execution import watchdog
 from study.nmt.training.trainer import Trainer
 from study.spec.sizes import training_bytes
 from study.store.files import Files
 from study.store.records import TrialRecord
-from study.store.store import Store
 
 SEARCH = "design: search\nspace: {dropout: {low: 0, high: 0.5}}\nbudget: {configs: 3}\nseeds: [1]"
 
@@ -41,7 +40,7 @@ def test_the_memory_is_a_close_lower_bound(tiny, optimizer):
     plan = queue_for(tiny("seeds: [1]"), [f"base.optimizer={optimizer}"]).plan
     settings = next(iter(plan.tasks.values())).settings
     trainer = Trainer(
-        settings, settings.vocab_size, plan.dataset.for_trial(settings).train, 1, "cpu"
+        settings, settings.vocab_size, plan.corpus.tokens(plan.corpus.data_for(settings)), 1, "cpu"
     )
     trainer.train_step()
     held = sum(t.nbytes for t in trainer.state().values() if t.is_floating_point())
@@ -119,22 +118,23 @@ def test_a_divergence_holds_for_another_studys_evaluation(tiny):
 def test_a_stopped_trial_leaves_another_study_its_checkpoint(tiny, status):
     queue = queue_for(tiny("seeds: [1]"))
     task, trials = queue.next_task(), queue.store.trials
-    trials.save_checkpoint(task.weights_id, 90, b"the study that is ahead")
-    trials.save_checkpoint(task.weights_id, 20, b"the one behind")
+    trials.save_checkpoint(task.weights_id, 90, checkpoint_with("ahead"))
+    trials.save_checkpoint(task.weights_id, 20, checkpoint_with("behind"))
     trials.commit(TrialRecord(task=task, status=status))
-    assert trials.find_checkpoint(task.weights_id) == b"the study that is ahead"
+    assert trials.find_checkpoint(task).content == checkpoint_with("ahead")
     trials.save_checkpoint(task.weights_id, 100, b"further")
     assert len(trials.files.entries("checkpoints", recursive=True)) == 1
 
 
-def test_a_checkpoint_that_is_replaced_as_it_is_read_is_still_found(tmp_path, monkeypatch):
-    trials, get = Store(tmp_path, create=True).trials, Files.get
-    trials.save_checkpoint("w", 1, b"old")
+def test_a_checkpoint_that_is_replaced_as_it_is_read_is_still_found(tiny, monkeypatch):
+    queue = queue_for(tiny())
+    task, trials, get = queue.next_task(), queue.store.trials, Files.get
+    trials.save_checkpoint(task.weights_id, 1, checkpoint_with("old"))
 
     def get_too_late(files, path):
         monkeypatch.setattr(Files, "get", get)
-        trials.save_checkpoint("w", 2, b"new")
+        trials.save_checkpoint(task.weights_id, 2, checkpoint_with("new"))
         return get(files, path)
 
     monkeypatch.setattr(Files, "get", get_too_late)
-    assert trials.find_checkpoint("w") == b"new"
+    assert trials.find_checkpoint(task).content == checkpoint_with("new")

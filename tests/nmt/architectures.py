@@ -1,17 +1,18 @@
 """Every score with every attention type and decoder. The other settings rotate among them."""
 
-from itertools import product
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 import torch
+from helpers import resolve
 
 from study.data.tokens import Sentences, TokenPairs
 from study.data.vocabulary import END
 from study.nmt.batches import make_batch
 from study.nmt.decoding.forced import decode_references
 from study.nmt.models.build import new_model
-from study.spec.settings import SCORES, resolve
+from study.spec.settings import SCORES
 
 VOCABULARY = 11
 ENCODERS = ("forward", "reversed", "bidirectional")
@@ -61,9 +62,23 @@ def _transformers():
         yield pytest.param(values, id=f"transformer-{attention}-{score}")
 
 
-every_rnn = pytest.mark.parametrize("values", [*_recurrent()])
-every_transformer = pytest.mark.parametrize("values", [*_transformers()])
-every_architecture = pytest.mark.parametrize("values", [*_recurrent(), *_transformers()])
+def _covering(cases):
+    """`make test` runs enough to cover every pair of values, and `make test-slow` the rest."""
+    applying = {case.id: resolve(*case.values).applicable().items() for case in cases}
+    pairs = {name: set(combinations(values, 2)) for name, values in applying.items()}
+    uncovered, chosen = set().union(*pairs.values()), set()
+    while uncovered:
+        chosen.add(best := max(pairs, key=lambda name: len(pairs[name] & uncovered)))
+        uncovered -= pairs[best]
+    return [
+        pytest.param(*case.values, id=case.id, marks=() if case.id in chosen else pytest.mark.slow)
+        for case in cases
+    ]
+
+
+_RNNS, _TRANSFORMERS = _covering([*_recurrent()]), _covering([*_transformers()])
+every_rnn = pytest.mark.parametrize("values", _RNNS)
+every_architecture = pytest.mark.parametrize("values", _RNNS + _TRANSFORMERS)
 
 
 def random_model(values, vocabulary=VOCABULARY, spread=0.6):

@@ -11,6 +11,7 @@ from architectures import (
     random_model,
     random_pairs,
 )
+from helpers import resolve
 from stand_in import Graph, gpu_path, graphs_on_the_cpu
 
 from study.nmt import tensors
@@ -19,7 +20,6 @@ from study.nmt.models.attention import Hard
 from study.nmt.training.buckets import bucket, make_bucketed_batch
 from study.nmt.training.step import TrainingStep
 from study.nmt.training.trainer import Trainer
-from study.spec.settings import resolve
 
 
 def test_buckets_are_few_and_pad_little():

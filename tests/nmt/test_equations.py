@@ -3,13 +3,14 @@ import pytest
 import torch
 from architectures import AWKWARD, batch_of, every_architecture, force, random_model, random_pairs
 from equations import equations_of
+from helpers import resolve
 
 from study.data.vocabulary import END
 from study.nmt.decoding.forced import alignment_weights
 from study.nmt.kernels.scope import fast_kernels
 from study.nmt.models import scores
 from study.nmt.models.build import new_model
-from study.spec.settings import SCORES, resolve
+from study.spec.settings import SCORES
 from study.spec.sizes import parameter_count
 
 

@@ -3,6 +3,7 @@
 import pytest
 import torch
 from architectures import every_architecture
+from helpers import resolve
 
 from benchmarks.speed.launches import CLUSTER
 from study.nmt import devices
@@ -10,7 +11,6 @@ from study.nmt.checks import speed, updates
 from study.nmt.checks.cases import MODELS
 from study.nmt.checks.reference import Reference
 from study.nmt.checks.suite import ModelCheck
-from study.spec.settings import resolve
 
 pytestmark = [
     pytest.mark.gpu,

@@ -12,6 +12,7 @@ from architectures import (
     random_model,
     random_pairs,
 )
+from helpers import resolve
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -26,7 +27,6 @@ from study.nmt.models.attention import Attention
 from study.nmt.models.interface import Decoded, Model, select_rows
 from study.nmt.models.scores import Score
 from study.nmt.training.trainer import Trainer
-from study.spec.settings import resolve
 
 
 @every_architecture

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from architectures import ENCODERS, every_architecture, random_pairs
+from helpers import resolve
 
 from study.data.tokens import TokenPairs
 from study.nmt import tensors
@@ -9,7 +10,6 @@ from study.nmt.decoding.forced import alignment_weights, negative_log_likelihood
 from study.nmt.training.order import TrainingOrder
 from study.nmt.training.schedules import learning_rate
 from study.nmt.training.trainer import Trainer
-from study.spec.settings import resolve
 
 SMALL = {"hidden_size": 24, "embedding_size": 16, "batch_tokens": 200, "learning_rate": 0.02}
 
@@ -66,7 +66,7 @@ def test_a_restored_trainer_goes_on_exactly(values):
     whole = trained(values, pairs, 20)
     saved = tensors.to_bytes(trained(values, pairs, 20, stop=9).state(), "")
     resumed = trained(values, pairs, 20, stop=2)
-    resumed.restore(tensors.from_bytes(saved)[0])
+    resumed.restore(tensors.from_bytes(saved))
     while resumed.step < 20:
         resumed.train_step()
     torch.testing.assert_close(resumed.state(), whole.state(), atol=0, rtol=0)

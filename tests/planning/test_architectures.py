@@ -1,10 +1,9 @@
 """The Transformer in studies: its defaults, what is no config, and a trial from end to end."""
 
 import pytest
-from helpers import one_line, queue_for, simulate, train_all
+from helpers import one_line, queue_for, resolve, simulate, train_all
 
 import study
-from study.spec.settings import resolve
 
 RECURRENT = ["cell", "decoder", "embedding_size", "input_feeding", "self_attention", "maxout_size"]
 BOTH = "space: {architecture: [rnn, transformer], attention: [none, global], heads: [4, 5]}\n"

@@ -130,16 +130,8 @@ def greedy_bleu():
     return study.load_table("tiny", "curves")["valid_greedy_bleu"].to_pylist()
 
 
-@pytest.mark.parametrize("is_first_release", [False, True])
-def test_a_curve_keeps_no_bleu_of_another_tokenizer(cli, tiny, monkeypatch, is_first_release):
-    path = tiny("seeds: [1]")
-    with monkeypatch.context() as patch:
-        if is_first_release:  # which did not record the tokenizer
-            patch.setattr(
-                "study.store.records.TrainingRecord.scored_with",
-                lambda self, *_, **__: self.model_copy(update={"bleu_tokenizer": None}),
-            )
-        train_all(path)
+def test_a_curve_keeps_no_bleu_of_another_tokenizer(cli, tiny):
+    train_all(path := tiny("seeds: [1]"))
     before = greedy_bleu()
     train_all(path, ["data.bleu_tokenizer=char"])
     assert greedy_bleu() == [None] * 8

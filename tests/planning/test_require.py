@@ -5,8 +5,7 @@ import math
 import pytest
 from helpers import markdown_report, one_line, queue_for, simulate
 
-from study.analysis.findings import Findings
-from study.planning.designs import design_of
+from study.analysis.loading import load_findings
 from study.spec.sizes import parameter_count
 from study.store.store import Store
 
@@ -28,14 +27,14 @@ def test_a_search_skips_configs_with_too_many_parameters(tiny, cli):
 
 def test_a_search_spends_its_budget_near_a_limit_on_latency(tiny, tmp_path):
     path = tiny(f"{SEARCH}budget: {{configs: 13}}\nrequire: ['latency_ms<=25']")
-    assert not design_of(queue_for(path).plan.spec).stops_early
+    assert not queue_for(path).plan.spec.stops_early
     tasks = simulate(path, wider_is_better_and_slower)
     guided = [task.settings.hidden_size for task in tasks[5:13]]
     assert sum(size <= 110 for size in guided) >= 6, guided
     assert all(task.settings.hidden_size <= 100 for task in tasks if task.seed == 2)
     assert (
         80
-        <= Findings.load(Store(tmp_path / "runs"), "tiny").pick.config.values["hidden_size"]
+        <= load_findings(Store(tmp_path / "runs"), "tiny").pick.config.values["hidden_size"]
         <= 100
     )
 

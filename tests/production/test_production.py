@@ -2,7 +2,6 @@ import shutil
 import subprocess
 import sys
 from itertools import count, islice
-from pathlib import Path
 
 import pytest
 from helpers import STUDY, TINY, queue_for, results_of, run_study, train_all, write_tiny_corpus
@@ -32,7 +31,7 @@ def home(tmp_path_factory):
 def base_trial(home):
     results = results_of(home / "tiny.yaml")
     record = next(iter(results.records.values()))
-    return record, results.store.trials.outputs(record).hypotheses["test"]
+    return record, results.reader.translations(record).hypotheses["test"]
 
 
 def test_an_export_alone_reproduces_its_trial_without_ray(home, tmp_path):
@@ -136,15 +135,6 @@ def test_an_untouched_export_gets_a_newer_model_card(cli, tiny, tmp_path):
     queue_for(path, ["seeds=[1, 2]"])
     assert cli("export", "tiny", "model").status == 0
     assert "unfinished" in (tmp_path / "model/README.md").read_text()
-
-
-def test_an_export_of_the_first_release_is_exported_over_without_loss(cli, tmp_path):
-    shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1", tmp_path, dirs_exist_ok=True)
-    assert cli("export", "fixture", "model").status == 0
-    (tmp_path / "model/README.md").write_text("mine")
-    cli("export", "fixture", "model")
-    assert (tmp_path / "model/README.md").read_text() == "mine"
-    assert next(study.Translator("model").translate(["bada"]))
 
 
 @pytest.mark.parametrize(

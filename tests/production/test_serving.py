@@ -8,8 +8,9 @@ import pytest
 from helpers import TINY, markdown_report, one_line, train_all, write_tiny_corpus
 
 import study
+from study.commands import timing
 from study.data.pairs import Pairs
-from study.production import conversion, runtimes, timing
+from study.production import conversion, runtimes
 
 SPACE = "space: {architecture: [rnn, transformer]}\nseeds: [1]\n"
 WITHOUT_US = "import runpy, sys; sys.modules.update(torch=None, study=None); sys.argv.pop(0); "

@@ -1,12 +1,13 @@
 import itertools
 
 import pytest
+from helpers import DEFAULTS, inputs_of, resolve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from study.planning.designs import read_study
-from study.spec.settings import SETTINGS, resolve
+from study.spec.settings import SETTINGS
 from study.spec.space import Space
+from study.spec.study_file import read_study_file
 
 TOY = "data: {corpus: toy}\n"
 HUNDRED = list(range(2, 102))
@@ -89,7 +90,7 @@ base: {learning_rate: 1e-3, cell: GRU, input_feeding: yes, tie_embeddings: off, 
 space: {score: additive, window: [2, 2.0], self_attention: [None, Dot]}
 """
     (tmp_path / "2024.yaml").write_bytes(text.replace("\n", "\r\n").encode("utf-16"))
-    spec = read_study(tmp_path / "2024.yaml").spec
+    spec = read_study_file(tmp_path / "2024.yaml").spec
     assert (spec.name, spec.data.source, spec.seeds) == ("2024", "no", [1, 2, 3])
     assert [*spec.base.values()] == [0.001, "gru", True, False, "local_p"]
     assert spec.space == {"score": ["concat"], "window": [2], "self_attention": ["none", "dot"]}
@@ -108,7 +109,7 @@ space: {score: additive, window: [2, 2.0], self_attention: [None, Dot]}
 )
 def test_warnings(tmp_path, caplog, text, warning):
     (tmp_path / "s.yaml").write_text(TOY + text)
-    read_study(tmp_path / "s.yaml")
+    inputs_of(tmp_path / "s.yaml")
     assert warning in caplog.text
 
 
@@ -120,7 +121,9 @@ def test_the_four_axes_make_66_configs_not_108():
         "encoder": ["forward", "reversed", "bidirectional"],
     }
     assert (
-        Space({}, axes).size() == len({resolve(point) for point in Space({}, axes).points()}) == 66
+        Space({}, axes, DEFAULTS).size()
+        == len({resolve(point) for point in Space({}, axes, DEFAULTS).points()})
+        == 66
     )
 
 
@@ -144,6 +147,6 @@ some_axes = st.sets(st.sampled_from(NAMES), max_size=6).flatmap(
 def test_a_space_lists_each_config_of_the_full_product_once(fixed, axes):
     base = {name: values[0] for name, values in fixed.items()}
     product = (dict(zip(axes, values, strict=True)) for values in itertools.product(*axes.values()))
-    listed = [resolve(point) for point in Space(base, axes).points()]
+    listed = [resolve(point) for point in Space(base, axes, DEFAULTS).points()]
     assert set(listed) == {resolve(base | point) for point in product}
-    assert len(listed) == len(set(listed)) == Space(base, axes).size()
+    assert len(listed) == len(set(listed)) == Space(base, axes, DEFAULTS).size()

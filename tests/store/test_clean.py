@@ -1,7 +1,15 @@
 import shutil
 
 import pytest
-from helpers import TINY, markdown_report, one_line, queue_for, train_all, write_tiny_corpus
+from helpers import (
+    TINY,
+    checkpoint_with,
+    markdown_report,
+    one_line,
+    queue_for,
+    train_all,
+    write_tiny_corpus,
+)
 
 import study
 from study.nmt import tensors
@@ -31,7 +39,7 @@ def held(trained, tmp_path):
 
 
 def weights_in(folder):
-    found = tensors.from_bytes((folder / "model.safetensors").read_bytes())[0]
+    found = tensors.from_bytes((folder / "model.safetensors").read_bytes())
     return {name: weight.tolist() for name, weight in found.items()}
 
 
@@ -73,12 +81,12 @@ def test_what_another_study_needs_is_kept(cli, held, tmp_path):
     train_all(tmp_path / "tiny.yaml", ["name=slow", "space.learning_rate=[1e-5]"])
     queue = queue_for(tmp_path / "tiny.yaml", ["name=longer", "base.epochs=5"])
     task, trials = queue.next_task(), queue.store.trials
-    trials.save_checkpoint(task.weights_id, 50, b"under way")
+    trials.save_checkpoint(task.weights_id, 50, checkpoint_with("under way"))
     trials.commit(TrialRecord(task=task, status="pruned"))  # by some search
     trials.save_checkpoint("of-study-train", 50, b"under way")
     with Lease(queue.store.files, "longer"):
         cli("clean", "--yes", "--weights", "--unfinished")
-    assert trials.find_checkpoint(task.weights_id) and (held("states"), held("weights")) == (2, 2)
+    assert trials.find_checkpoint(task) and (held("states"), held("weights")) == (2, 2)
     trials.save_checkpoint("of-study-train", 50, b"under way")
     assert cli("clean", "--yes", "--json").json["bytes_freed"] == 0
     cli("clean", "--yes", "--unfinished")

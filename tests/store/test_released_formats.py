@@ -1,4 +1,7 @@
-"""What a release has stored still opens. The fixtures are never made again."""
+"""What a release has stored still opens. A released format's fixtures are never made again.
+
+Every test here runs with every default changed, since nothing stored may depend on them.
+"""
 
 import shutil
 import subprocess
@@ -7,12 +10,13 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import results_of, train_all
+from helpers import markdown_report, results_of, train_all
 
 import study
 from study.nmt.training.trainer import Trainer
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+pytestmark = pytest.mark.usefixtures("other_defaults")
 
 
 @pytest.fixture
@@ -31,7 +35,12 @@ def assert_tables_come_back(cli, changed=()):
             before = before.drop_columns([*changed])
         now = pq.read_table(Path("new/fixture", old.name), columns=before.column_names)
         assert now.to_pylist() == [pytest.approx(row) for row in before.to_pylist()]
-    assert all(t["done"] for t in cli("plan", "fixture.yaml", "--json").json["trials"])
+    plan, stored = (
+        cli("plan", "fixture.yaml", "--json").json,
+        pq.read_table("tables/trials.parquet"),
+    )
+    assert [trial["trial_id"] for trial in plan["trials"]] == stored["trial_id"].to_pylist()
+    assert plan["most_trials"] == 0
 
 
 def assert_translated_as(trial_id, found):
@@ -46,9 +55,25 @@ def test_format_1_still_opens_whole(cli, tmp_path):
     shutil.copytree(FIXTURES / "format-1", tmp_path, dirs_exist_ok=True)
     assert_tables_come_back(cli, changed=["low", "high", "p_value", "seeds_needed", "note"])
     trial_id = cli("export", "fixture", "again", "--json").json["trial_id"]
-    sources = results_of(tmp_path / "fixture.yaml").dataset.pairs("test").source
+    sources = results_of(tmp_path / "fixture.yaml").reader.pairs("test").source
     for folder in ("model", "again"):
         assert_translated_as(trial_id, study.Translator(folder).translate(sources))
+
+
+def test_format_2_still_opens_whole(cli, tmp_path):
+    shutil.copytree(FIXTURES / "format-2", tmp_path, dirs_exist_ok=True)
+    assert_tables_come_back(cli)
+    trial_id = cli("export", "fixture", "again", "--json").json["trial_id"]
+    sources = results_of(tmp_path / "fixture.yaml").reader.pairs("test").source
+    for folder in ("model", "again"):
+        assert_translated_as(trial_id, study.Translator(folder).translate(sources))
+
+
+def test_a_report_states_the_defaults_that_the_study_ran_with(cli, tmp_path):
+    shutil.copytree(FIXTURES / "format-1", tmp_path, dirs_exist_ok=True)
+    assert "all have architecture=rnn, score=dot, encoder=bidirectional" in markdown_report(
+        cli, "fixture"
+    )
 
 
 def test_a_settled_study_with_a_baseline_and_a_users_metric_still_opens_whole(cli, additions):

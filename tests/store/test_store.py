@@ -31,6 +31,7 @@ def truncate(path):
         ("texts/*/*", 0),
         ("vocabularies/*/*tokenizer.model", 0),
         ("studies/*/*", 0),
+        ("defaults/*/*/*", 0),
         ("store.json", 0),
     ],
 )
@@ -47,7 +48,9 @@ def test_a_truncated_file_is_named_and_mended(tiny, tmp_path, caplog, pattern, a
     caplog.clear()
     results = results_of(path)
     assert {key: record.metrics["test_chrf"] for key, record in results.records.items()} == before
-    assert all(results.store.trials.weights(record) for record in results.records.values())
+    assert all(
+        Store(tmp_path / "runs").trials.weights(record) for record in results.records.values()
+    )
     assert not caplog.text
 
 
@@ -96,7 +99,7 @@ def test_a_moved_store_reports_and_exports(cli, tiny, tmp_path):
 
 def test_a_newer_format_is_refused(cli, tiny, tmp_path):
     simulate(path := tiny(TWO))
-    (tmp_path / "runs/store.json").write_text(json.dumps({"format_version": 2}))
+    (tmp_path / "runs/store.json").write_text(json.dumps({"format_version": 3}))
     for reply in (cli("report", "tiny"), cli("run", path)):
         assert (reply.status, "Upgrade nmt-study" in reply.err) == (1, True)
 
@@ -115,7 +118,7 @@ def test_a_second_driver_is_refused_and_status_sees_the_first(cli, tiny, tmp_pat
 
 
 def test_a_dead_drivers_lease_gives_way_at_once(tmp_path, monkeypatch):
-    files = Store(tmp_path, create=True).files
+    files = Store(tmp_path, missing_ok=True).files
     script = "import os, sys; from study.store.leases import *; "
     script += "Lease(Files(sys.argv[1]), 's').__enter__(); os._exit(0)"
     subprocess.run([sys.executable, "-c", script, tmp_path], check=True)
@@ -127,7 +130,7 @@ def test_a_dead_drivers_lease_gives_way_at_once(tmp_path, monkeypatch):
 
 def test_a_lease_from_another_machine_holds_only_while_it_is_renewed(tmp_path, monkeypatch):
     monkeypatch.setattr(leases, "RENEW_SECONDS", 0.2)
-    files = Store(tmp_path, create=True).files
+    files = Store(tmp_path, missing_ok=True).files
     remote = Lease(files, "s")
     remote._holder = Holder(token="t", host="far", machine="far", pid=1, started=0)
     with remote, pytest.raises(StudyError, match="already running, as process 1 on far"):

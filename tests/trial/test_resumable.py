@@ -6,9 +6,11 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 from helpers import (
+    data_of,
     markdown_report,
     one_step_of_a_new_attempt,
     queue_for,
+    resolve,
     results_of,
     simulate,
     train_all,
@@ -20,7 +22,6 @@ from study.nmt.training.schedules import decay_start, learning_rate, total_with_
 from study.nmt.training.trainer import Trainer
 from study.planning import estimate
 from study.planning.halving import on_rungs
-from study.spec.settings import resolve
 from study.store.records import CurvePoint, TrainingRecord
 from study.trial.convergence import converged_at, validation_steps
 from study.trial.probe import Seconds
@@ -39,7 +40,7 @@ def train(tiny, monkeypatch):
         steps.clear()
         queue = train_all(tiny("seeds: [1]", name), [f"base.epochs={epochs}", *overrides])
         (record,) = queue.finished
-        return record, tensors.from_bytes(queue.store.trials.weights(record))[0], [*steps]
+        return record, tensors.from_bytes(queue.store.trials.weights(record)), [*steps]
 
     return run
 
@@ -182,10 +183,10 @@ def test_auto_ends_the_same_after_a_kill_at_every_step(train, tiny, tmp_path):
     shutil.rmtree(tmp_path / "runs")
     queue = queue_for(tiny("seeds: [1]"), ["base.epochs=auto", *OVERFITTING])
     task, trials = queue.next_task(), queue.store.trials
-    data = queue.plan.dataset.for_trial(task.settings)
+    data = data_of(queue, task)
     while not (record := one_step_of_a_new_attempt(task, data, trials)):
         pass
-    assert_the_same((record, tensors.from_bytes(trials.weights(record))[0]), whole)
+    assert_the_same((record, tensors.from_bytes(trials.weights(record))), whole)
 
 
 def test_an_export_of_auto_translates_and_trains_again(cli, train):
@@ -240,7 +241,7 @@ def test_a_range_of_epochs_has_no_cap(cli, tiny):
 
 
 def test_the_plan_gives_a_range_and_counts_kept_states(cli, train, tiny, monkeypatch):
-    monkeypatch.setattr(estimate, "probe", lambda *_: Seconds(100, 0, 0))
+    monkeypatch.setattr("study.trial.probe.probe", lambda *_: Seconds(100, 0, 0))
     monkeypatch.setattr(estimate, "_STARTUP_SECONDS", 0)
 
     def epochs(*changes):

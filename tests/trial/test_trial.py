@@ -5,7 +5,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
-from helpers import one_step_of_a_new_attempt, queue_for, train_all, write_lines
+from helpers import data_of, one_step_of_a_new_attempt, queue_for, train_all, write_lines
 
 from study.metrics import aggregate
 from study.metrics.translation import bleu, chrf
@@ -82,14 +82,14 @@ def test_a_trial_resumed_at_every_checkpoint_equals_an_unbroken_one(tiny, tmp_pa
     (tmp_path / "runs").rename(tmp_path / "unbroken")
     queue = queue_for(path)
     task, trials, attempts = queue.next_task(), queue.store.trials, 1
-    data = queue.plan.dataset.for_trial(task.settings)
+    data = data_of(queue, task)
     while not (record := one_step_of_a_new_attempt(task, data, trials)):
         assert len(list(tmp_path.glob("runs/checkpoints/*/*"))) == 1
         attempts += 1
     assert attempts > 20
     assert record.training.curve == unbroken.finished[0].training.curve
-    found = tensors.from_bytes(trials.weights(record))[0]
-    torch.testing.assert_close(found, tensors.from_bytes(weights)[0], atol=0, rtol=0)
+    found = tensors.from_bytes(trials.weights(record))
+    torch.testing.assert_close(found, tensors.from_bytes(weights), atol=0, rtol=0)
     assert not list(tmp_path.glob("runs/checkpoints/*"))
 
 

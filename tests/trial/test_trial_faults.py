@@ -1,26 +1,17 @@
-"""Trials on a failing GPU or store, and those that the first release ran in fp16."""
+"""Trials on a failing GPU or store."""
 
-import json
-import re
-import shutil
-from pathlib import Path
-
-import pytest
-from helpers import markdown_report, queue_for, train_all
+from helpers import data_of, queue_for
 
 from study.nmt import devices
 from study.nmt.training.trainer import Trainer
-from study.store.records import TrainingRecord
 from study.trial.attempt import Attempt
 from study.trial.training_loop import TrainingLoop
-
-BF16 = ["base.precision=bf16", "base.epochs=0.3", "seeds=[1]"]
 
 
 def first_attempt(queue):
     """It saves a checkpoint after every step."""
     task = next(iter(queue.plan.tasks.values()))
-    data = queue.plan.dataset.for_trial(task.settings)
+    data = data_of(queue, task)
     return Attempt(task, data, queue.store.trials, "cpu", 1e-9)
 
 
@@ -68,47 +59,3 @@ def test_missed_checkpoints_are_one_warning(tiny, tmp_path):
     while not (record := attempt.advance().record):
         assert list(tmp_path.glob("runs/checkpoints/*/*"))
     assert record.status == "completed"
-
-
-@pytest.fixture
-def first_release_on_cuda(monkeypatch):
-    """Until it is undone, trials are stored with a GPU's name, and without `fp16_rnns`."""
-    with monkeypatch.context() as patch:
-        patch.setattr(devices, "describe", lambda _: "cuda: NVIDIA H100")
-        patch.setattr(TrainingRecord, "ran_rnns_in_fp16", lambda *_: None)
-        yield patch
-
-
-def test_the_advice_on_a_trial_that_ran_in_fp16_trains_it_again(cli, tiny, first_release_on_cuda):
-    (old,) = train_all(tiny(), BF16).finished
-    first_release_on_cuda.undo()
-    (reused,) = train_all(tiny(), [*BF16, "base.beam_size=1"]).finished
-    assert reused.reused_weights and "ran the RNNs in fp16" in markdown_report(cli)
-    train_all(tiny(), BF16)
-    for folder in re.findall(r"(?:trials|weights)/\w+", markdown_report(cli)):
-        shutil.rmtree(Path("runs", folder))
-    (new,) = train_all(tiny(), BF16).finished
-    assert (new.task, new.reused_weights) == (old.task, False)
-    assert "fp16" not in markdown_report(cli)
-
-
-def test_a_checkpoint_that_ran_in_fp16_marks_its_trial(cli, tiny, first_release_on_cuda):
-    first_attempt(queue_for(tiny(), BF16)).advance()
-    first_release_on_cuda.undo()
-    reply = cli("train", tiny(), *(f"--set={change}" for change in BF16))
-    assert "remove checkpoints/" in reply.err
-    assert "ran the RNNs in fp16" in markdown_report(cli)
-
-
-@pytest.mark.parametrize(
-    ("precision", "stored", "is_fp16"),
-    [
-        ("bf16", {"device": "cuda: H100"}, True),
-        ("bf16", {"device": "cuda: H100", "fp16_rnns": False}, False),
-        ("bf16", {"device": "cpu: EPYC (given GPU 0, which torch cannot use)"}, False),
-        ("fp32", {"device": "cuda: H100"}, False),
-    ],
-)
-def test_only_the_first_releases_bf16_on_cuda_ran_in_fp16(tiny, precision, stored, is_fp16):
-    task = queue_for(tiny(), [f"base.precision={precision}"]).next_task()
-    assert TrainingRecord.model_validate_json(json.dumps(stored)).ran_rnns_in_fp16(task) == is_fp16

@@ -5,8 +5,8 @@ import shlex
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from study.analysis.labels import labels_of
 from study.analysis.results import Results
-from study.planning.designs import design_of
 from study.spec.schema import StudySpec
 from study.store.records import StudyRecord
 from study.wording import counted, some_of
@@ -25,11 +25,11 @@ class _Missing(NamedTuple):
 def left_out(results: Results) -> list[str]:
     missing, messages = [*_missing(results)], []
     for plan, configs, trials in missing[:_MOST_RUNS]:
-        labels = design_of(plan.spec).labels(plan)
+        labels = labels_of(plan)
         names = f" ({some_of([labels[key] for key in configs])})" if configs else ""
         options = " ".join(_overrides(results.spec, plan.spec))
         advice = f"run it again with {options}" if options else "run it as it was then."
-        if configs and any("code_digest" in plan.configs[key] for key in configs):
+        if configs and any("code_digest" in plan.configs[key].values for key in configs):
             advice = f"run it as it was then, with that run's {' and '.join(plan.sources)}."
         messages.append(
             f"Left out of this study: {_count(len(configs), trials, names)} from an earlier run. "
@@ -43,8 +43,8 @@ def left_out(results: Results) -> list[str]:
 
 def _missing(results: Results) -> Iterator[_Missing]:
     """Newest first, and each trial only once."""
-    study, store = results.study, results.store
-    history = [plan for plan in store.history(study) if plan.revision != study.revision]
+    study, reader = results.study, results.reader
+    history = [plan for plan in reader.history() if plan.revision != study.revision]
     seen = {(planned.config_id, planned.seed) for planned in study.trials.values()}
     absent = {
         trial_id
@@ -52,7 +52,7 @@ def _missing(results: Results) -> Iterator[_Missing]:
         for trial_id, planned in plan.trials.items()
         if (planned.config_id, planned.seed) not in seen
     }
-    records = store.trials.load(absent) if absent else {}
+    records = reader.records(absent) if absent else {}
     for plan in history:
         finished = [
             (record.task.config_id, record.task.seed)

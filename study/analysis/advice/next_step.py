@@ -24,7 +24,7 @@ def next_step(findings: Findings) -> NextStep | None:
         budget = ", with more budget.trial_hours if they are spent"
         reason = "To train the trials that are missing"
         return _run_again(study, reason + (budget if results.spec.budget.trial_hours else ""))
-    every = [each.result for each in findings.verdicts] + [e.result for e in findings.effects]
+    every = (findings.verdicts | findings.effects).values()
     still_open = [v for v in every if v.verdict == "inconclusive" and v.difference is not None]
     if not still_open:
         return None
@@ -45,8 +45,8 @@ def next_step(findings: Findings) -> NextStep | None:
 
 def _run_again(study: StudyRecord, reason: str, *changes: str) -> NextStep:
     overrides = [*study.overrides, *changes]
-    words = ["study", "run", study.file_name or f"{study.spec.name}.yaml"]
+    words = ["study", "run", study.file_name]
     command = shlex.join([*words, *(word for each in overrides for word in ("--set", each))])
-    if study.file_name == "":
+    if not study.file_name:
         command = f"study.run(STUDY, overrides={overrides})"
     return NextStep(f"{reason}, run this on the same store:", command)

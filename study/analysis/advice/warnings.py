@@ -1,18 +1,18 @@
 """Reasons to doubt a study's answer."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from study.analysis.comparing.settling import Settlement
-from study.analysis.results import Config, Results
+from study.analysis.results import Config, Reader, Results
+from study.data.info import CorpusInfo
 from study.data.warnings import data_warnings, set_title
 from study.metrics.translation import bleu
 from study.spec.settings import SETTINGS, show_value
 from study.spec.space import Range
-from study.store.datasets import Dataset
 from study.store.records import TrialRecord
-from study.store.trials import Trials
 from study.wording import counted, some_of
 
 _NEAR_EDGE = 0.1
@@ -21,36 +21,16 @@ _MANY_CUT = 0.01
 
 
 def about_study(results: Results, trials_left: int) -> list[str]:
-    fp16 = about_fp16(results.records.values(), results.design.is_adaptive)
-    return [*_about_data(results), *fp16, *_about_trials(results, trials_left)]
-
-
-def about_fp16(records: Iterable[TrialRecord], is_adaptive: bool) -> Iterator[str]:
-    tasks = [
-        r.task for r in records if r.status != "failed" and r.training.ran_rnns_in_fp16(r.task)
-    ]
-    if not tasks:
-        return
-    warning = (
-        f"In {counted(len(tasks), 'bf16 trial')}, the first release of nmt-study ran the RNNs in "
-        "fp16 on CUDA. That loses small gradients, so scores and comparisons may be wrong. "
-        "To train them again, run the study with a new --store."
-    )
-    if not is_adaptive:  # a search would keep the choices that it made on their scores
-        folders = [f"trials/{task.trial_id}" for task in tasks]
-        folders += dict.fromkeys(f"weights/{task.weights_id}" for task in tasks)
-        warning += f" Or remove these from the store, and run it again: {' '.join(folders)}"
-    yield warning
+    return [*_about_data(results), *_about_trials(results, trials_left)]
 
 
 def about_config(results: Results, config: Config) -> list[str]:
-    on_output = about_output(config.trials, results.dataset, results.store.trials)
+    on_output = about_output(config.trials, results.study.corpus, results.reader)
     return [*_at_an_edge(results, config), *_still_improving(results, config), *on_output]
 
 
-def about_output(records: Sequence[TrialRecord], dataset: Dataset, trials: Trials) -> Iterator[str]:
+def about_output(records: Sequence[TrialRecord], info: CorpusInfo, reader: Reader) -> Iterator[str]:
     """Of completed trials of one config."""
-    info = dataset.info
     lines = len(records) * sum(info.pairs[name] for name in ("valid", *info.test_sets))
     if (cut := sum(record.cut_lines or 0 for record in records)) > _MANY_CUT * lines:
         yield (
@@ -58,13 +38,13 @@ def about_output(records: Sequence[TrialRecord], dataset: Dataset, trials: Trial
             "trained too briefly often repeats itself up to there."
         )
     for name in info.unnormalized if records else ():
-        outputs = [trials.outputs(record, numbers=False).hypotheses[name] for record in records]
-        pairs, tokenizer = dataset.pairs(name), info.bleu_tokenizer
+        outputs = [reader.translations(record).hypotheses[name] for record in records]
+        pairs, tokenizer = reader.pairs(name), info.bleu_tokenizer
         ours, as_saved = (
             fmean(bleu(output, first, tokenizer, more).score for output in outputs)
             for first, *more in (
                 (pairs.target, *pairs.more_references),
-                dataset.unnormalized_references(name),
+                reader.unnormalized_references(name),
             )
         )
         yield (
@@ -100,7 +80,14 @@ def _too_few_sentences(results: Results, needed: list[int]) -> str:
     )
 
 
+def about_fault(fault: str, trials: int) -> str:
+    return f"The scores of {counted(trials, 'trial')} may be wrong: in an earlier release, {fault}."
+
+
 def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
+    for fault, count in Counter(r.training.known_fault for r in results.records.values()).items():
+        if fault:
+            yield f"{about_fault(fault, count)} `study run` trains them again."
     if trials_left:
         yield f"The study is unfinished, with {counted(trials_left, 'trial')} to go."
     if failed := sum(record.status == "failed" for record in results.records.values()):

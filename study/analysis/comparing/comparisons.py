@@ -1,38 +1,19 @@
 """A study's verdicts: those that its design asks for, the secondary ones, and any other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import product
-from typing import NamedTuple
 
 from study.analysis.comparing.judging import Judge
-from study.analysis.comparing.matching import Matched
-from study.analysis.comparing.questions import Contrast, Contrasts
+from study.analysis.comparing.questions import Question, Questions, Verdicts, all_pairs
 from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.comparing.settling import Settlement, looks, settle
 from study.analysis.results import Baseline, Config, Results, System
-from study.planning.designs.base import Pair, Side, all_pairs
 from study.spec.measures import ALIGNMENT_METHODS
 from study.stats.verdicts import Verdict
 
 _USE_SETTLE = "Use `settle` for more seeds: adding them by hand gives false verdicts."
 _SAME_SENTENCES = "These sentences also chose the best config, which biases this in its favour."
-
-
-class Comparison(NamedTuple):
-    a: System
-    b: System
-    scope: Scope
-    result: Verdict
-    pair: Pair | None = None  # where the design asks for it
-    is_on_selection_set: bool = False
-
-
-class Effect(NamedTuple):
-    matched: Matched
-    scope: Scope
-    result: Verdict
 
 
 class Comparisons:
@@ -42,9 +23,7 @@ class Comparisons:
         self.margin = spec.settle.margin if spec.settle else None
         self.looks = len(looks(spec))
         usual = [self.scope, Scope.of(results.objective), *self.secondary_scopes]
-        self.reader = SampleReader(
-            results.store.trials, results.dataset, results.user_scores, usual
-        )
+        self.reader = SampleReader(results.reader, usual)
         self._judges: dict[Scope, Judge] = {}
 
     @cached_property
@@ -61,45 +40,27 @@ class Comparisons:
         return settle(self.results, self.reader, rule) if rule else Settlement()
 
     @cached_property
-    def planned(self) -> list[Comparison]:
-        comparisons = []
-        for pair, contrast in self._contrasts.pairs:
-            a, b, result = self.config_of(pair.a), self.config_of(pair.b), self._primary(contrast)
-            comparisons.append(self._marked(Comparison(a, b, self.scope, result, pair)))
-        return comparisons
+    def planned(self) -> Verdicts:
+        return {each: self._marked(each, self._primary(each)) for each in self._questions.pairs}
 
     @cached_property
-    def effects(self) -> list[Effect]:
-        return [
-            Effect(matched, self.scope, self._primary(contrast))
-            for matched, contrast in self._contrasts.effects
-        ]
+    def effects(self) -> Verdicts:
+        return {each: self._primary(each) for each in self._questions.effects}
 
     @cached_property
-    def secondary(self) -> list[Comparison]:
+    def secondary(self) -> Verdicts:
         """The planned pairs on other metrics, and on each test set alone."""
-        return [
-            self._compare(each.a, each.b, scope, self._contrasts.comparisons)
-            for scope, each in product(self.secondary_scopes, self.planned)
-            if each.a.has(scope.metric, scope.sets) and each.b.has(scope.metric, scope.sets)
-        ]
+        scopes, pairs = self.secondary_scopes, self._questions.pairs
+        return self._where_scored(replace(each, scope=scope) for scope in scopes for each in pairs)
 
     @cached_property
-    def against_baselines(self) -> list[Comparison]:
-        return [
-            self._compare(config, baseline, scope, self._with_baselines)
+    def against_baselines(self) -> Verdicts:
+        return self._where_scored(
+            Question.between(config, baseline, scope, self._with_baselines)
             for baseline in self.results.baselines.values()
             for scope in self._scopes_of(baseline)
             for config in self.results.contenders
-            if config.has(scope.metric, scope.sets) and baseline.has(scope.metric, scope.sets)
-        ]
-
-    def config_of(self, side: Side) -> Config:
-        results = self.results
-        config = results.configs[side.config_id]
-        if side.arm is None:
-            return config
-        return replace(config, label=results.design.arm_label(results.study, side))
+        )
 
     def default_sets(self, *systems: System) -> tuple[str, ...]:
         """The verdict sets, as far as a baseline has them, or else all the sets that it has."""
@@ -109,36 +70,28 @@ class Comparisons:
                 return tuple(shared)
         return self.scope.sets
 
-    def between(self, a: System, b: System, scope: Scope) -> Comparison:
+    def between(self, a: System, b: System, scope: Scope) -> tuple[Question, Verdict]:
         """As in the report, if it is there."""
-        contrast = self._contrasts.between(a.config_id, b.config_id)
-        planned = {each for _, each in self._contrasts.pairs}
-        is_planned = bool({contrast, contrast.reversed()} & planned)
+        question = Question.between(a, b, scope, self._questions.comparisons)
+        planned = {each.key for each in self._questions.pairs}
+        is_planned = bool({question.key, question.reversed().key} & planned)
         if is_planned and scope == self.scope:
-            return self._marked(Comparison(a, b, scope, self._primary(contrast)))
-        count = contrast.comparisons
+            return question, self._marked(question, self._primary(question))
         if isinstance(a, Baseline) or isinstance(b, Baseline):
-            count = self._with_baselines
+            question = replace(question, comparisons=self._with_baselines)
         elif not is_planned:
-            count = max(count, all_pairs(len(self.results.contenders)))
-        return self._compare(a, b, scope, count)
+            count = max(question.comparisons, all_pairs(len(self.results.contenders)))
+            question = replace(question, comparisons=count)
+        return question, self._other(question)
 
     def with_the_first(self, configs: Sequence[Config]) -> dict[Config, Verdict]:
         """On the objective, so that the test set has no part in finding ties."""
         scope, count = Scope.of(self.results.objective), all_pairs(len(configs))
-        judge = self.judge(scope)
+        judge = self._judge(scope)
         if configs[0].role == "confirm":
             everyone = [*self.results.configs.values(), *configs]
             judge = Judge(self.reader, scope, self.results.measures, everyone, configs[0], None)
         return {c: judge.verdict([(1, c), (-1, configs[0])], count) for c in configs[1:]}
-
-    def judge(self, scope: Scope) -> Judge:
-        if scope not in self._judges:
-            configs, reference = self.results.configs.values(), self._contrasts.reference
-            self._judges[scope] = Judge(
-                self.reader, scope, self.results.measures, configs, reference, self.margin
-            )
-        return self._judges[scope]
 
     def mean(self, system: System, scope: Scope) -> float | None:
         """Over all its seeds, on the pooled sets."""
@@ -146,9 +99,24 @@ class Comparisons:
             return None
         return float(self.reader.sample(system, scope).scores.mean())
 
+    def is_on_selection_set(self, scope: Scope) -> bool:
+        """Whether its sentences had a part in choosing the best config."""
+        texts, objectives = self.results.study.corpus.texts, self.results.spec.objective
+        choosing = {"valid", *(name for each in objectives for name in Scope.of(each).sets)}
+        sources = {texts.get(f"{name}.source") for name in choosing}
+        return any(texts.get(f"{name}.source") in sources for name in scope.sets)
+
+    def _judge(self, scope: Scope) -> Judge:
+        if scope not in self._judges:
+            configs, reference = self.results.configs.values(), self._questions.reference
+            self._judges[scope] = Judge(
+                self.reader, scope, self.results.measures, configs, reference, self.margin
+            )
+        return self._judges[scope]
+
     @cached_property
-    def _contrasts(self) -> Contrasts:
-        return Contrasts(self.results)
+    def _questions(self) -> Questions:
+        return Questions(self.results)
 
     @property
     def _test_metrics(self) -> list[str]:
@@ -163,30 +131,33 @@ class Comparisons:
         yield from (Scope(metric, sets) for metric in self._test_metrics)
         yield from (Scope("test_bleu", (name,)) for name in baseline.sets if (name,) != sets)
 
-    def _primary(self, contrast: Contrast) -> Verdict:
-        if (result := self.settlement.verdict(contrast)) is None:
-            terms = [(weight, self.results.configs[key]) for weight, key in contrast.terms]
-            result = self.judge(self.scope).verdict(terms, contrast.comparisons * self.looks)
+    def _where_scored(self, questions: Iterable[Question]) -> Verdicts:
+        scored = (q for q in questions if q.a.has(*q.scope) and q.b.has(*q.scope))
+        return {question: self._other(question) for question in scored}
+
+    def _test(self, question: Question) -> Verdict:
+        return self._judge(question.scope).verdict(
+            question.terms, question.comparisons * self.looks
+        )
+
+    def _primary(self, question: Question) -> Verdict:
+        settled = self.settlement.verdict(question)
+        result = settled or self._test(question)
         if result.verdict != "inconclusive" or result.difference is None or result.sentences_needed:
             return result
         if self.margin is None:
             return result.noting(_USE_SETTLE)
-        if self.settlement.is_open(contrast) or not self.settlement.verdict(contrast):
+        if self.settlement.is_open(question) or not settled:
             return result.noting("Still open: the study has seeds left to train.")
         return result.noting("`settle` ended at max_seeds.")
 
-    def _compare(self, a: System, b: System, scope: Scope, count: int) -> Comparison:
-        result = self.judge(scope).verdict([(1, a), (-1, b)], count * self.looks)
+    def _other(self, question: Question) -> Verdict:
+        result = self._test(question)
         if result.seeds_needed and self.margin is None:
             result = result.noting(_USE_SETTLE)
-        return self._marked(Comparison(a, b, scope, result))
+        return self._marked(question, result)
 
-    def _marked(self, comparison: Comparison) -> Comparison:
-        """Marks a verdict on sentences that had a part in choosing."""
-        texts, objectives = self.results.study.corpus.texts, self.results.spec.objective
-        choosing = {"valid", *(name for each in objectives for name in Scope.of(each).sets)}
-        sources = {texts.get(f"{name}.source") for name in choosing}
-        if any(texts.get(f"{name}.source") in sources for name in comparison.scope.sets):
-            result = comparison.result.noting(_SAME_SENTENCES)
-            return comparison._replace(result=result, is_on_selection_set=True)
-        return comparison
+    def _marked(self, question: Question, result: Verdict) -> Verdict:
+        return (
+            result.noting(_SAME_SENTENCES) if self.is_on_selection_set(question.scope) else result
+        )

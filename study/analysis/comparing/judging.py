@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from study.analysis.comparing.samples import Sample, SampleReader, Scope
+from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.results import Baseline, Config, System
 from study.spec.measures import Measures
+from study.stats.samples import Sample
 from study.stats.seed_noise import SeedNoise
 from study.stats.verdicts import Verdict, judge
 

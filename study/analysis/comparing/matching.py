@@ -1,25 +1,21 @@
 """Configs that differ in one axis alone."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 from study.analysis.results import Config
 
 _MOST_LEVELS = 24
 
-
-class Matched(NamedTuple):
-    axis: str
-    level: Any
-    reference: Any
-    pairs: int
-    weights: list[tuple[float, Config]]  # of the mean difference over the pairs
+_Pair = tuple[Config, Config]
 
 
-def matched_contrasts(configs: Sequence[Config], axes: Sequence[str]) -> Iterator[Matched]:
-    """Each value of each axis against its first one. `configs` are in the order of the plan."""
+def matched_configs(
+    configs: Sequence[Config], axes: Sequence[str]
+) -> Iterator[tuple[str, Any, Any, list[_Pair]]]:
+    """Each axis, a value, its first value, and their pairs. `configs` are in the plan's order."""
     for axis in axes:
         at_level = defaultdict(list)
         for config in configs:
@@ -31,15 +27,10 @@ def matched_contrasts(configs: Sequence[Config], axes: Sequence[str]) -> Iterato
         others = [name for name in axes if name != axis]
         for level in levels:
             if pairs := [*_pairs(at_level[level], at_level[reference], others)]:
-                counts = Counter(first for first, _ in pairs)
-                counts.subtract(second for _, second in pairs)
-                weights = [(count / len(pairs), config) for config, count in counts.items()]
-                yield Matched(axis, level, reference, len(pairs), weights)
+                yield axis, level, reference, pairs
 
 
-def _pairs(
-    firsts: list[Config], seconds: list[Config], others: list[str]
-) -> Iterator[tuple[Config, Config]]:
+def _pairs(firsts: list[Config], seconds: list[Config], others: list[str]) -> Iterator[_Pair]:
     """They agree on every other axis that applies to both: a window has no match in global."""
 
     def by_axes(configs: list[Config]) -> dict[tuple[str, ...], list[Config]]:

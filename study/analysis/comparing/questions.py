@@ -1,52 +1,120 @@
-"""The comparisons and effects that a design asks for, each as a weighted sum of configs' means."""
+"""The comparisons that a design asks for, each as a weighted sum of systems' means."""
 
+import math
 from collections import Counter
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Self
 
-from study.analysis.comparing.matching import Matched, matched_contrasts
-from study.analysis.results import Results
-from study.planning.designs.base import Pair
+from study.analysis.comparing.matching import matched_configs
+from study.analysis.comparing.samples import Scope
+from study.analysis.results import Config, Results, System
+from study.spec.settings import show_value
+from study.stats.verdicts import Verdict
+
+Key = tuple[tuple[tuple[float, str], ...], int]
 
 
-class Contrast(NamedTuple):
-    terms: tuple[tuple[float, str], ...]  # a weight for each config's id
+@dataclass(frozen=True, eq=False)
+class Question:
+    """Whether A is better than B. For an axis' effect, each side is a mean over matched configs."""
+
+    terms: tuple[tuple[float, System], ...]
+    scope: Scope
     comparisons: int  # how many share the 5%, at one look
+    names: tuple[str, str] | None = None  # of two arms, or of two values of `axis`
+    axis: str | None = None
+    pairs: int = 1
 
-    def reversed(self) -> "Contrast":
-        return self._replace(terms=tuple((-w, config_id) for w, config_id in self.terms[::-1]))
+    @classmethod
+    def between(cls, a: System, b: System, scope: Scope, comparisons: int) -> Self:
+        return cls(((1.0, a), (-1.0, b)), scope, comparisons)
+
+    @property
+    def a(self) -> System:
+        return self.terms[0][1]
+
+    @property
+    def b(self) -> System:
+        return self.terms[-1][1]
+
+    @property
+    def name(self) -> str | None:
+        """Of the change that it tests. It is the same in every study that makes this change."""
+        prefix = f"{self.axis}=" if self.axis else ""
+        return prefix + " against ".join(self.names) if self.names else None
+
+    @property
+    def description(self) -> str:
+        """With the values that were tuned."""
+        return (self.axis and self.name) or f"{self.a.label} against {self.b.label}"
+
+    @property
+    def key(self) -> Key:
+        """The same whichever seeds its configs have."""
+        return tuple((weight, system.config_id) for weight, system in self.terms), self.comparisons
+
+    def reversed(self) -> Self:
+        return replace(self, terms=tuple((-w, system) for w, system in self.terms[::-1]))
 
 
-class Contrasts:
+Verdicts = dict[Question, Verdict]
+
+
+def all_pairs(configs: int) -> int:
+    """What to correct for when the best is compared with the rest.
+
+    Any config could have come first by luck, so any pair could have been the one compared.
+    """
+    return max(1, math.comb(configs, 2))
+
+
+class Questions:
     def __init__(self, results: Results) -> None:
-        design, configs = results.design, results.configs
-        ranking, unranked = (
-            [config.config_id for config in group]
-            for group in (results.contenders, results.unranked)
-        )
-        pairs = design.pairs(results.study, ranking, unranked)
-        against = Counter(pair.b.config_id for pair in pairs).most_common(1)
+        kind, scope = results.spec.kind, Scope.of("test_bleu", results.spec.verdict_sets)
+        sides = _named_arms(results) if kind.reference else _against_the_best(results)
+        against = Counter(b.config_id for _, b, _ in sides).most_common(1)
         # The config that several others are compared with.
-        self.reference = next((configs[key] for key, count in against if count > 1), None)
-        standing = {*ranking, *unranked} if design.has_effects else ()
-        in_plan_order = [
-            config for key, config in configs.items() if key in standing and config.trials
-        ]
-        matches = [*matched_contrasts(in_plan_order, results.spec.varied)]
-        tested = sum(all(configs[side.config_id].trials for side in pair[:2]) for pair in pairs)
-        self.comparisons = for_effects = design.corrected_for(tested)
+        self.reference = next((results.configs[key] for key, count in against if count > 1), None)
+        standing = {*results.contenders, *results.unranked} if kind.has_effects else ()
+        in_plan_order = [c for c in results.configs.values() if c in standing and c.trials]
+        matches = [*matched_configs(in_plan_order, results.spec.varied)]
+        tested = sum(bool(a.trials and b.trials) for a, b, _ in sides)
+        self.comparisons = for_effects = max(1, tested) if kind.reference else all_pairs(tested + 1)
         # Effects over several pairs are further chances of a false verdict, and take half.
-        if any(matched.pairs > 1 for matched in matches):
+        if any(len(pairs) > 1 for *_, pairs in matches):
             self.comparisons, for_effects = 2 * self.comparisons, 2 * len(matches)
-        self.pairs: list[tuple[Pair, Contrast]] = [
-            (pair, self.between(pair.a.config_id, pair.b.config_id)) for pair in pairs
+        self.pairs = [
+            replace(Question.between(a, b, scope, self.comparisons), names=names)
+            for a, b, names in sides
         ]
-        self.effects: list[tuple[Matched, Contrast]] = [
-            (matched, Contrast(tuple((w, c.config_id) for w, c in matched.weights), for_effects))
-            for matched in matches
-        ]
+        self.effects = []
+        for axis, value, reference, pairs in matches:
+            counts = Counter(first for first, _ in pairs)
+            counts.subtract(second for _, second in pairs)
+            terms = tuple((count / len(pairs), config) for config, count in counts.items())
+            names = show_value(value), show_value(reference)
+            self.effects.append(Question(terms, scope, for_effects, names, axis, len(pairs)))
 
-    def between(self, a: str, b: str) -> Contrast:
-        return Contrast(((1.0, a), (-1.0, b)), self.comparisons)
 
-    def all(self) -> list[Contrast]:
-        return [contrast for _, contrast in (*self.pairs, *self.effects)]
+_Sides = list[tuple[Config, Config, tuple[str, str] | None]]
+
+
+def _named_arms(results: Results) -> _Sides:
+    ended, arms = {*results.contenders, *results.unranked}, results.study.arms
+    sides = {
+        arm.name: results.of_arm(arm)
+        for arm in arms
+        if results.configs[arm.representative] in (ended if arm.chosen else results.unranked)
+    }
+    return [
+        (sides[arm.name], sides[arm.reference], (arm.name, arm.reference))
+        for arm in arms
+        if arm.name and arm.reference and arm.name in sides and arm.reference in sides
+    ]
+
+
+def _against_the_best(results: Results) -> _Sides:
+    ranking, unranked = results.contenders, results.unranked
+    if results.spec.kind.is_adaptive:  # only a search's contenders have verdicts
+        unranked = [config for config in unranked if config.config_id in results.study.contenders]
+    return [(config, ranking[0], None) for config in [*ranking[1:], *unranked] if ranking]

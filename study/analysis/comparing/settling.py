@@ -7,7 +7,7 @@ that it had asked for, so neither the order of trials nor a kill can change a ve
 from dataclasses import dataclass, field
 
 from study.analysis.comparing.judging import Judge
-from study.analysis.comparing.questions import Contrast, Contrasts
+from study.analysis.comparing.questions import Key, Question, Questions
 from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.results import Results
 from study.spec.schema import Settle, StudySpec
@@ -28,18 +28,17 @@ def looks(spec: StudySpec) -> list[list[int]]:
 
 @dataclass
 class Settlement:
-    verdicts: dict[Contrast, Verdict] = field(default_factory=dict)  # of each one's last look
-    open: set[Contrast] = field(default_factory=set)  # those that await seeds
+    verdicts: dict[Key, Verdict] = field(default_factory=dict)  # of each one's last look
+    open: set[Key] = field(default_factory=set)  # those that await seeds
     wanted: list[tuple[str, int]] = field(default_factory=list)  # each further config and seed
     missing: list[tuple[str, int]] = field(default_factory=list)  # those that have no record yet
 
-    def verdict(self, contrast: Contrast) -> Verdict | None:
-        if opposite := self.verdicts.get(contrast.reversed()):
-            return self.verdicts.get(contrast) or opposite.reversed()
-        return self.verdicts.get(contrast)
+    def verdict(self, question: Question) -> Verdict | None:
+        opposite = self.verdicts.get(question.reversed().key)
+        return self.verdicts.get(question.key) or (opposite and opposite.reversed())
 
-    def is_open(self, contrast: Contrast) -> bool:
-        return bool({contrast, contrast.reversed()} & self.open)
+    def is_open(self, question: Question) -> bool:
+        return bool({question.key, question.reversed().key} & self.open)
 
 
 def settle(results: Results, reader: SampleReader, rule: Settle) -> Settlement:
@@ -52,22 +51,22 @@ def settle(results: Results, reader: SampleReader, rule: Settle) -> Settlement:
         return settlement
     scope = Scope.of("test_bleu", results.spec.verdict_sets)
     reached = dict.fromkeys(study.configs, 0)  # the look for which each config has its seeds
-    next_look: dict[Contrast, int | None] = {}  # None once it has ended
+    next_look: dict[Key, int | None] = {}  # None once it has ended
     while True:
         seen = results.limited_to({key: schedule[look] for key, look in reached.items()})
-        contrasts = Contrasts(seen)
+        questions = Questions(seen)
         judge = Judge(
-            reader, scope, seen.measures, seen.configs.values(), contrasts.reference, rule.margin
+            reader, scope, seen.measures, seen.configs.values(), questions.reference, rule.margin
         )
         asked: dict[str, int] = {}
         settlement.open = set()
         # The best on validation can change, and with it the comparisons of a grid or a search.
-        for contrast in contrasts.all():
-            key = contrast.reversed() if contrast.reversed() in next_look else contrast
-            terms = [(weight, seen.configs[config_id]) for weight, config_id in key.terms]
+        for question in (*questions.pairs, *questions.effects):
+            key = opposite if (opposite := question.reversed().key) in next_look else question.key
+            terms = [(weight, seen.configs[config_id]) for weight, config_id in key[0]]
             look = next_look.get(key, 0)
             while look is not None and all(reached[c.config_id] >= look for _, c in terms):
-                verdict = judge.verdict(terms, key.comparisons * len(schedule), schedule[look])
+                verdict = judge.verdict(terms, question.comparisons * len(schedule), schedule[look])
                 settlement.verdicts[key] = verdict
                 can_gain = all(c.trials and not c.is_biased for _, c in terms)
                 is_open = verdict.verdict == "inconclusive" and not verdict.sentences_needed

@@ -7,8 +7,8 @@ import pyarrow as pa
 from study.spec.measures import MEASURES, Measures
 from study.spec.schema import StudySpec
 from study.spec.settings import SETTINGS
-from study.store.store import FORMAT_VERSION
 
+TABLES_VERSION = 1  # tables only grow by columns, which needs no new one
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 _Column = tuple[str, type, str]
 
@@ -144,7 +144,7 @@ def schema_of(table: str, specs: Iterable[StudySpec] = ()) -> pa.Schema:
         pa.field(name, _TYPES[kind], metadata={"meaning": text})
         for name, kind, text in _COLUMNS[table] + added.get(table, [])
     ]
-    return pa.schema(fields, metadata={"format_version": str(FORMAT_VERSION)})
+    return pa.schema(fields, metadata={"format_version": str(TABLES_VERSION)})
 
 
 SCHEMAS = {table: schema_of(table) for table in _COLUMNS}

@@ -2,17 +2,17 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from itertools import product
+from itertools import product, starmap
 from typing import Any
 
 import pyarrow as pa
 
-from study.analysis.comparing.comparisons import Comparison
+from study.analysis.comparing.questions import Question, Verdicts
 from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
 from study.analysis.results import Results
 from study.analysis.tables.columns import SCHEMAS, schema_of
-from study.spec.settings import SETTINGS, show_value
+from study.spec.settings import SETTINGS
 from study.stats.verdicts import Verdict
 from study.store.records import StudyRecord, TrialRecord
 
@@ -49,15 +49,19 @@ def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
     return {name: row.get(name) for name in [*SCHEMAS["trials"].names, *measures]}
 
 
-def comparison_row(comparison: Comparison) -> Row:
-    a, b = comparison.a, comparison.b
+def comparison_row(question: Question, result: Verdict) -> Row:
+    a, b = question.a, question.b
     names = {
         "config_a": a.config_id,
         "config_b": b.config_id,
         "label_a": a.label,
         "label_b": b.label,
     }
-    return names | _verdict_columns(comparison.scope, comparison.result)
+    return names | _verdict_columns(question.scope, result)
+
+
+def comparison_rows(verdicts: Verdicts) -> Iterator[Row]:
+    return starmap(comparison_row, verdicts.items())
 
 
 def _verdict_columns(scope: Scope, result: Verdict) -> Row:
@@ -105,20 +109,17 @@ def _config_rows(findings: Findings) -> Iterator[Row]:
 
 
 def _effect_rows(findings: Findings) -> Iterator[Row]:
-    for matched, scope, result in findings.effects:
-        levels = {"value": show_value(matched.level), "reference": show_value(matched.reference)}
-        yield (
-            levels
-            | {"axis": matched.axis, "pairs": matched.pairs}
-            | _verdict_columns(scope, result)
-        )
+    for question, result in findings.effects.items():
+        row: Row = dict(zip(("value", "reference"), question.names or (), strict=True))
+        row |= {"axis": question.axis, "pairs": question.pairs}
+        yield row | _verdict_columns(question.scope, result)
 
 
 def _sentence_parts(results: Results) -> Iterator[pa.Table]:
     """In parts, since a large study has millions."""
     columns: dict[str, list[Any]] = {name: [] for name in SCHEMAS["sentences"].names}
     for record in (record for record in results.records.values() if record.outputs):
-        for split, lines in results.store.trials.outputs(record, numbers=False).hypotheses.items():
+        for split, lines in results.reader.translations(record).hypotheses.items():
             constants = {"study": results.name, "trial_id": record.task.trial_id, "split": split}
             for name, value in constants.items():
                 columns[name] += [value] * len(lines)
@@ -145,9 +146,9 @@ def table_parts(
     makers: dict[str, Callable[[], Iterator[Row]]] = {
         "trials": lambda: (trial_row(results.study, record) for record in records),
         "configs": lambda: _config_rows(findings),
-        "comparisons": lambda: map(comparison_row, findings.verdicts),
-        "other_comparisons": lambda: map(
-            comparison_row, findings.comparisons.secondary + findings.comparisons.against_baselines
+        "comparisons": lambda: comparison_rows(findings.verdicts),
+        "other_comparisons": lambda: comparison_rows(
+            findings.comparisons.secondary | findings.comparisons.against_baselines
         ),
         "scores": lambda: _score_rows(findings),
         "effects": lambda: _effect_rows(findings),

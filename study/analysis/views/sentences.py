@@ -22,12 +22,12 @@ class Example(NamedTuple):
 
 def bleu_by_length(results: Results, config: Config) -> dict[str, float]:
     """Test BLEU, averaged over seeds, in about equally full bins of source length."""
-    lengths = np.array([*map(word_count, results.dataset.pairs("test").source)])
+    lengths = np.array([*map(word_count, results.reader.pairs("test").source)])
     cuts = np.unique(
         np.quantile(lengths, np.linspace(0, 1, _LENGTH_BINS + 1)[1:-1], method="lower")
     )
     bins = np.searchsorted(cuts, lengths)
-    statistics = _statistics(results, config, "test_bleu")
+    statistics = np.stack([results.reader.statistics(r)["test_bleu"] for r in config.trials])
     return {
         "–".join(map(str, np.unique([lengths[inside].min(), lengths[inside].max()]))): float(
             aggregate.bleu(statistics[:, inside].sum(1)).mean()
@@ -38,12 +38,12 @@ def bleu_by_length(results: Results, config: Config) -> dict[str, float]:
 
 def differing_most(results: Results, first: Config, second: Config) -> list[Example]:
     """Validation sentences, those where each config is furthest ahead in its first seed."""
-    valid, trials = results.dataset.pairs("valid"), results.store.trials
-    outputs = [trials.outputs(config.trials[0]) for config in (first, second)]
-    scores = [aggregate.chrf(each.statistics["valid_chrf"]) for each in outputs]
+    reader, records = results.reader, (first.trials[0], second.trials[0])
+    valid = reader.pairs("valid")
+    scores = [aggregate.chrf(reader.statistics(record)["valid_chrf"]) for record in records]
     gaps = scores[0] - scores[1]
     order = np.argsort(-gaps, kind="stable").tolist()
-    texts = [each.hypotheses["valid"] for each in outputs]
+    texts = [reader.translations(record).hypotheses["valid"] for record in records]
     return [
         Example(
             valid.source[row], valid.target[row], texts[0][row], texts[1][row], float(gaps[row])
@@ -51,8 +51,3 @@ def differing_most(results: Results, first: Config, second: Config) -> list[Exam
         for row in dict.fromkeys(order[:_EXAMPLES_EACH] + order[-_EXAMPLES_EACH:])
         if gaps[row]
     ]
-
-
-def _statistics(results: Results, config: Config, metric: str) -> aggregate.Array:
-    outputs = (results.store.trials.outputs(record, texts=False) for record in config.trials)
-    return np.stack([each.statistics[metric] for each in outputs])

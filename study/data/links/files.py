@@ -111,7 +111,7 @@ class LinkFile:
             raise InputError(
                 f"{self.path}:{bad.line}: the link {bad.left}-{bad.right} is past the end of its "
                 f"sentence, of {source} source and {target} target words (read as {best}). "
-                "Mend the link, or give the first index and the column order yourself."
+                "Fix the link, or give the first index and the column order yourself."
             )
         return best
 

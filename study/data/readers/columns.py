@@ -72,7 +72,7 @@ def choose_columns(
         if len(row.cells) < needed or any(row.cells[width:]):
             raise InputError(
                 f"{name}:{row.line}: the row has {len(row.cells)} cells where "
-                f"{max(width, needed)} are expected. Mend the row: a sentence that holds the "
+                f"{max(width, needed)} are expected. Fix the row: a sentence that holds the "
                 "delimiter needs quotes, and an empty one still needs its delimiter."
             )
     return body, chosen
@@ -80,8 +80,8 @@ def choose_columns(
 
 def named_rows(rows: list[Row], wanted: Wanted) -> dict[int, list[int]]:
     """The top rows that name both columns."""
-    found = {n: _named_columns(rows, n, wanted) for n in range(min(len(rows), _TOP_ROWS))}
-    return {number: columns for number, columns in found.items() if columns}
+    by_row = {n: _named_columns(rows, n, wanted) for n in range(min(len(rows), _TOP_ROWS))}
+    return {number: columns for number, columns in by_row.items() if columns}
 
 
 def _top_of_table(rows: list[Row], named: dict[int, list[int]], wanted: Wanted) -> int:

@@ -30,12 +30,12 @@ def closeness(cell: str, code: str) -> int:
     """2 where a heading names just this language, 1 where it serves for it, and else 0."""
     wanted, spellings = language_of(code), _spellings(cell)
     for spelling in spellings:
-        found = language_of(spelling)
-        if spelling.lower() == code.lower() or (found and found == wanted):
+        language = language_of(spelling)
+        if spelling.lower() == code.lower() or (language and language == wanted):
             return 2
         # In `Swedish (Finland)` the brackets hold a country, which also names Finnish somewhere.
-        if found and wanted and (found.language == wanted.language or "(" in spelling):
-            return int(serves_for(found, wanted))
+        if language and wanted and (language.language == wanted.language or "(" in spelling):
+            return int(serves_for(language, wanted))
     return 0
 
 

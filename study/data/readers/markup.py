@@ -53,12 +53,12 @@ def segments(path: Path, lines: list[str]) -> list[Segments]:
             named[tag.lower()] = _attribute("sysid|refid", attributes)
             document = _attribute("docid", attributes)
             continue
-        found, count = by_system[named.get("refset", ""), named.get("doc", "")], count + 1
+        by_key, count = by_system[named.get("refset", ""), named.get("doc", "")], count + 1
         key = document, _attribute("id", own)
-        key = key if key not in found else (document, f"{key[1]} {len(found)}")
-        found[key] = unescape(sentence, {"&quot;": '"', "&apos;": "'"}).strip()
+        key = key if key not in by_key else (document, f"{key[1]} {len(by_key)}")
+        by_key[key] = unescape(sentence, {"&quot;": '"', "&apos;": "'"}).strip()
     if not count or count != len(re.findall(r"<seg\b", text, re.I)):
-        raise InputError(f"{path} has no <seg>, or one that is not closed. Mend the file.")
+        raise InputError(f"{path} has no <seg>, or one that is not closed. Fix the file.")
     first, *others = by_system.values()
     if all(other.keys() == first.keys() for other in others):
         return [first, *others]
@@ -74,7 +74,7 @@ def bilingual_objects(path: Path) -> Objects:
         with opened(path) as file:
             root = ElementTree.parse(file).getroot()
     except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(f"{path} cannot be read as XML: {error}. Mend the file.") from None
+        raise InputError(f"{path} cannot be read as XML: {error}. Fix the file.") from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2]
     if root.tag not in BILINGUAL_ROOTS:

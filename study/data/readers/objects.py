@@ -20,15 +20,15 @@ def json_objects(path: Path, lines: list[str]) -> Objects:
     for number, line in enumerate(lines, start=1):
         if text := line.replace("\r", " ").strip("\ufeff \t"):
             try:
-                found = json.loads(text, strict=False)
+                parsed = json.loads(text, strict=False)
             except (ValueError, RecursionError):
-                found = None
-            if not isinstance(found, dict):
+                parsed = None
+            if not isinstance(parsed, dict):
                 raise InputError(
                     f"{path}:{number}: this is not a JSON object. Put one on each line, "
                     'such as {"de": "Hallo", "en": "Hello"}.'
                 )
-            objects.append((number, found))
+            objects.append((number, parsed))
     return objects
 
 
@@ -102,6 +102,6 @@ def _sentences(value: Any, are_sentences: bool, may_be_several: bool, where: str
     if any(len(text) > LONGEST_LINE or re.search("[\0\ud800-\udfff]", text) for text in texts):
         raise InputError(
             f"{where} has a broken character, or is over the limit of {LONGEST_LINE:,} "
-            "characters. Mend or remove this row."
+            "characters. Fix or remove this row."
         )
     return texts

@@ -99,7 +99,7 @@ def _check_node(location: str, token: str, resources: Resources) -> str | Memory
 
 
 def check_nodes(placement: Placement, files: Files, resources: Resources) -> list[MemoryCapacity]:
-    token, rooms = uuid.uuid4().hex, []
+    token, memories = uuid.uuid4().hex, []
     files.write(f"checks/{token}/driver", b"driver")
     check = ray.remote(num_cpus=0, max_retries=0)(_check_node)
     nodes = {
@@ -115,15 +115,15 @@ def check_nodes(placement: Placement, files: Files, resources: Resources) -> lis
             log.warning("Node %s did not answer the check of the store.", nodes[answer])
         for answer in ready:
             try:
-                found = ray.get(answer)
+                reply = ray.get(answer)
             except (ray.exceptions.RayTaskError, ray.exceptions.RuntimeEnvSetupError) as error:
                 last_line = str(error).strip().splitlines()[-1]
-                found = f"{last_line}. Install nmt-study's requirements there."
+                reply = f"{last_line}. Install nmt-study's requirements there."
             except ray.exceptions.RayError:
                 continue  # a node that has just died is Ray's business
-            if isinstance(found, str):
-                raise StudyError(f"Node {nodes[answer]} cannot run trials. {found}")
-            rooms.append(found)
+            if isinstance(reply, str):
+                raise StudyError(f"Node {nodes[answer]} cannot run trials. {reply}")
+            memories.append(reply)
     finally:
         files.delete_folder(f"checks/{token}")
-    return rooms if len(rooms) == len(nodes) else []
+    return memories if len(memories) == len(nodes) else []

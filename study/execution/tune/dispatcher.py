@@ -13,7 +13,7 @@ from study.execution.tune.cluster import Placement, capacities
 from study.execution.tune.worker import Advanced, Fatal, Faulted, Job, Probed, Report, Stopped
 from study.execution.watchdog import Watchdog
 from study.planning.queue import TrialQueue
-from study.store.records import Task
+from study.store.records import ConfigData, Task
 from study.wording import counted
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class _Assignment:
 
 
 class Dispatcher:
-    """A `key` names one attempt at a trial. `tick` returns whether the study is to go on."""
+    """A `key` names one attempt at a trial. `tick` returns whether the study is to continue."""
 
     def __init__(self, queue: TrialQueue, placement: Placement, tick: Callable[[], bool]) -> None:
         self.queue, self._placement, self._tick = queue, placement, tick
@@ -39,7 +39,7 @@ class Dispatcher:
         self._watchdog = Watchdog()
         self._assigned: dict[str, _Assignment] = {}
         self._idle: dict[str, Gpu] = {}  # workers that hold a GPU and have no trial
-        self._data: dict[tuple[str, int], Any] = {}
+        self._data: dict[ConfigData, Any] = {}
         self._nodes, self._counted = capacities(), time.monotonic()
         self._stopping_since: float | None = None
         self._without_gpus_since: float | None = None
@@ -56,13 +56,12 @@ class Dispatcher:
         if not (task := self.queue.next_task()):
             return None
         self._assigned[key] = _Assignment(task)
-        plan, settings = self.queue.plan, task.settings
-        vocabulary = settings.tokenizer, settings.vocab_size
-        if vocabulary not in self._data:
-            self._data[vocabulary] = ray.put(plan.dataset.for_trial(settings))
+        plan = self.queue.plan
+        if (data := plan.study.configs[task.config_id].data) not in self._data:
+            self._data[data] = ray.put(plan.corpus.load(data))
         resources = plan.spec.resources.model_copy(update={"gpus": self._placement.gpus})
         location, seconds = self.queue.store.files.location, plan.spec.checkpoint_seconds
-        return Job(task, self._data[vocabulary], location, resources, seconds)
+        return Job(task, self._data[data], location, resources, seconds)
 
     def on_report(self, key: str, worker: Any, report: Report) -> bool:
         """Whether the worker is to take another step. If not, it is free for another trial."""
@@ -146,7 +145,7 @@ class Dispatcher:
             self.queue.on_hung(assignment.task, seconds)
 
     def _on_advanced(self, assignment: _Assignment, report: Advanced) -> bool:
-        """Whether the trial goes on."""
+        """Whether the trial continues."""
         task = assignment.task
         assignment.has_progress, self._without_gpus_since = True, None
         for warning in report.warnings:

@@ -82,7 +82,7 @@ class _Stopper(_Adapter, tune.Stopper):
 def run_trials(
     queue: TrialQueue, placement: Placement, scratch: Path, tick: Callable[[], bool]
 ) -> None:
-    """`tick` is called often, and returns whether to go on."""
+    """`tick` is called often, and returns whether to continue."""
     dispatcher = Dispatcher(queue, placement, tick)
     tune.Tuner(
         tune.with_resources(Worker, {"cpu": placement.cpus, "gpu": placement.gpus}),

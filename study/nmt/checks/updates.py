@@ -17,13 +17,13 @@ _LENGTH = 24  # the size of a bucket
 
 
 def resume_error(settings: Settings, device: str) -> float:
-    """Of a new trainer that goes on from a checkpoint, against the one that wrote it."""
+    """Of a new trainer that resumes from a checkpoint, against the one that wrote it."""
     sentences = settings.batch_tokens // _LENGTH
     unbroken, resumed = (_trainer(settings, sentences, _LENGTH, device) for _ in range(2))
     _train(unbroken, _STEPS // 2)
     checkpoint = tensors.to_bytes(unbroken.state(), "")
     expected = _train(unbroken, _STEPS)
-    resumed.restore(tensors.from_bytes(checkpoint)[0])
+    resumed.restore(tensors.from_bytes(checkpoint))
     return relative_error(_train(resumed, _STEPS), expected)
 
 

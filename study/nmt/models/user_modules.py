@@ -35,9 +35,9 @@ def _check_shape(value: str, module: nn.Module, given: tuple[Tensor, ...], resul
     """Another shape might broadcast, and train on in silence."""
     is_score = len(given) == 2
     expected = (*given[0].shape[:2], given[1].shape[1]) if is_score else tuple(given[0].shape)
-    found = tuple(result.shape) if isinstance(result, Tensor) else type(result).__name__
-    if found != expected:
+    returned = tuple(result.shape) if isinstance(result, Tensor) else type(result).__name__
+    if returned != expected:
         raise InputError(
-            f"{user_code.place_of(module.forward)}: {value} returned {found}. It must return a "
+            f"{user_code.place_of(module.forward)}: {value} returned {returned}. It must return a "
             f"tensor of shape (sentences, queries, source positions), here {expected}."
         )

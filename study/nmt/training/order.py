@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from study.data.tokens import TokenPairs
-from study.nmt.batches import Rows, batch_boundaries
+from study.data.tokens import TokenPairs, batch_boundaries
+from study.nmt.batches import Rows
 
 
 class TrainingOrder:

@@ -1,4 +1,4 @@
-"""Training steps, and all the state that is needed to go on from one of them."""
+"""Training steps, and all the state that is needed to resume from one of them."""
 
 from collections import defaultdict
 from collections.abc import Callable

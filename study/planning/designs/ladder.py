@@ -3,7 +3,6 @@
 from itertools import pairwise
 
 from study.planning.designs.listed import ArmValues, NamedArmsDesign
-from study.spec.settings import resolve
 from study.spec.yaml_source import YamlSource
 
 
@@ -11,7 +10,6 @@ class Ladder(NamedArmsDesign):
     """The base, and then each step added to the last."""
 
     name = "ladder"
-    comparisons_title = "The ladder"
     takes_steps = True
 
     def named_arms(self) -> list[ArmValues]:
@@ -30,7 +28,7 @@ class Ladder(NamedArmsDesign):
         arms = self.named_arms()
         for number, (last, arm) in enumerate(pairwise(arms)):
             keys = "steps", number + len(self.spec.steps) - len(arms) + 1
-            if resolve(last.values) == resolve(arm.values):
+            if self.defaults.resolve(last.values) == self.defaults.resolve(arm.values):
                 raise source.error(
                     keys,
                     f"step '{arm.name}' would change nothing: its settings already have these "
@@ -39,6 +37,3 @@ class Ladder(NamedArmsDesign):
                 )
             if arm.name in [earlier.name for earlier in arms[: number + 1]]:
                 raise source.error(keys, f"the name '{arm.name}' is taken. Give the step another.")
-
-    def describe_reference(self, label: str) -> str:
-        return "the step before"

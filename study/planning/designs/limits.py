@@ -6,7 +6,6 @@ from statistics import median
 
 from study.planning.plan import Plan
 from study.spec.requirements import Requirement
-from study.spec.settings import resolve
 from study.spec.sizes import parameter_count
 from study.spec.space import Range, Values
 from study.store.records import TrialRecord
@@ -23,7 +22,7 @@ class Limits:
         if isinstance(sizes := self._plan.spec.space.get("vocab_size"), Range):
             # Learning a vocabulary for every candidate would take minutes.
             largest = self._plan.resolve(values | {"vocab_size": int(sizes.high)})
-            settings = resolve(
+            settings = self._plan.study.defaults.resolve(
                 values | {"vocab_size": min(values["vocab_size"], largest.vocab_size)}
             )
             has_code = bool(largest.code_digest)

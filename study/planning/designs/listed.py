@@ -2,17 +2,16 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from study.errors import InputError
-from study.planning.designs.base import Design, Pair, Side
+from study.planning.designs.base import Design
 from study.planning.plan import Plan
 from study.spec.measures import deciding_metric, higher_is_better
-from study.spec.settings import why_no_config
 from study.spec.space import Range, Space, Values
 from study.spec.yaml_source import YamlSource
-from study.store.records import Arm, StudyRecord
+from study.store.records import Arm
 
 _TUNING_DRAWS = 5
 
@@ -84,10 +83,10 @@ class ListedDesign(Design):
         arms, points = plan.study.arms, self._tuning_points()
         taken = set()
         for values, name, reference, point in self._arms(plan):
-            meant = [values | p for p in points if not why_no_config(values | p)]
+            meant = [values | p for p in points if not self.defaults.why_no_config(values | p)]
             configs = [*dict.fromkeys(plan.add_config(plan.resolve(each)) for each in meant)]
             if name and not configs:
-                reason = why_no_config(values | points[0])
+                reason = self.defaults.why_no_config(values | points[0])
                 raise InputError(f"no tuning draw gives '{name}' a config: {reason}. List values.")
             if reference and configs == next(arm.configs for arm in arms if arm.name == reference):
                 raise InputError(
@@ -103,7 +102,7 @@ class ListedDesign(Design):
     def _tuning_points(self) -> list[Values]:
         """The same points for every arm. A larger budget only adds to them."""
         tune, budget = self.spec.tune, self.spec.budget.tuning
-        space = Space({}, tune)
+        space = Space({}, tune, self.defaults)
         if not any(isinstance(axis, Range) for axis in tune.values()):
             points: list[Values] = [{}]
             for name in tune:
@@ -127,9 +126,6 @@ class NamedArmsDesign(ListedDesign):
     @abstractmethod
     def named_arms(self) -> list[ArmValues]: ...
 
-    def _topic(self, name: str) -> str:
-        return name
-
     def _arms(self, plan: Plan) -> Iterable[ArmValues]:
         return self.named_arms()
 
@@ -137,22 +133,4 @@ class NamedArmsDesign(ListedDesign):
         return len(self.named_arms())
 
     def spaces(self) -> list[Space]:
-        return [Space(arm.values, self.spec.tune) for arm in self.named_arms()]
-
-    def pairs(
-        self, study: StudyRecord, ranking: Sequence[str], unranked: Sequence[str]
-    ) -> list[Pair]:
-        ended = {*ranking, *unranked}
-        sides = {
-            arm.name: Side(arm.representative, arm)
-            for arm in study.arms
-            if arm.representative in (ended if arm.chosen else unranked)
-        }
-        return [
-            Pair(sides[arm.name], sides[arm.reference], self._topic(arm.name))
-            for arm in study.arms
-            if arm.name and arm.name in sides and arm.reference in sides
-        ]
-
-    def corrected_for(self, pairs: int) -> int:
-        return max(1, pairs)
+        return [Space(arm.values, self.spec.tune, self.defaults) for arm in self.named_arms()]

@@ -12,7 +12,6 @@ class RandomSample(SampledDesign, ListedDesign):
     """`budget.configs` different configs. Those that earlier runs drew come first."""
 
     name = "random"
-    has_effects = True
 
     def _arms(self, plan: Plan) -> Iterable[ArmValues]:
         drawn = (
@@ -22,7 +21,3 @@ class RandomSample(SampledDesign, ListedDesign):
         )
         for values in chain(drawn, self._shuffled_points(self.spec.seeds[0])):
             yield ArmValues(values, point={axis: values[axis] for axis in self.spec.space})
-
-    @property
-    def noun(self) -> str:
-        return "random search"

@@ -6,7 +6,6 @@ from itertools import filterfalse
 
 from study.planning.designs.base import Design
 from study.spec.identity import config_id, digest_of
-from study.spec.settings import resolve, why_no_config
 from study.spec.space import MOST_CONFIGS, Values
 from study.spec.yaml_source import YamlSource
 from study.store.records import Arm, StudyRecord
@@ -22,7 +21,7 @@ class SampledDesign(Design):
 
     def _count_configs(self, source: YamlSource) -> float:
         size, budget = self.space.size(), self.spec.budget
-        is_timed = self.is_adaptive and budget.trial_hours
+        is_timed = self.spec.kind.is_adaptive and budget.trial_hours
         if size > MOST_CONFIGS and not budget.configs and not is_timed:
             raise source.error(
                 ["design"], "this space is too large to use up. Add `budget: {configs: 40}`."
@@ -31,9 +30,9 @@ class SampledDesign(Design):
 
     def _arms_still_in_space(self, earlier: StudyRecord) -> Iterator[Arm]:
         """Those that an earlier run sampled, each with its point in today's space."""
-        space = self.space
+        space, resolve = self.space, self.defaults.resolve
         for arm in (arm for arm in earlier.arms if arm.point):
-            known = earlier.configs[arm.configs[0]] | arm.point
+            known = earlier.configs[arm.configs[0]].values | arm.point
             held = {n: known[n] for n in space.axes if n in known and space.holds(n, known[n])}
             point = {name: held.get(name, space.value_at(name, 0.0)) for name in space.axes}
             if resolve(space.base | point).applicable().keys() & point.keys() <= held.keys():
@@ -41,6 +40,7 @@ class SampledDesign(Design):
 
     def _shuffled_points(self, seed: int) -> Iterator[Values]:
         """Each config once where they can be listed, and else draws, which may repeat."""
+        resolve, why_no_config = self.defaults.resolve, self.defaults.why_no_config
         if self.space.size() <= MOST_CONFIGS:
             points = filterfalse(why_no_config, self.space.points())
             yield from sorted(points, key=lambda point: digest_of(config_id(resolve(point)), seed))

@@ -7,14 +7,11 @@ from typing import TYPE_CHECKING
 
 from study.errors import InputError
 from study.metrics.pareto import pareto_front
-from study.planning.designs.base import Pair
 from study.planning.designs.limits import Limits
 from study.planning.designs.sampled import SampledDesign
 from study.planning.plan import Plan
 from study.spec.identity import config_id
 from study.spec.measures import higher_is_better
-from study.spec.requirements import Requirement
-from study.spec.settings import SETTINGS, resolve, why_no_config
 from study.spec.space import MOST_CONFIGS, Values
 from study.store.records import Arm, StudyRecord, TrialRecord, seconds_spent
 
@@ -30,18 +27,6 @@ class Search(SampledDesign):
     """Configs on one seed each, chosen from the results so far. The best get the other seeds."""
 
     name = "search"
-    is_adaptive = True
-
-    @property
-    def stops_early(self) -> bool:
-        """Halving looks at quality alone, so it would cut the cheap end off a Pareto front, and
-        stop the configs that meet a limit on a cost behind those that miss it.
-        """
-        objectives = self.spec.objective
-        on_quality = len(objectives) == 1 and objectives[0].startswith("valid_")
-        limited = {Requirement.parse(text).metric for text in self.spec.require}
-        on_quality &= all(name == "parameters" or name.startswith("valid_") for name in limited)
-        return on_quality and self.spec.early_stopping is not False
 
     def start(self, plan: Plan) -> None:
         from study.planning.designs.suggester import Suggester  # Optuna is slow to import
@@ -93,28 +78,18 @@ class Search(SampledDesign):
         plan.study.trials_to_come = left + (0 if self._has_contenders else self._later_trials())
 
     def most_contenders(self, plan: Plan) -> int:
-        chosen = len(_contenders_of(plan.study))
+        chosen = len(plan.study.contenders)
         to_choose = CONTENDERS if len(self.spec.objective) == 1 else _MOST_FROM_FRONT
         return chosen + (to_choose if plan.study.trials_to_come else 0)
 
     def likely_configs(self, plan: Plan) -> list[Values]:
         return [*islice(self._shuffled_points(0), 20)]
 
-    def pairs(
-        self, study: StudyRecord, ranking: Sequence[str], unranked: Sequence[str]
-    ) -> list[Pair]:
-        contenders = _contenders_of(study)
-        return super().pairs(study, ranking, [c for c in unranked if c in contenders])
-
-    def _labelled_settings(self, study: StudyRecord) -> list[str]:
-        """Labels must not change as it finds more configs."""
-        return [name for name in SETTINGS if name in self.spec.space]
-
     def _resume(self) -> None:
         """Take up what earlier runs tried, and then what other studies left in the store."""
         plan, spec = self._plan, self.spec
         earlier_arms = [
-            (arm, earlier.configs[arm.configs[0]])
+            (arm, earlier.configs[arm.configs[0]].values)
             for earlier in plan.history
             for arm in self._arms_still_in_space(earlier)
         ]
@@ -136,7 +111,7 @@ class Search(SampledDesign):
             self._is_exploring = False
             # Measuring latency again must not choose other contenders, and train them.
             if self._chose_as_now(earlier):
-                self._add_contenders(_contenders_of(earlier))
+                self._add_contenders(earlier.contenders)
 
     def _ended_this_search(self, earlier: StudyRecord) -> bool:
         """Whether it had this file, apart from its evaluation, and came to its last config."""
@@ -145,8 +120,8 @@ class Search(SampledDesign):
             not earlier.trials_to_come
             and earlier.spec.model_dump(include=keys) == self.spec.model_dump(include=keys)
             and all(
-                self._plan.successor(v) in self._plan.study.configs
-                for v in earlier.configs.values()
+                self._plan.successor(config.values) in self._plan.study.configs
+                for config in earlier.configs.values()
             )
         )
 
@@ -157,6 +132,8 @@ class Search(SampledDesign):
         return (
             earlier.configs.keys() == plan.study.configs.keys()
             and earlier.corpus.validation_digest == plan.study.corpus.validation_digest
+            and not earlier.methods_apart_from(plan.study.versions)
+            and not earlier.trials.keys() & plan.stored.faults.keys()
             and not any(record and record.status == "failed" for record in records)
         )
 
@@ -191,12 +168,12 @@ class Search(SampledDesign):
         task = plan.task_of(settings, self.spec.seeds[0])
         record = plan.stored.record(task.trial_id)
         has_result = record.status in ("completed", "diverged") if record else None
-        # A fix may have renamed its trial since, and left its weights.
+        # Its evaluation may have a new version since.
         is_free = plan.stored.is_trained(task.weights_id) if has_result is None else has_result
         return (task.trial_id, self.spec.base | point) if is_free else None
 
     def _applicable(self, values: Values) -> Values:
-        settings = resolve(self.spec.base | values).applicable()
+        settings = self.defaults.resolve(self.spec.base | values).applicable()
         return {name: settings[name] for name in self.space.axes if name in settings}
 
     def _key(self, point: Values) -> tuple[object, ...]:
@@ -211,8 +188,8 @@ class Search(SampledDesign):
                 name = self._random.choice(list(self.space.axes))
                 arm = next(arm for arm in self._arms.values() if arm.chosen == config)
                 draws[number] = arm.point | {name: draws[number][name]}
-            points = [self._applicable(p) for p in draws if not why_no_config(self.spec.base | p)]
-            points = [*filter(self._may_qualify, points)]
+            meant = (p for p in draws if not self.defaults.why_no_config(self.spec.base | p))
+            points = [*filter(self._may_qualify, map(self._applicable, meant))]
         return [*islice((p for p in points if self._key(p) not in self._tried), _CANDIDATES)]
 
     def _may_qualify(self, point: Values) -> bool:
@@ -262,7 +239,3 @@ class Search(SampledDesign):
         front = [config for config in ranked if config in on_front]
         stride = (len(front) - 1) / (_MOST_FROM_FRONT - 1)
         return [*dict.fromkeys(front[round(n * stride)] for n in range(_MOST_FROM_FRONT) if front)]
-
-
-def _contenders_of(study: StudyRecord) -> list[str]:
-    return [*dict.fromkeys(t.config_id for t in study.trials.values() if t.role == "verdict")]

@@ -19,7 +19,7 @@ class Translator(TextTranslator):
         self._model = ctranslate2.Translator(str(folder), intra_threads=threads)
 
     def search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
-        found: list[Hypothesis] = []
+        hypotheses: list[Hypothesis] = []
         # A call has one limit, so it gets the sources of one length.
         for limit, group in groupby(zip(limits, sources, strict=True), key=lambda pair: pair[0]):
             results = self._model.translate_batch(
@@ -32,8 +32,8 @@ class Translator(TextTranslator):
                 disable_unk=not self.rules["word_pattern"],
                 suppress_sequences=[[self.pieces[PAD]], [self.pieces[START]]],
             )
-            found += ([(self.numbers[piece], 0) for piece in r.hypotheses[0]] for r in results)
-        return found
+            hypotheses += ([(self.numbers[piece], 0) for piece in r.hypotheses[0]] for r in results)
+        return hypotheses
 
 
 if __name__ == "__main__":

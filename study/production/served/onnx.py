@@ -37,13 +37,13 @@ class Translator(TextTranslator):
         self._of_sentences = ["source", *(n for n in self._parts if n.startswith("memory"))]
 
     def search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
-        found: list[Hypothesis] = []
-        while (first := len(found)) < len(sources):
+        hypotheses: list[Hypothesis] = []
+        while (first := len(hypotheses)) < len(sources):
             last, room = first + 1, TOKENS_TIMES_BEAM // self.beam_size
             while last < len(sources) and (last + 1 - first) * len(sources[last]) <= room:
                 last += 1
-            found += self._beam_search(sources[first:last], limits[first:last])
-        return found
+            hypotheses += self._beam_search(sources[first:last], limits[first:last])
+        return hypotheses
 
     def _beam_search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
         """A hypothesis that ends leaves the beam. The winner has the best score for each token."""

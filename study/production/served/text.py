@@ -63,10 +63,10 @@ class TextTranslator:
             ratio, extra = self.rules["length_ratio"], self.rules["length_extra"]
             most = self.rules["most_output_tokens"]
             limits = [min(int(ratio * len(sources[row]) + extra), most) for row in rows]
-            found = dict(zip(rows, self.search([sources[r] for r in rows], limits), strict=True))
-            for row in (r for r, limit in zip(rows, limits, strict=True) if len(found[r]) >= limit):
+            best = dict(zip(rows, self.search([sources[r] for r in rows], limits), strict=True))
+            for row in (r for r, limit in zip(rows, limits, strict=True) if len(best[r]) >= limit):
                 _warn(f"The translation of '{chunk[row]:.40}' was cut at the limit of length.")
-            yield from (self._decode(found.get(row, []), line) for row, line in enumerate(chunk))
+            yield from (self._decode(best.get(row, []), line) for row, line in enumerate(chunk))
 
     def _words(self, line: str) -> list[str]:
         parts = (re.findall(self.rules["word_pattern"], word) for word in line.split())

@@ -48,14 +48,15 @@ def _bias_note(configs: list[Config], mark: str) -> str:
 
 
 def _intervals(findings: Findings) -> Iterator[Figure]:
-    tested = [each for each in findings.verdicts if each.result.low is not None]
+    tested = [each for each, result in findings.verdicts.items() if result.low is not None]
     if not tested:
         return
     is_long = max(len(each.a.label) for each in tested) > _LONG_LABEL
     shown = tested[: _MOST_INTERVALS // 2 if is_long else _MOST_INTERVALS]
+    results = [findings.verdicts[each] for each in shown]
     canvas, (axes,) = panels(height=1.1 + 0.36 * len(shown))
     for verdict, style in _VERDICT_STYLES.items():
-        own = [(row, e.result) for row, e in enumerate(shown) if e.result.verdict == verdict]
+        own = [(row, result) for row, result in enumerate(results) if result.verdict == verdict]
         if own:
             rows, middles, lows, highs = np.array(
                 [(row, result.difference, result.low, result.high) for row, result in own]
@@ -64,7 +65,8 @@ def _intervals(findings: Findings) -> Iterator[Figure]:
             axes.plot(middles, rows, linestyle="none", markersize=6, label=verdict, **style)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.set_yticks(range(len(shown)), [short(each.a.label) for each in shown])
-    against = findings.results.design.describe_reference(shown[0].b.label)
+    is_shared = len({each.b.label for each in shown}) == 1
+    against = shown[0].b.label if is_shared else findings.results.spec.kind.reference
     axes.set(ylim=(len(shown) - 0.5, -0.5), xlabel=f"Difference in {scope_name(shown[0].scope)}")
     caption = f"Against {against}, with 95% confidence intervals."
     if margin := findings.comparisons.margin:

@@ -11,7 +11,7 @@ from study.data.languages import language_name
 from study.render.document import Block, Heading, Paragraph
 from study.render.sections.numbers import scope_name
 from study.spec.measures import measure_title
-from study.spec.settings import resolve, show_value
+from study.spec.settings import show_value
 from study.wording import counted, listed
 
 _AXES = ("attention", "score", "window", "encoder")
@@ -25,7 +25,7 @@ def describe_languages(corpus: CorpusInfo) -> str:
 
 
 def describe_study(results: Results) -> str:
-    spec, corpus, design = results.spec, results.study.corpus, results.design
+    spec, corpus, design = results.spec, results.study.corpus, results.spec.kind
     configs = counted(len(results.study.configs), "config")
     text = f"This study trains {configs}"
     if spec.varied:
@@ -37,10 +37,10 @@ def describe_study(results: Results) -> str:
     if not (arms := results.study.arms):
         return text
     if arms[0].name:
-        values = results.study.configs[arms[0].representative]
+        values = results.study.configs[arms[0].representative].values
         main = _show(values, [*_MAIN, *spec.varied, *spec.base], apart_from=[*spec.tune])
         return f"{text} The reference config, {arms[0].name}, has {main}."
-    shared = resolve(spec.base).applicable() | {"vocab_size": None}
+    shared = results.study.defaults.resolve(spec.base).applicable()
     main = _show(shared, [*_MAIN, *spec.base], apart_from=[*spec.varied, *spec.tune, "vocab_size"])
     return f"{text} {'Where they apply, all have' if spec.varied else 'The base has'} {main}."
 
@@ -108,7 +108,7 @@ def _scoring(results: Results) -> Iterator[str]:
 
 def _testing(findings: Findings) -> Iterator[str]:
     results, comparisons = findings.results, findings.comparisons
-    tested = [each.result for each in findings.verdicts if each.result.low is not None]
+    tested = [result for result in findings.verdicts.values() if result.low is not None]
     if not tested:
         return
     sentences = sum(results.study.corpus.pairs[name] for name in comparisons.scope.sets)

@@ -101,7 +101,7 @@ def pareto_front(results: Results) -> Iterator[Block]:
 
 
 def search_importance(results: Results) -> Iterator[Block]:
-    if results.design.is_adaptive and (shares := importance(results)):
+    if results.spec.kind.is_adaptive and (shares := importance(results)):
         yield Heading("What went with good scores in this search")
         yield Paragraph(
             "The share of the variance in ranks that lies between an axis' values, among the "

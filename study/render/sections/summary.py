@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from study.analysis.advice.next_step import next_step
-from study.analysis.findings import Change, Findings
+from study.analysis.findings import Findings
 from study.analysis.results import Config
 from study.render.document import Block, Bullets, Command, Heading, Paragraph
 from study.render.sections.methods import describe_study
@@ -95,15 +95,12 @@ def _labels(configs: Sequence[Config]) -> str:
 
 
 def _verdicts(findings: Findings) -> Iterator[Block]:
-    if findings.results.design.is_adaptive:
+    if findings.results.spec.kind.is_adaptive:
         yield Paragraph("A search does not show which axes matter. Run an ablation from its best.")
     # A design that changes no one thing at a time has its configs' verdicts instead.
-    changes = findings.changes or [
-        Change("", "", f"{each.a.label} against {each.b.label}", each.result)
-        for each in findings.verdicts
-    ]
-    tested = [change for change in changes if change.result.low is not None]
-    tested.sort(key=lambda change: -abs(change.result.difference or 0))
+    changes = (findings.changes or findings.verdicts).items()
+    tested = [(each.description, result) for each, result in changes if result.low is not None]
+    tested.sort(key=lambda change: -abs(change[1].difference or 0))
     scope = scope_name(findings.comparisons.scope)
     margin = findings.comparisons.margin or 0
     groups = {
@@ -115,7 +112,7 @@ def _verdicts(findings: Findings) -> Iterator[Block]:
         items = [
             f"{description}: {show_measure('test_bleu', result.difference, signed=True)} "
             f"(95% CI {show_interval('test_bleu', result)})"
-            for _, _, description, result in tested
+            for description, result in tested
             if result.verdict in words
         ]
         if (more := len(items) - _MOST_VERDICTS) > 0:

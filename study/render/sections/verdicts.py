@@ -1,7 +1,7 @@
 """The report's tables of verdicts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -11,10 +11,9 @@ from study.analysis.joint import JointFindings
 from study.render.document import Block, Cell, Heading, Paragraph, Table
 from study.render.sections.numbers import count_cell, scope_name, show_interval
 from study.spec.measures import show_measure
-from study.spec.settings import show_value
 
 if TYPE_CHECKING:
-    from study.analysis.comparing.comparisons import Comparison
+    from study.analysis.comparing.questions import Verdicts
     from study.stats.verdicts import Verdict
 
 _COLUMNS = ["Difference", "Low", "High", "p", "Verdict", "Note", "Seeds"]
@@ -28,29 +27,28 @@ def verdicts(findings: Findings) -> Iterator[Block]:
         yield Paragraph(f"{lead} {_how_to_read(findings)}")
         rows = [
             [
-                *map(Cell, (m.axis, show_value(m.level), show_value(m.reference))),
-                count_cell(m.pairs),
+                *map(Cell, (each.axis or "", *(each.names or ()))),
+                count_cell(each.pairs),
                 *_verdict_cells(result),
             ]
-            for m, _, result in findings.effects
+            for each, result in findings.effects.items()
         ]
         table = Table(["Axis", "Value", "Against", "Pairs", *_COLUMNS], rows, "effects")
         yield _for_reading(table, f"The effect of each axis. {lead} {_how_to_read(findings)}")
     if findings.verdicts:
-        yield Heading(findings.results.design.comparisons_title)
+        yield Heading(findings.results.spec.kind.comparisons_title)
         yield Paragraph(_how_to_read(findings))
         yield comparison_table(findings, findings.verdicts, "comparisons")
     yield from _secondary(findings)
     yield from _baselines(findings)
 
 
-def comparison_table(findings: Findings, comparisons: Sequence["Comparison"], name: str) -> Table:
-    rows = []
-    for a, b, scope, result, *_ in comparisons:
-        mean = findings.comparisons.mean(a, scope)
+def comparison_table(findings: Findings, comparisons: "Verdicts", name: str) -> Table:
+    rows, scope = [], next(iter(comparisons)).scope
+    for each, result in comparisons.items():
+        mean = findings.comparisons.mean(each.a, scope)
         score = Cell(show_measure(scope.metric, mean), mean)
-        rows.append([Cell(a.label), score, Cell(b.label), *_verdict_cells(result)])
-    scope = comparisons[0].scope
+        rows.append([Cell(each.a.label), score, Cell(each.b.label), *_verdict_cells(result)])
     heading = scope.metric if scope.sets == ("test",) else "Pooled BLEU"
     table = Table(["Config", heading, "Against", *_COLUMNS], rows, name)
     return _for_reading(table, _how_to_read(findings, scope))
@@ -72,13 +70,13 @@ def _for_reading(table: Table, caption: str) -> Table:
 def verdicts_in_brief(findings: Findings) -> Table:
     rows = [
         [
-            *(Cell(side.label) for side in (a, b)),
-            Cell(show_measure(scope.metric, result.difference, signed=True), result.difference),
-            Cell(show_interval(scope.metric, result)),
+            *(Cell(side.label) for side in (each.a, each.b)),
+            Cell(show_measure("test_bleu", result.difference, signed=True), result.difference),
+            Cell(show_interval("test_bleu", result)),
             Cell(_word(result)),
             count_cell(result.seeds or 0),
         ]
-        for a, b, scope, result, *_ in findings.verdicts
+        for each, result in findings.verdicts.items()
     ]
     return Table(["Config", "Against", "Difference", "95% CI", "Verdict", "Seeds"], rows)
 
@@ -157,7 +155,9 @@ def _secondary(findings: Findings) -> Iterator[Block]:
         "The same pairs by other measures. Each column is corrected on its own, so the more "
         "columns you read, the likelier a false verdict is. The first is the study's answer."
     )
-    yield from _by_measure([*findings.verdicts, *findings.comparisons.secondary], text, "secondary")
+    yield from _by_measure(
+        findings, findings.verdicts | findings.comparisons.secondary, text, "secondary"
+    )
 
 
 def _baselines(findings: Findings) -> Iterator[Block]:
@@ -173,16 +173,18 @@ def _baselines(findings: Findings) -> Iterator[Block]:
             outputs = "one output, so its own training noise is unknown."
         yield Paragraph(f"{baseline.label} scores {scores}. That is {outputs}")
     text = "Each column is corrected on its own, for all contenders and baselines."
-    yield from _by_measure(comparisons, text, "baselines")
+    yield from _by_measure(findings, comparisons, text, "baselines")
 
 
-def _by_measure(comparisons: Sequence["Comparison"], text: str, name: str) -> Iterator[Block]:
+def _by_measure(
+    findings: Findings, comparisons: "Verdicts", text: str, name: str
+) -> Iterator[Block]:
     """A row for each pair, and a column for each metric and its sets."""
     cells: dict[tuple[str, str], dict[Scope, Cell]] = defaultdict(dict)
     marks = {}
-    for a, b, scope, result, _, is_on_selection_set in comparisons:
-        marks[scope] = " †" if is_on_selection_set else ""
-        cells[a.label, b.label][scope] = _in_a_cell(scope.metric, result)
+    for each, result in comparisons.items():
+        marks[each.scope] = " †" if findings.comparisons.is_on_selection_set(each.scope) else ""
+        cells[each.a.label, each.b.label][each.scope] = _in_a_cell(each.scope.metric, result)
     if any(marks.values()):
         text += " † These sentences also chose the best config, which biases this in its favour."
     yield Paragraph(text)

@@ -39,7 +39,7 @@ def check_equal_to_unbroken(tmp_path_factory):
                 record.training.curve,
                 {
                     name: w.tolist()
-                    for name, w in tensors.from_bytes(store.trials.weights(record))[0].items()
+                    for name, w in tensors.from_bytes(store.trials.weights(record)).items()
                 },
             )
             for key, record in store.records_of(store.study("sweep")).items()

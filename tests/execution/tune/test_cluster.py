@@ -111,7 +111,7 @@ def test_kills_of_the_driver_a_worker_and_a_node_lose_nothing_on_s3(
     server = http.client.HTTPConnection("127.0.0.1", cluster.s3_port)
     server.request("PUT", "/bucket")
     assert server.getresponse().status == 200
-    store = Store(url, create=True)
+    store = Store(url, missing_ok=True)
 
     def wait_for_a_checkpoint():
         before = set(store.files.entries("checkpoints", recursive=True))

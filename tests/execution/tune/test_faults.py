@@ -13,6 +13,7 @@ from pathlib import Path
 import psutil
 import pytest
 from helpers import run_study, wait_for
+from safetensors import safe_open
 from services import start_study
 
 from study.store.store import Store
@@ -109,8 +110,6 @@ def test_require_gpu_stops_the_study_before_it_trains(sweep, no_real_gpu):
 
 
 def test_sigterm_to_every_process_waits_for_a_slow_checkpoint(sweep):
-    from study.nmt import tensors
-
     changes = "space={attention: none}", "seeds=[1]", "base.epochs=9999", "checkpoint_seconds=999"
     env = injecting(sweep, save_seconds=17)  # Tune kills a worker within 15 s of stopping it
     driver = start_study(sweep, *RUN, *(f"--set={change}" for change in changes), env=env)
@@ -124,7 +123,7 @@ def test_sigterm_to_every_process_waits_for_a_slow_checkpoint(sweep):
     assert driver.returncode == 130, err
     assert "unfinished" in (sweep / json.loads(out)["report"]).read_text()
     (checkpoint,) = sweep.glob("runs/checkpoints/*/0*")
-    _, training = tensors.from_bytes(checkpoint.read_bytes())
+    training = safe_open(checkpoint, "numpy").metadata()["note"]
     assert json.loads(training)["tokens"] > steps_in(sweep)[-1]["tokens"]  # as its last step began
 
 

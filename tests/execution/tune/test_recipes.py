@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 from services import is_alive, kill_tree, loopback_environment
 
 from study.cli import main
-from study.planning.designs import read_study
+from study.spec.study_file import read_study_file
 
 
 def test_init_lists_the_recipes(cli):
@@ -31,7 +31,7 @@ def test_the_rayjob_fits_our_ray_our_command_and_the_cluster_example(cli):
     job = YAML().load(Path("kuberay.yaml"))["spec"]
     _, command, *arguments = shlex.split(job["entrypoint"].replace("/corpus/", ""))
     given = main.commands[command].make_context(command, arguments).params
-    trial = read_study(given["file"], given["overrides"]).spec.resources
+    trial = read_study_file(given["file"], given["overrides"]).spec.resources
     assert trial.autoscale and trial.needs_gpu
     cluster = job["rayClusterSpec"]
     assert cluster["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]

@@ -5,15 +5,19 @@ import logging
 from study.analysis.picking import FINALISTS, best_trial
 from study.analysis.requirements import Requirements
 from study.analysis.results import Results
-from study.execution.in_process import with_weights
+from study.execution.retraining import with_weights
 from study.production.conversion import converted, latency_ms
 from study.production.runtimes import RUNTIMES, served_from
+from study.production.trained import TrainedModel
 from study.store.records import PickRequest
+from study.store.store import Store
 
 log = logging.getLogger(__name__)
 
 
-def with_latencies(results: Results, request: PickRequest, trust_code: bool) -> PickRequest:
+def with_latencies(
+    store: Store, results: Results, request: PickRequest, trust_code: bool
+) -> PickRequest:
     """Best first and one after another, until enough of them meet the requirements."""
     request = request.model_copy(update={"latencies": {}})
     runtime, requirements = RUNTIMES[request.runtime or ""], Requirements(results.spec, request)
@@ -23,10 +27,11 @@ def with_latencies(results: Results, request: PickRequest, trust_code: bool) -> 
             break
         if requirements.misses(config, apart_from="latency_ms"):
             continue
-        best, trials = best_trial(config, results), results.store.trials
-        record = with_weights(best, results.spec, results.dataset, trials, trust_code)
-        with converted(results, record, runtime, False, trust_code) as folder:
-            latency = latency_ms(served_from(folder), results.dataset.pairs("valid"))
+        record = with_weights(store, results.study, best_trial(config, results), trust_code)
+        with converted(
+            TrainedModel.load(store, results, record), runtime, False, trust_code
+        ) as folder:
+            latency = latency_ms(served_from(folder), results.reader.pairs("valid"))
         request.latencies[config.config_id] = latency
         log.info("%s: %.1f ms a sentence in %s.", config.label, latency, runtime.title)
         qualified += not (requirements.misses(config) or config.diverged)

@@ -1,0 +1,65 @@
+"""All that planning starts from: a study's file, its corpus, its store and its defaults."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
+from typing import NamedTuple
+
+from study.data.corpus import Corpus, read_corpus
+from study.data.vocabulary import least_size
+from study.planning.designs import design_of
+from study.planning.designs.base import Design
+from study.spec.current_defaults import current_defaults
+from study.spec.defaults import Defaults
+from study.spec.settings import SETTABLE, show_value
+from study.spec.study_file import StudyFile, StudySource, read_study_file
+from study.store.store import Store
+from study.wording import some_of
+
+log = logging.getLogger(__name__)
+
+
+class StudyInputs(NamedTuple):
+    file: StudyFile
+    corpus: Corpus
+    store: Store
+    defaults: Defaults
+
+
+def read_study(given: StudySource, overrides: Sequence[str], location: str) -> StudyInputs:
+    """The one place where a study gets its defaults. Nothing is written until all is checked."""
+    file = read_study_file(given, overrides)
+    corpus, spec, store = read_corpus(file), file.spec, Store(location, missing_ok=True)
+    train = corpus.splits["train"]
+    current = current_defaults(least_size("bpe", train.source + train.target))
+    design = design_of(spec, store.defaults_of(spec.name, corpus.info.train) or current)
+    design.check(file.source)
+    if changes := _changed_defaults(design, current):
+        log.info(
+            "This study keeps the defaults of its first run: %s. To take the current ones, give "
+            "it a new name, as with --set name=NEW.",
+            some_of(changes),
+        )
+    if spec.settle:
+        seeds = spec.seeds_up_to(design.fewest_seeds)
+        file = replace(file, spec=spec.model_copy(update={"seeds": seeds}))
+    if store.version is None:
+        store.upgrade()
+    return StudyInputs(file, corpus, store, design.defaults)
+
+
+def _changed_defaults(design: Design, current: Defaults) -> list[str]:
+    """Those that some config of the study takes."""
+    changes = []
+    for space in design.spaces() if design.defaults != current else ():
+        axes = [name for name in ("architecture", "optimizer") if name in space.axes]
+        for point in product(*map(space.levels, axes)):
+            chosen = space.base | dict(zip(axes, point, strict=True))
+            then, now = design.defaults.fill(chosen), current.fill(chosen)
+            changes += [
+                f"{name}={show_value(then[name])} (now {show_value(now[name])})"
+                for name in SETTABLE
+                if then[name] != now[name] and name not in space.axes and space.ever_applies(name)
+            ]
+    return [*dict.fromkeys(changes)]

@@ -1,0 +1,116 @@
+"""A study's corpus, and what is made from it once: tokens, silver links and baselines' scores."""
+
+import logging
+import re
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from study.data.baselines import Run
+from study.data.corpus import Corpus
+from study.data.info import CorpusInfo
+from study.data.links import silver
+from study.data.links.files import Links
+from study.data.pairs import Pairs, text_digest
+from study.data.tokens import Sentences, TokenPairs
+from study.metrics.translation import score_set
+from study.prepare.inputs import EvaluationData, TrainingData, TrialData
+from study.prepare.vocabularies import Vocabularies
+from study.spec.identity import digest_of
+from study.spec.settings import Settings
+from study.store.files import Files
+from study.store.outputs import Outputs
+from study.store.records import ConfigData, VocabularyKey
+from study.store.texts import Texts, pack_lines, unpack_lines
+
+log = logging.getLogger(__name__)
+
+
+class PreparedCorpus:
+    """Given the corpus just read, it can fill and repair the store. Without, it reads the store."""
+
+    def __init__(self, files: Files, info: CorpusInfo, corpus: Corpus | None = None) -> None:
+        self.files, self.info = files, info
+        self.texts = Texts(files, _by_digest(corpus) if corpus else None)
+        self.vocabularies = Vocabularies(files, self.texts, info)
+
+    def pairs(self, split: str) -> Pairs:
+        return self.texts.pairs(self.info.sides(split))
+
+    def data_for(self, settings: Settings) -> ConfigData:
+        """The one place that decides what a config is trained on."""
+        train = self.info.train
+        key = VocabularyKey(train, settings.tokenizer, settings.vocab_size)
+        ratio = self.vocabularies.length_ratio(key, train)
+        return ConfigData(train=train, vocabulary=key, length_ratio=ratio)
+
+    def load(self, data: ConfigData) -> TrialData:
+        info, vocabulary = self.info, self.vocabularies.get(data.vocabulary)
+        sets = {name: self.pairs(name) for name in ("valid", *info.test_sets)}
+        first = self.files.get(data.first_weights) if data.first_weights else None
+        aligned = self.pairs("aligned") if info.links_kind else None
+        tokens, tokenizer = self.tokens(data), info.bleu_tokenizer
+        return TrialData(
+            TrainingData(vocabulary, tokens, sets["valid"], first, tokenizer, data.length_ratio),
+            EvaluationData(sets, aligned, self.links(), tokenizer),
+        )
+
+    def tokens(self, data: ConfigData) -> TokenPairs:
+        def encode() -> bytes:
+            arrays: dict[str, Any] = {}
+            for side, lines in self.texts.pairs(data.train).sides.items():
+                encoded = Sentences.encode(self.vocabularies.get(data.vocabulary), lines)
+                arrays |= {f"{side}.{name}": array for name, array in vars(encoded).items()}
+            return bytes(safetensors.numpy.save(arrays))
+
+        name = "train" if data.train == data.vocabulary.text else digest_of(*data.train)
+        folder = self.vocabularies.folder(data.vocabulary)
+        arrays = safetensors.numpy.load(self.files.cached(folder, f"{name}.safetensors", encode))
+        source, target = (
+            Sentences(np.asarray(arrays[f"{side}.tokens"]), np.asarray(arrays[f"{side}.starts"]))
+            for side in ("source", "target")
+        )
+        return TokenPairs(source, target)
+
+    def links(self) -> list[Links] | None:
+        if self.info.links_kind == "silver":
+            folder = f"silver/{self.info.training_digest(self.info.train)}"
+            lines = unpack_lines(self.files.cached(folder, "links.gz", self._align))
+            return [*map(_parse_links, lines)]
+        if self.info.links_kind == "gold":
+            return [*map(_parse_links, self.texts.lines(self.info.texts["links"]))]
+        return None
+
+    def add_baseline(self, run: Run) -> str:
+        """Scores one output of another system, and returns the key that it is stored under."""
+
+        def score() -> bytes:
+            outputs = Outputs(hypotheses=run)
+            for name, lines in run.items():
+                scores = score_set(lines, self.pairs(name), self.info.bleu_tokenizer)
+                outputs.add_statistics(name, scores)
+            return outputs.to_bytes()
+
+        key = digest_of({name: text_digest(lines) for name, lines in run.items()}, self.info.digest)
+        self.files.cached(f"baselines/{key}", "outputs.parquet", score)
+        return key
+
+    def _align(self) -> bytes:
+        log.info("Making silver links for the validation set with eflomal.")
+        return pack_lines(map(str, silver.silver_links(self.pairs("train"), self.pairs("valid"))))
+
+
+def _by_digest(corpus: Corpus) -> dict[str, list[str]]:
+    texts = {}
+    for name, digest in corpus.info.texts.items():
+        split, _, side = name.partition(".")
+        texts[digest] = corpus.splits[split].sides[side] if side else [*map(str, corpus.gold or ())]
+    return texts | {
+        text_digest(own): own for sides in corpus.unnormalized.values() for own in sides
+    }
+
+
+def _parse_links(line: str) -> Links:
+    marks = {(int(i), int(j)): mark for i, mark, j in re.findall(r"(\d+)([-?])(\d+)", line)}
+    return Links(frozenset(link for link in marks if marks[link] == "-"), frozenset(marks))

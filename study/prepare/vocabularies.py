@@ -1,0 +1,51 @@
+"""Vocabularies, each learned once from its text."""
+
+import logging
+
+from study.data.info import CorpusInfo, TextId
+from study.data.tokens import TokenPairs
+from study.data.vocabulary import Vocabulary, learn_vocabulary, vocabulary_class
+from study.spec.identity import digest_of
+from study.store.files import Files
+from study.store.migrations import vocabulary_suffix
+from study.store.records import VocabularyKey
+from study.store.texts import Texts
+
+log = logging.getLogger(__name__)
+_MEASURED_PAIRS = 5000
+
+
+class Vocabularies:
+    def __init__(self, files: Files, texts: Texts, info: CorpusInfo) -> None:
+        self._files, self._texts, self._info = files, texts, info
+        self._loaded: dict[VocabularyKey, Vocabulary] = {}
+        self._length_ratios: dict[tuple[VocabularyKey, TextId], int] = {}
+
+    def get(self, key: VocabularyKey) -> Vocabulary:
+        """It has fewer tokens than the key asks for where the text has no more."""
+
+        def learn() -> bytes:
+            text = self._texts.pairs(key.text)
+            return learn_vocabulary(key.tokenizer, key.size, text.source + text.target).model
+
+        if key not in self._loaded:
+            kind = vocabulary_class(key.tokenizer)
+            learned: Vocabulary = kind(self._files.cached(self.folder(key), kind.file_name, learn))
+            if len(learned) != key.size:
+                # Asking for the lowered size outright must give the same vocabulary.
+                learned = self.get(key._replace(size=len(learned)))
+                text = "vocab_size is lowered from %d to %d, all that this corpus gives."
+                log.info(text, key.size, len(learned))
+            self._loaded[key] = learned
+        return self._loaded[key]
+
+    def length_ratio(self, key: VocabularyKey, train: TextId) -> int:
+        if (key, train) not in self._length_ratios:
+            sample = self._texts.pairs(train).spread(_MEASURED_PAIRS)
+            tokens = TokenPairs.encode(self.get(key), sample.source, sample.target)
+            self._length_ratios[key, train] = tokens.length_ratio()
+        return self._length_ratios[key, train]
+
+    def folder(self, key: VocabularyKey) -> str:
+        suffix = vocabulary_suffix(key.tokenizer, self._info)
+        return f"vocabularies/{digest_of(*key.text)}-{key.tokenizer}-{key.size}{suffix}"

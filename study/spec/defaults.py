@@ -1,0 +1,60 @@
+"""A table of defaults, and the configs that it makes of a study file's values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import BaseModel
+
+from study.spec.settings import OWN_CODE, SETTINGS, Settings, Value
+from study.user_code import Reference
+
+# Those that `why_no_config` looks at.
+CONSTRAINED = ("architecture", "attention", "hidden_size", "heads")
+
+
+class Derived(BaseModel):
+    """A default that is a multiple of another setting, or is looked up by its value."""
+
+    setting: str
+    times: int = 1
+    lookup: dict[str, Value] = {}
+
+    def given(self, values: Mapping[str, Any]) -> Any:
+        value = values[self.setting]
+        return self.lookup[value] if self.lookup else self.times * value
+
+
+class Defaults(BaseModel):
+    """A study stores its own table, so the current defaults are free to change."""
+
+    architecture: str
+    by_architecture: dict[str, dict[str, Value | Derived]]
+
+    def fill(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
+        """A value for every setting, whether it applies or not."""
+        given = {name: value for name, value in chosen.items() if value is not None}
+        architecture = given.setdefault("architecture", self.architecture)
+        values: dict[str, Any] = self.by_architecture[architecture] | given
+        values |= {n: v.given(values) for n, v in values.items() if type(v) is Derived}
+        return values | {"schedule": "resumable"} if values["epochs"] == "auto" else values
+
+    def resolve(self, chosen: Mapping[str, Any]) -> Settings:
+        """Fill in the defaults around checked values, and clear what does not apply."""
+        values = self.fill(chosen)
+        applying = {name: value for name, value in values.items() if SETTINGS[name].applies(values)}
+        if not any(Reference.parse(applying.get(name)) for name in OWN_CODE):
+            applying.pop("code_digest", None)
+        return Settings.of(applying)
+
+    def why_no_config(self, chosen: Mapping[str, Any]) -> str | None:
+        """Why these values together have no meaning, if they have none."""
+        if chosen.get("architecture", self.architecture) != "transformer":
+            return None
+        values = self.fill(chosen)
+        if values["attention"] == "none":
+            return "without attention, a Transformer's decoder would see nothing of the source"
+        if values["hidden_size"] % values["heads"]:
+            return (
+                "a Transformer's heads share hidden_size equally, so it must be a multiple of heads"
+            )
+        return None

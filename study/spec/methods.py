@@ -1,0 +1,17 @@
+"""The version of each method that shapes a trial's results, apart from its settings.
+
+Raise one when its method gives other results. A change that amounts to another seed needs none.
+"""
+
+from study.spec.settings import Settings
+
+Versions = dict[str, int]
+VERSIONS: Versions = {"training": 1, "stopping": 1, "evaluation": 1, "alignment": 1}
+
+
+def versions_used(versions: Versions, settings: Settings, has_links: bool) -> Versions:
+    is_used = {
+        "stopping": settings.epochs == "auto",
+        "alignment": has_links and settings.attention != "none",
+    }
+    return {method: version for method, version in versions.items() if is_used.get(method, True)}

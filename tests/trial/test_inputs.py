@@ -1,0 +1,71 @@
+"""A training and an evaluation are given all their inputs, and a trial is named by them."""
+
+import pytest
+from helpers import data_of, generated, queue_for, resolve, train_all
+
+from study.data.pairs import text_digest
+from study.data.tokens import TokenPairs
+from study.data.vocabulary import learn_vocabulary
+from study.execution.in_process import run_trial
+from study.metrics.translation import bleu
+from study.nmt import tensors
+from study.nmt.decoding.translation import Search
+from study.nmt.models.build import load_model
+from study.prepare.corpus import PreparedCorpus
+from study.prepare.inputs import EvaluationData, TrainingData
+from study.store.tasks import task_in
+from study.store.texts import Texts
+from study.trial.evaluation import Evaluation
+from study.trial.training_loop import TrainingLoop
+
+
+def test_they_need_neither_a_study_nor_a_store():
+    train, valid = (generated()[0][name].spread(n) for name, n in (("train", 200), ("valid", 8)))
+    vocabulary = learn_vocabulary("word", 200, train.source + train.target)
+    tokens = TokenPairs.encode(vocabulary, train.source, train.target)
+    settings = resolve({"hidden_size": 16, "embedding_size": 16, "learning_rate": 0.03})
+
+    def trained(first_weights):
+        data = TrainingData(vocabulary, tokens, valid, first_weights, "13a", 2)
+        loop = TrainingLoop(settings, 1, data, "cpu")
+        while loop.share_done < 1:
+            loop.advance(60)
+        return loop
+
+    first = trained(None)
+    further = trained(tensors.to_bytes(first.best_weights, ""))
+    assert further.training.curve[0].loss < first.training.curve[-1].loss
+    data = EvaluationData({"valid": valid, "test": valid}, None, None, "13a")
+    scored = Evaluation(
+        load_model(settings, first.best_weights, "cpu"), vocabulary, Search(1), data
+    )
+    best = min(point.valid_perplexity for point in first.training.curve)
+    assert scored.metrics["valid_perplexity"] == pytest.approx(best)
+    hypotheses = scored.outputs.hypotheses["test"]
+    assert scored.metrics["test_bleu"] == bleu(hypotheses, valid.target, "13a").score
+
+
+def test_a_configs_own_data_names_its_trial_and_reaches_its_training(tiny):
+    path = tiny("seeds: [1]")
+    (whole,) = train_all(path).finished
+    queue = queue_for(path)
+    study, files, config = queue.plan.study, queue.store.files, whole.task.config_id
+    usual, half = study.configs[config].data, queue.plan.corpus.pairs("train").select(range(200))
+    digests = tuple(map(text_digest, half.sides.values()))
+    Texts(files, dict(zip(digests, half.sides.values(), strict=True))).save()
+    changes = [
+        {"train": digests},
+        {"vocabulary": usual.vocabulary._replace(text=digests)},
+        {"first_weights": whole.weights},
+    ]
+    tasks, records = [whole.task], []
+    for change in changes:
+        study.configs[config].data = usual.model_copy(update=change)
+        tasks.append(task := task_in(study, study.configs[config], 1))
+        queue.plan.corpus = PreparedCorpus(files, study.corpus)
+        records.append(run_trial(task, data_of(queue, task), study.spec, queue.store.trials))
+    assert len({t.trial_id for t in tasks}) == len({t.weights_id for t in tasks}) == 4
+    less, other_vocabulary, further = records
+    assert less.training.tokens == pytest.approx(whole.training.tokens / 2, rel=0.1)
+    assert other_vocabulary.training.tokens > whole.training.tokens
+    assert further.training.curve[0].loss < whole.training.curve[-1].loss * 1.1
