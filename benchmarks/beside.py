@@ -40,7 +40,7 @@ def resolved(values):
     """With this checkout's defaults, as JSON, so that both checkouts run the same model."""
     from study.spec.current_defaults import current_defaults
 
-    return json.dumps(current_defaults().resolve(values).as_dict())
+    return json.dumps(vars(current_defaults().resolve(values)))
 
 
 def lines(name):

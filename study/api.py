@@ -6,6 +6,7 @@ Each returns what its command prints with `--json`. Where that would not succeed
 
 import os
 from collections.abc import Mapping, Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,7 +20,11 @@ if TYPE_CHECKING:
 _Path = str | os.PathLike[str]
 
 
-def _data_of(outcome: Outcome) -> dict[str, Any]:
+def _call(command: str, *arguments: Any) -> Any:
+    with showing_progress():
+        outcome = getattr(import_module(f"study.commands.{command}"), command)(*arguments)
+        if not isinstance(outcome, Outcome):
+            return [*outcome]
     if outcome.interrupted:
         raise KeyboardInterrupt
     if outcome.problem:
@@ -35,7 +40,6 @@ def _texts(given: str | Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(given)
 
 
-@showing_progress()
 def plan(
     file: _Path | Mapping[str, Any],
     *,
@@ -44,12 +48,9 @@ def plan(
     no_estimate: bool = False,
 ) -> dict[str, Any]:
     """Check a study and its data, and give its trials and their cost. See `run` for `file`."""
-    from study.commands.plan import plan
-
-    return _data_of(plan(_study(file), _texts(overrides), os.fspath(store), not no_estimate))
+    return _call("plan", _study(file), _texts(overrides), os.fspath(store), no_estimate)
 
 
-@showing_progress()
 def run(
     file: _Path | Mapping[str, Any],
     *,
@@ -63,12 +64,9 @@ def run(
     `file` is a study file, or a mapping of the same keys. A mapping's paths are relative to the
     working folder, and its name is "study" unless it has one. `overrides` are as for `--set`.
     """
-    from study.commands.run import run
-
-    return _data_of(run(_study(file), _texts(overrides), os.fspath(store), Path(reports), address))
+    return _call("run", _study(file), _texts(overrides), os.fspath(store), Path(reports), address)
 
 
-@showing_progress()
 def compare(
     name: str,
     a: str,
@@ -82,13 +80,10 @@ def compare(
 
     Each is a config's id, an arm's name, a baseline, or settings such as "window=5".
     """
-    from study.commands.compare import compare
-
     sets = None if on is None else ",".join(_texts(on))
-    return _data_of(compare(name, a, b, metric, sets, os.fspath(store)))
+    return _call("compare", name, a, b, metric, sets, os.fspath(store))
 
 
-@showing_progress()
 def pick(
     name: str,
     *,
@@ -105,27 +100,19 @@ def pick(
 
     `confirm` decides on that many fresh seeds, and `runtime` times the finalists here.
     """
-    from study.commands.pick import pick
-    from study.store.records import PickRequest
-
-    request = PickRequest(requirements=_texts(require), margin=margin, runtime=runtime)
-    places = os.fspath(store), Path(reports)
-    return _data_of(pick(name, request, confirm, trust_code, *places, address))
+    choice = _texts(require), margin, confirm, runtime
+    return _call("pick", name, *choice, trust_code, os.fspath(store), Path(reports), address)
 
 
-@showing_progress()
 def report(
     names: str | Sequence[str], *more: str, store: _Path = "runs", reports: _Path = "reports"
 ) -> dict[str, Any]:
     """Build a study's report again from the store. Several names give one joint report."""
-    from study.commands.report import report
-
     if not (every := [*_texts(names), *more]):
         raise InputError("a report needs the name of a study.")
-    return _data_of(report(every, os.fspath(store), Path(reports)))
+    return _call("report", every, os.fspath(store), Path(reports))
 
 
-@showing_progress()
 def export(
     name: str,
     folder: _Path,
@@ -137,14 +124,9 @@ def export(
     store: _Path = "runs",
 ) -> dict[str, Any]:
     """Write the picked model, or `config`, as a folder that stands alone."""
-    from study.commands.export import export
-    from study.production.export import Form
-
-    form = Form(format, int8)
-    return _data_of(export(name, Path(folder), config, form, trust_code, os.fspath(store)))
+    return _call("export", name, Path(folder), config, format, int8, trust_code, os.fspath(store))
 
 
-@showing_progress()
 def align(
     folder: _Path,
     source: _Path,
@@ -155,9 +137,7 @@ def align(
     trust_code: bool = False,
 ) -> list[str]:
     """An exported model's word links, as 0-based "i-j", for each pair of lines of two files."""
-    from study.commands.align import align
-
-    return [*align(Path(folder), Path(source), Path(target), read_out, device, trust_code)]
+    return _call("align", Path(folder), Path(source), Path(target), read_out, device, trust_code)
 
 
 def load_table(name: str, table: str = "trials", *, store: _Path = "runs") -> "pyarrow.Table":

@@ -44,7 +44,7 @@ def _leave(status: int, message: str) -> NoReturn:
     sys.exit(status)
 
 
-def speaking(command: Callable[..., Outcome | None]) -> Callable[..., None]:
+def speaking(command: Callable[..., Outcome | Iterator[str] | None]) -> Callable[..., None]:
     @wraps(command)
     def speak(as_json: bool = False, **options: Any) -> None:
         logger = logging.getLogger("study")
@@ -53,6 +53,10 @@ def speaking(command: Callable[..., Outcome | None]) -> Callable[..., None]:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             outcome = command(**options)
+            if isinstance(outcome, Iterator):
+                sys.stdout.writelines(f"{line}\n" for line in outcome)
+                sys.stdout.flush()
+                return
             if outcome and outcome.data:
                 text = json.dumps(outcome.data) if as_json else outcome.text
                 encoding = sys.stdout.encoding or "utf-8"

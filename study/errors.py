@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib.util import find_spec
 
 
 class StudyError(Exception):
@@ -10,6 +11,11 @@ class StudyError(Exception):
 
 class InputError(StudyError):
     """A file, an option or a value cannot be used as it was given."""
+
+
+def require_extra(extra: str, *packages: str) -> None:
+    for package in (package for package in packages if not find_spec(package)):
+        raise InputError(f"this needs {package}. Install it with: pip install 'nmt-study[{extra}]'")
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

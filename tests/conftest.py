@@ -89,9 +89,8 @@ def change_defaults(monkeypatch):
 
     def change():
         rnn, transformer = DEFAULTS.by_architecture.values()
-        for table, old in {"_SHARED": rnn, "_TRANSFORMER": transformer}.items():
-            monkeypatch.setattr(module, table, {name: other(name, old[name]) for name in old})
-        monkeypatch.setattr(module, "_VOCAB_SIZE", 77)
+        table = {name: (other(name, rnn[name]), other(name, transformer[name])) for name in rnn}
+        monkeypatch.setattr(module, "_TABLE", table | {"vocab_size": 77})
         monkeypatch.setattr(module, "_ARCHITECTURE", "transformer")
         for name, table in module.current_defaults().by_architecture.items():
             assert all(table[key] != value for key, value in DEFAULTS.by_architecture[name].items())

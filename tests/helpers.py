@@ -96,7 +96,7 @@ def one_step_of_a_new_attempt(task, data, trials):
     from study.trial.attempt import Attempt
 
     attempt = Attempt(task, data, trials, "cpu", 1e-9)
-    return attempt.advance().record if attempt.advance().share_done == 1 else None
+    return attempt.advance().record if attempt.advance().running.share_done == 1 else None
 
 
 def simulate(path, outcome=lambda task: {}, overrides=(), most=None, sentences=HELD_OUT):

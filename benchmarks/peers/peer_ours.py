@@ -8,8 +8,8 @@ from pathlib import Path
 
 import torch
 
+from study.data.tokenizer import Subwords
 from study.data.tokens import Sentences, TokenPairs
-from study.data.vocabulary import Subwords
 from study.metrics.translation import bleu
 from study.nmt import tensors
 from study.nmt.decoding.translation import Search, translate

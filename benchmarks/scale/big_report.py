@@ -28,7 +28,7 @@ def main():
             s: pairs.select(range(n, 3000, 3)) for n, s in enumerate(("train", "valid", "test"))
         }
         (folder / "big.yaml").write_text(write_corpus(folder, thirds) + SPACE)
-        planner = plan_study(read_study(folder / "big.yaml", (), folder / "runs"), repair=False)
+        planner = plan_study(read_study(folder / "big.yaml", (), folder / "runs"), repair=True)
         plan, store = planner.plan, planner.store
         TrialQueue(planner).save()
         for task in plan.tasks.values():

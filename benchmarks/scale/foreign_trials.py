@@ -28,7 +28,7 @@ COMMANDS = "train grid.yaml", "run grid.yaml", "status grid", "plan search.yaml 
 
 
 def simulate(path, store, *overrides):
-    planner = plan_study(read_study(path, overrides, store), repair=False)
+    planner = plan_study(read_study(path, overrides, store), repair=True)
     TrialQueue(planner).save()
     world = World(0, 20)
     for task in planner.plan.tasks.values():

@@ -9,6 +9,7 @@ import torch
 from study.nmt.kernels.scope import fast_kernels
 from study.nmt.models.attention import build_attention
 from study.nmt.models.context import attend, prepare_source
+from study.spec.settings import Settings
 
 SENTENCES, SIZE, STEPS, ROUNDS = 32, 256, 50, 15
 
@@ -30,7 +31,9 @@ def step_microseconds(attention, length, learning):
 def main():
     torch.set_num_threads(1)
     for kind, window in [*product(("local_m", "local_p"), (5, 10)), ("global", None)]:
-        attention = build_attention(kind, "dot", SIZE, window)
+        attention = build_attention(
+            Settings.of({"attention": kind, "score": "dot", "window": window}), SIZE
+        )
         for learning in (False, True):
             rounds = [
                 [step_microseconds(attention, length, learning) for length in (50, 500)]

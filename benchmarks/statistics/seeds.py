@@ -55,7 +55,7 @@ def main(store, name):
     results = load_results(Store(store), name)
     config, reader = (
         results.contenders[0],
-        SampleReader(results.reader, ()),
+        SampleReader(results.reader, results.spec),
     )
     sample = reader.sample(config, Scope.of("test_bleu"))
     scores = sample.scores

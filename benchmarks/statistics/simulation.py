@@ -100,6 +100,8 @@ class World:
             )
             for n in range(1, 9)
         ]
-        record.training = TrainingRecord(curve=curve, seconds=360, device="simulated")
+        record.training = TrainingRecord(
+            curve=curve, seconds=360, device="simulated", bleu_tokenizer="13a"
+        )
         record.details = {"bleu_signature": "simulated", "latency_device": "simulated"}
         return record, outputs

@@ -6,8 +6,7 @@ from study.analysis.advice.left_out import left_out
 from study.analysis.advice.warnings import about_config, about_settling, about_study
 from study.analysis.comparing.comparisons import Comparisons
 from study.analysis.comparing.questions import Verdicts
-from study.analysis.picking import NothingToPick, Pick
-from study.analysis.requirements import Requirements
+from study.analysis.picking import NothingToPick, Pick, Requirements
 from study.analysis.results import Config, Results
 from study.store.records import PickRequest
 
@@ -19,10 +18,6 @@ class Findings:
         self.results, self.request = results, request
         self.requirements = Requirements(results.spec, request)
         self.comparisons = Comparisons(results)
-
-    @property
-    def ranking(self) -> list[Config]:
-        return self.results.contenders
 
     @property
     def pick(self) -> Pick | None:

@@ -1,10 +1,9 @@
 """The findings of several studies together."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import NamedTuple
 
 from study.analysis.comparing.judging import Judge
 from study.analysis.comparing.questions import Question, Verdicts, all_pairs
@@ -12,14 +11,6 @@ from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
 from study.analysis.results import Results
 from study.stats.verdicts import Verdict
-
-
-class SharedChange(NamedTuple):
-    """One change, as several studies measured it."""
-
-    description: str
-    results: dict[str, Verdict]  # by study
-    disagreement: str | None
 
 
 class JointFindings:
@@ -34,7 +25,15 @@ class JointFindings:
                 self.refusals.append(f"{names} are not compared: {reason}.")
             elif one.pick and other.pick:
                 self.between_picks |= self._compare_picks(one, other)
-        self.shared_changes = [*self._shared_changes()] if studies[1:] else []
+        by_change: dict[str, dict[str, Verdict]] = defaultdict(dict)
+        for findings in studies if studies[1:] else ():
+            for question, result in findings.changes.items():
+                by_change[question.name or ""][findings.results.name] = result
+        # The changes that several of them measured, each with its verdicts by study.
+        self.shared_changes = {name: each for name, each in by_change.items() if len(each) > 1}
+        self.disagreements = {
+            name: _disagreement([*v.values()]) for name, v in self.shared_changes.items()
+        }
 
     def _compare_picks(self, one: Findings, other: Findings) -> Verdicts:
         """On `test`, the one set that they are known to share."""
@@ -46,21 +45,13 @@ class JointFindings:
         # Studies can share configs, and even trials, which must count once.
         configs = (one.results.configs | other.results.configs).values()
         reader, scope = one.comparisons.reader, Scope.of("test_bleu")
-        judge = Judge(reader, scope, one.results.measures, configs, reference=None, margin=None)
+        judge = Judge(reader, scope, configs, reference=None)
+        judge.margin = None  # the studies may not agree on one
         # Each winner had its pick of lucky seeds, as in a grid of all their contenders.
-        count = all_pairs(sum(len(findings.ranking) for findings in self.studies))
+        count = all_pairs(sum(len(findings.results.contenders) for findings in self.studies))
         count *= max(one.comparisons.looks, other.comparisons.looks)
         question = Question.between(a, b, scope, count)
         return {question: judge.verdict(question.terms, count)}
-
-    def _shared_changes(self) -> Iterator[SharedChange]:
-        by_change: dict[str, dict[str, Verdict]] = defaultdict(dict)
-        for findings in self.studies:
-            for question, result in findings.changes.items():
-                by_change[question.name or ""][findings.results.name] = result
-        for description, results in by_change.items():
-            if len(results) > 1:
-                yield SharedChange(description, results, _disagreement([*results.values()]))
 
 
 def _disagreement(results: Sequence[Verdict]) -> str | None:

@@ -3,15 +3,15 @@
 import math
 from functools import cached_property
 from itertools import takewhile
-from typing import NamedTuple
 
 from study.analysis.comparing.comparisons import Comparisons
-from study.analysis.requirements import Requirements
 from study.analysis.results import Config, Results
 from study.errors import StudyError
-from study.spec.measures import deciding_metric, higher_is_better
+from study.spec.measures import deciding_metric, higher_is_better, show_measure
+from study.spec.requirements import Requirement
+from study.spec.schema import StudySpec
 from study.stats.verdicts import Verdict
-from study.store.records import TrialRecord
+from study.store.records import PickRequest, TrialRecord
 
 FINALISTS = 4
 _DEFAULT_MARGINS = {"valid_bleu": 0.5, "valid_chrf": 0.5}
@@ -22,9 +22,32 @@ class NothingToPick(StudyError):
     """No config has a score, or none meets the requirements."""
 
 
-class Exclusion(NamedTuple):
-    config: Config
-    reason: str
+class Requirements:
+    """The limits that a config must meet: the study file's, and the last pick's."""
+
+    def __init__(self, spec: StudySpec, request: PickRequest) -> None:
+        self.all = [*map(Requirement.parse, [*spec.require, *request.requirements])]
+        self._request = request
+
+    def value(self, config: Config, metric: str) -> float | None:
+        """After `pick --runtime`, the latency is that runtime's, where it was measured."""
+        if metric == "latency_ms" and self._request.runtime:
+            return self._request.latencies.get(config.config_id)
+        return config.mean(metric)
+
+    def shortfall(self, config: Config) -> float:
+        return sum(each.shortfall(self.value(config, each.metric)) for each in self.all)
+
+    def misses(self, config: Config, apart_from: str | None = None) -> str:
+        """Those that it does not meet, in words. Empty if it meets them all."""
+        values = ((each, self.value(config, each.metric)) for each in self.all)
+        return ", and ".join(
+            f"{r.metric} was not measured"
+            if value is None
+            else f"{r.metric} is {show_measure(r.metric, value)}, not {r.sign} {r.limit:g}"
+            for r, value in values
+            if r.metric != apart_from and r.shortfall(value)
+        )
 
 
 def best_trial(config: Config, results: Results) -> TrialRecord:
@@ -97,24 +120,16 @@ class Pick:
         ratios = [own / other for own, other in costs if own is not None and other]
         return bool(ratios) and min(ratios) <= 1 - _CLEARLY and max(ratios) < 1 + _CLEARLY
 
-    @cached_property
-    def excluded(self) -> list[Exclusion]:
-        """Contenders that it was never compared with, best first."""
+    @property
+    def excluded_ahead(self) -> list[tuple[Config, str]]:
+        """Contenders that score higher than it and were never compared with it, each with why."""
         eligible, ranking = set(self._eligible), set(self._ranking)
-        return [
-            Exclusion(config, self._requirements.misses(config) or "a seed diverged")
+        excluded = [
+            (config, self._requirements.misses(config) or "a seed diverged")
             for config in self._results.contenders
             if config not in eligible
-        ] + [Exclusion(c, "a fresh seed diverged") for c in self._confirmed if c not in ranking]
-
-    @property
-    def excluded_ahead(self) -> list[Exclusion]:
-        """Those of them that score higher than it."""
-        return [
-            exclusion
-            for exclusion in self.excluded
-            if self._results.ranked([self.config, exclusion.config])[0] is exclusion.config
-        ]
+        ] + [(c, "a fresh seed diverged") for c in self._confirmed if c not in ranking]
+        return [(c, why) for c, why in excluded if self._results.ranked([self.config, c])[0] is c]
 
     @property
     def overturned(self) -> Config | None:

@@ -1,6 +1,6 @@
 """Naming a config on the command line."""
 
-from study.analysis.results import Config, Results, System
+from study.analysis.results import Config, Results
 from study.errors import InputError
 from study.spec.settings import parse_value
 
@@ -35,10 +35,6 @@ def select(results: Results, text: str) -> Config:
             f"{text} matches {len(matches)} configs. Say more, or give an id:{_listed(matches)}"
         )
     return matches[0]
-
-
-def select_system(results: Results, text: str) -> System:
-    return results.baselines.get(text) or select(results, text)
 
 
 def _listed(configs: list[Config]) -> str:

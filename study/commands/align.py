@@ -10,7 +10,7 @@ from study.spec.measures import ALIGNMENT_METHODS
 
 
 def align(
-    folder: Path, source: Path, target: Path, method: str, device: str, trust_code: bool
+    folder: Path, source: Path, target: Path, read_out: str, device: str, trust_code: bool
 ) -> Iterator[str]:
-    check_choice("alignment method", method, ALIGNMENT_METHODS)
-    return translator.align(folder, read_two_files(source, target), method, device, trust_code)
+    check_choice("alignment method", read_out, ALIGNMENT_METHODS)
+    return translator.align(folder, read_two_files(source, target), read_out, device, trust_code)

@@ -39,13 +39,13 @@ def check(device: str | None) -> Outcome:
 
 
 def _described(name: str, one: ModelCheck) -> dict[str, Any]:
+    errors = {key: e if math.isfinite(e) else None for key, e in one.errors.items()}  # no NaN
+    costs = {"tokens_per_second": one.tokens_per_second, "peak_memory_mb": one.peak_memory_mb}
     return {
         "name": name,
         "ok": not one.failures,
-        "tokens_per_second": one.tokens_per_second,
-        "peak_memory_mb": one.peak_memory_mb,
-        # JSON has no NaN.
-        "errors": {key: e if math.isfinite(e) else None for key, e in one.errors.items()},
+        **costs,
+        "errors": errors,
         "failures": one.failures,
     }
 

@@ -17,9 +17,9 @@ from study.wording import show_size
 log = logging.getLogger(__name__)
 
 
-def clean(location: str, also: Collection[str], is_confirmed: bool) -> Outcome:
-    store = Store(location)
-    groups = dict(sorted(group_files(store).items(), key=lambda pair: -_size(pair[1])))
+def clean(store: str, yes: bool, **flags: bool) -> Outcome:
+    opened, also = Store(store), [flag for flag, is_given in flags.items() if is_given]
+    groups = dict(sorted(group_files(opened).items(), key=lambda pair: -_size(pair[1])))
     chosen, freed = _chosen(groups, also), set()
     data = {
         "parts": [
@@ -32,15 +32,15 @@ def clean(location: str, also: Collection[str], is_confirmed: bool) -> Outcome:
     plan, size = _show_plan(groups, also), show_size(_size(chosen))
     if not chosen:
         return Outcome(data | {"bytes_freed": 0}, f"{plan}\nThere is nothing to free.")
-    if not is_confirmed and not (sys.stdin and sys.stdin.isatty()):
+    if not yes and not (sys.stdin and sys.stdin.isatty()):
         advice = f"Nothing was deleted. To free {size}, add --yes."
         return Outcome(data | {"bytes_freed": 0}, f"{plan}\n{advice}")
     log.info("%s", plan)
-    if is_confirmed or click.confirm(f"Free {size}?", err=True):
+    if yes or click.confirm(f"Free {size}?", err=True):
         # A study may have started while the question stood.
-        freed = chosen if is_confirmed else chosen & _chosen(group_files(store), also)
+        freed = chosen if yes else chosen & _chosen(group_files(opened), also)
         for entry in freed:
-            store.files.delete(entry.path)
+            opened.files.delete(entry.path)
     return Outcome(data | {"bytes_freed": _size(freed)}, f"Freed {show_size(_size(freed))}.")
 
 

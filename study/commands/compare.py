@@ -4,7 +4,7 @@ from study.analysis.comparing.comparisons import Comparisons
 from study.analysis.comparing.samples import Scope, is_on_any_set
 from study.analysis.loading import load_results
 from study.analysis.results import Baseline, Config, Results, System
-from study.analysis.selectors import select_system
+from study.analysis.selectors import select
 from study.analysis.tables.rows import comparison_row
 from study.commands import Outcome
 from study.data.corpus import check_poolable
@@ -15,20 +15,18 @@ from study.store.store import Store
 from study.wording import counted
 
 
-def compare(
-    name: str, first: str, second: str, metric: str, sets: str | None, location: str
-) -> Outcome:
-    comparisons = Comparisons(load_results(Store(location), name))
-    measures = comparisons.results.measures
+def compare(name: str, a: str, b: str, metric: str, on: str | None, store: str) -> Outcome:
+    comparisons = Comparisons(results := load_results(Store(store), name))
+    measures = results.measures
     metric = f"test_{metric}" if f"test_{metric}" in measures else metric
     check_rankable(metric, measures)
-    a, b = (select_system(comparisons.results, text) for text in (first, second))
-    scope = Scope.of(metric, comparisons.default_sets(a, b))
-    if sets is not None:
-        scope = _scope_on(comparisons.results, metric, sets)
-    _check_comparable(a, b, scope)
-    (question, result), lines = comparisons.between(a, b, scope), []
-    for side in (a, b):
+    first, second = (results.baselines.get(text) or select(results, text) for text in (a, b))
+    scope = Scope.of(metric, comparisons.default_sets(first, second))
+    if on is not None:
+        scope = _scope_on(results, metric, on)
+    _check_comparable(first, second, scope)
+    (question, result), lines = comparisons.between(first, second, scope), []
+    for side in (first, second):
         score = show_measure(metric, comparisons.mean(side, scope))
         runs = (
             counted(len(side.trials), "seed")
@@ -46,7 +44,7 @@ def compare(
             f"95% CI: {show_interval(metric, result)}, p = {result.p_value:.2g}, "
             f"corrected for {corrected}{looks}"
         )
-    lines.append(f"Verdict on {a.label}: {result.verdict}. {result.note}".strip())
+    lines.append(f"Verdict on {first.label}: {result.verdict}. {result.note}".strip())
     return Outcome(comparison_row(question, result), "\n".join(lines))
 
 

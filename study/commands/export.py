@@ -20,31 +20,32 @@ log = logging.getLogger(__name__)
 def export(
     name: str,
     folder: Path,
-    selector: str | None,
-    form: exporting.Form,
+    config: str | None,
+    format: str,
+    int8: bool,
     trust_code: bool,
-    location: str,
+    store: str,
 ) -> Outcome:
-    check_choice("format", form.format, FORMATS)
-    if form.int8 and form.format == exporting.Form().format:
+    check_choice("format", format, FORMATS)
+    if int8 and format == "pytorch":
         raise InputError("--int8 needs --format onnx or --format ctranslate2.")
-    findings = load_findings(store := Store(location), name)
+    findings = load_findings(opened := Store(store), name)
     results = findings.results
-    if selector:
-        config = select(results, selector)
-        if missed := findings.requirements.misses(config):
+    if config:
+        chosen = select(results, config)
+        if missed := findings.requirements.misses(chosen):
             log.warning("It misses the requirements: %s.", missed)
-        confirmed = results.on_seeds(config.config_id, "confirm")
-        config = confirmed if confirmed.trials else config
+        confirmed = results.on_seeds(chosen.config_id, "confirm")
+        chosen = confirmed if confirmed.trials else chosen
     else:
-        config = findings.require_pick().config
-    if not config.trials:
-        raise InputError(f"{config.label} has no completed trial. Run the study, or give another.")
-    record = with_weights(store, results.study, best_trial(config, results), trust_code)
-    trained = TrainedModel.load(store, results, record)
-    checked = exporting.export(findings, config, trained, folder, form, trust_code)
-    data = {"folder": str(folder), "config_id": config.config_id, "trial_id": record.task.trial_id}
-    lines = [f"Wrote {config.label}, seed {record.task.seed}, to {folder}."]
+        chosen = findings.require_pick().config
+    if not chosen.trials:
+        raise InputError(f"{chosen.label} has no completed trial. Run the study, or give another.")
+    record = with_weights(opened, results.study, best_trial(chosen, results), trust_code)
+    trained = TrainedModel.load(opened, results, record)
+    checked = exporting.export(findings, chosen, trained, folder, format, int8, trust_code)
+    data = {"folder": str(folder), "config_id": chosen.config_id, "trial_id": record.task.trial_id}
+    lines = [f"Wrote {chosen.label}, seed {record.task.seed}, to {folder}."]
     if not checked:
         return Outcome(data, lines[0])
     return Outcome(data | checked._asdict(), "\n".join([*lines, *describe_check(checked)]))

@@ -2,6 +2,7 @@
 
 import logging
 import textwrap
+from collections.abc import Sequence
 from pathlib import Path
 
 from study.analysis.findings import Findings
@@ -21,44 +22,47 @@ _MOST_FRESH_SEEDS = 1000
 
 def pick(
     name: str,
-    request: PickRequest,
+    require: Sequence[str],
+    margin: float | None,
     confirm: int | None,
+    runtime: str | None,
     trust_code: bool,
-    location: str,
+    store: str,
     reports: Path,
     address: str | None,
 ) -> Outcome:
     if confirm is not None and not 1 <= confirm <= _MOST_FRESH_SEEDS:
         raise InputError(f"--confirm takes from 1 to {_MOST_FRESH_SEEDS} seeds, not {confirm}.")
-    if request.margin is not None and not request.margin >= 0:
-        raise InputError(f"--margin takes a number of 0 or more, not {request.margin}.")
-    check_choice("runtime", request.runtime, (None, *RUNTIME_NAMES))
-    store = Store(location)
-    findings = Findings(load_results(store, name), request)
+    if margin is not None and not margin >= 0:
+        raise InputError(f"--margin takes a number of 0 or more, not {margin}.")
+    check_choice("runtime", runtime, (None, *RUNTIME_NAMES))
+    opened = Store(store)
+    request = PickRequest(requirements=[*require], margin=margin, runtime=runtime)
+    findings = Findings(load_results(opened, name), request)
     for requirement in findings.requirements.all:
         check_may_choose(requirement.metric, findings.results.measures)
     if request.runtime:
         from study.commands.timing import with_latencies
 
-        request = with_latencies(store, findings.results, request, trust_code)
+        request = with_latencies(opened, findings.results, request, trust_code)
         findings = Findings(findings.results, request)
     if confirm and findings.pick:
         study = findings.results.study
         named = [value for config in findings.pick.finalists for value in config.values.values()]
         named += [metric.function for metric in study.spec.metrics.values()]
         require_trust(sources_for(named, study.sources), "the store", trust_code)
-    is_new = request != store.last_readable_pick(name)
+    is_new = request != opened.last_readable_pick(name)
     # Kept even if nothing meets it, so that `export` cannot go by an earlier request.
-    store.save_pick(name, request)
+    opened.save_pick(name, request)
     interrupted, problem = False, None
     if confirm and findings.pick:
         from study.execution.confirmation import confirm_finalists
 
         finalists = [config.config_id for config in findings.pick.finalists]
-        interrupted, problem = confirm_finalists(store, name, finalists, confirm, address)
-        findings = Findings(load_results(store, name), request)
+        interrupted, problem = confirm_finalists(opened, name, finalists, confirm, address)
+        findings = Findings(load_results(opened, name), request)
     if confirm or is_new:
-        _update_reports(store, findings, reports, even_if_new=bool(confirm))
+        _update_reports(opened, findings, reports, even_if_new=bool(confirm))
     if interrupted or problem:
         return Outcome({}, "", problem or "Stopped. Run the same command to resume.", interrupted)
     chosen = findings.require_pick()
@@ -76,7 +80,7 @@ def pick(
     data = {
         "config_id": config.config_id,
         "trial_id": trial.task.trial_id,
-        "settings": Settings.of(config.values).as_dict(),
+        "settings": vars(Settings.of(config.values)),
         "tied_with": [tied.config_id for tied in chosen.tied],
         "cheaper": cheaper.config_id if cheaper else None,
         "margin": chosen.margin,

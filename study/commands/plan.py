@@ -23,10 +23,10 @@ from study.tracking.sender import require_trackers
 from study.wording import counted, show_duration
 
 
-def plan(given: StudySource, overrides: Sequence[str], location: str, measure: bool) -> Outcome:
-    inputs = read_study(given, overrides, location)
-    file, corpus = inputs.file, inputs.corpus
-    require_trackers(file.spec)
+def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: bool) -> Outcome:
+    inputs = read_study(file, overrides, store)
+    spec, corpus = inputs.file.spec, inputs.corpus
+    require_trackers(spec)
     planner = plan_study(inputs, repair=False)
     planned, to_settle = planner.plan, planner.most_trials_to_settle()
     to_come = planned.study.trials_to_come
@@ -37,15 +37,15 @@ def plan(given: StudySource, overrides: Sequence[str], location: str, measure: b
         lines.append(f"With `settle`, at least {left:,} and at most {left + to_settle:,}.")
     if largest := memory.largest_to_train(planned):
         lines.append(f"{memory.describe(largest)}.")
-        capacity, resources = memory.capacity_here(file.spec.resources), file.spec.resources
+        capacity, resources = memory.capacity_here(spec.resources), spec.resources
         if training_bytes(largest) > capacity.size and memory.is_meant_for_elsewhere(resources):
             lines[-1] += " That is more than this machine has, so the time is not estimated."
-            measure = False
+            no_estimate = True
         else:
             advice = ". If the study is for a cluster, plan it on a worker, or set resources.gpus"
             memory.require_capacity(largest, capacity, advice)
     seconds = most_seconds = None if left else 0.0
-    if left and measure:
+    if left and not no_estimate:
         cost, slots, device = _measure(planner)
         seconds, most_seconds = cost.seconds, cost.most_seconds
         trial_time = _show_range(cost.trial_seconds, cost.most_trial_seconds)
@@ -57,15 +57,15 @@ def plan(given: StudySource, overrides: Sequence[str], location: str, measure: b
             t.settings.max_epochs for t in planned.tasks.values()
         ):
             lines[-1] += " With `epochs: auto`, the most is for trials that all reach max_epochs."
-        if file.spec.stops_early:
+        if spec.stops_early:
             lines[-1] += " Early stopping saves some of that."
     data = {
-        "name": file.spec.name,
+        "name": spec.name,
         "trials": [
             {
                 **task.model_dump(include={"trial_id", "config_id", "seed"}),
                 "done": task.trial_id in planned.results,
-                "settings": task.settings.as_dict(),
+                "settings": vars(task.settings),
             }
             for task in planned.tasks.values()
         ],

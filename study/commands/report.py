@@ -21,9 +21,8 @@ log = logging.getLogger(__name__)
 _MOST_VERDICTS = 12  # beside the leaderboard, where the study did not ask for them
 
 
-def report(names: Sequence[str], location: str, reports: Path) -> Outcome:
-    store = Store(location)
-    joint = JointFindings([load_findings(store, name) for name in dict.fromkeys(names)])
+def report(names: Sequence[str], store: str, reports: Path) -> Outcome:
+    joint = JointFindings([load_findings(Store(store), name) for name in dict.fromkeys(names)])
     path = write_report(joint, reports)
     for warning in (*joint.refusals, *(text for each in joint.studies for text in each.left_out)):
         log.warning("%s", warning)

@@ -16,9 +16,9 @@ from study.tracking.sender import Tracking
 
 
 def run(
-    given: StudySource, overrides: Sequence[str], location: str, reports: Path, address: str | None
+    file: StudySource, overrides: Sequence[str], store: str, reports: Path, address: str | None
 ) -> Outcome:
-    inputs = read_study(given, overrides, location)
+    inputs = read_study(file, overrides, store)
     name = inputs.file.spec.name
     with Lease(inputs.store.files, name) as lease:
         planner = plan_study(inputs, repair=True)
@@ -29,7 +29,7 @@ def run(
     from study.commands.report import report
 
     try:
-        reported = report([name], location, reports)
+        reported = report([name], store, reports)
     except StudyError as error:  # the reason that the study stopped is the one to hear first
         raise StudyError(" ".join(filter(None, [queue.stop_reason, str(error)]))) from None
     counts = queue.counts()

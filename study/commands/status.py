@@ -14,10 +14,10 @@ from study.store.store import Store
 from study.wording import show_duration
 
 
-def status(name: str, location: str) -> Outcome:
-    findings = load_findings(store := Store(location), name)
+def status(name: str, store: str) -> Outcome:
+    findings = load_findings(opened := Store(store), name)
     results = findings.results
-    study, holder = results.study, live_holder(store.files, name)
+    study, holder = results.study, live_holder(opened.files, name)
     statuses = Counter(record.status for record in results.records.values())
     running = {
         trial_id: state
@@ -43,7 +43,7 @@ def status(name: str, location: str) -> Outcome:
         mean = results.configs[best.config_id].mean(results.objective)
         score = show_measure(results.objective, mean)
         lines.append(f"Best so far: {best.label}, with {measure_title(results.objective)} {score}.")
-    elif findings.ranking:
+    elif findings.results.contenders:
         lines.append(str(findings.why_no_pick))
     data = {"name": name, "state": state, "planned": planned, **counts, "trial_seconds": seconds}
     data["running_trials"] = [{"trial_id": key, **now.model_dump()} for key, now in running.items()]

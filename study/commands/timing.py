@@ -2,8 +2,7 @@
 
 import logging
 
-from study.analysis.picking import FINALISTS, best_trial
-from study.analysis.requirements import Requirements
+from study.analysis.picking import FINALISTS, Requirements, best_trial
 from study.analysis.results import Results
 from study.execution.retraining import with_weights
 from study.production.conversion import converted, latency_ms

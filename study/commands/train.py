@@ -20,25 +20,25 @@ from study.tracking.sender import Tracking
 log = logging.getLogger(__name__)
 
 
-def train(path: Path, overrides: Sequence[str], location: str) -> Outcome:
-    inputs = read_study(path, overrides, location)
-    file, store, plan = inputs.file, inputs.store, empty_plan(inputs, repair=True)
-    with file.source.at("base", "vocab_size"):
-        config_id = plan.add_config(plan.resolve(file.spec.base))
-    task = plan.add_trial(config_id, file.spec.seeds[0], "verdict")
+def train(file: Path, overrides: Sequence[str], store: str) -> Outcome:
+    inputs = read_study(file, overrides, store)
+    spec, plan = inputs.file.spec, empty_plan(inputs, repair=True)
+    with inputs.file.source.at("base", "vocab_size"):
+        config_id = plan.add_config(plan.resolve(spec.base))
+    task = plan.add_trial(config_id, spec.seeds[0], "verdict")
     plan.study.arms = [Arm(configs=[config_id], chosen=config_id)]
     plan.study.is_one_training = True
-    require_capacity(largest_to_train(plan), capacity_here(file.spec.resources))
-    with Tracking(plan.study, file.folder) as tracking:
-        queue = TrialQueue(Planner(plan, store), tracking)
+    require_capacity(largest_to_train(plan), capacity_here(spec.resources))
+    with Tracking(plan.study, inputs.file.folder) as tracking:
+        queue = TrialQueue(Planner(plan, inputs.store), tracking)
         queue.save(with_plan=False)
         run_trials(queue)
-    record, reader = plan.results[task.trial_id], StudyReader(store, plan.study)
+    record, reader = plan.results[task.trial_id], StudyReader(inputs.store, plan.study)
     for warning in about_output([record] if record.outputs else [], plan.study.corpus, reader):
         log.warning("%s", warning)
-    previous = store.last_readable_study(file.spec.name)
+    previous = inputs.store.last_readable_study(spec.name)
     if previous is None or previous.is_one_training:  # a study that `run` planned is left alone
-        store.save_study(plan.study)
+        inputs.store.save_study(plan.study)
     lines = [
         f"{measure_title(name, is_heading=True):28}{show_measure(name, value)}"
         for name, value in record.metrics.items()

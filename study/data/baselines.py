@@ -6,8 +6,8 @@ from pathlib import Path
 from study.data.pairs import Pairs
 from study.data.readers.formats import read_sides
 from study.errors import InputError
+from study.lines import tidy
 from study.spec.study_file import StudyFile
-from study.textfiles import tidy
 
 Run = dict[str, list[str]]  # one seed's translations, by test set
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
@@ -12,13 +12,12 @@ from study.data.builtin import multi30k, toy
 from study.data.info import CorpusInfo
 from study.data.inspection import inspect
 from study.data.languages import bleu_tokenizer_for
-from study.data.links import silver
 from study.data.links.aligned_words import to_our_words
 from study.data.links.files import Links, read_links
 from study.data.pairs import Pairs, text_digest
 from study.data.readers.reading import read_as_written, read_pairs
 from study.data.warnings import data_warnings
-from study.errors import InputError
+from study.errors import InputError, require_extra
 from study.spec.schema import AlignmentSpec, DataSpec
 from study.spec.study_file import StudyFile
 
@@ -31,7 +30,7 @@ class Corpus:
     splits: dict[str, Pairs]  # train, valid, each test set, and aligned where there are links
     gold: list[Links] | None
     baselines: dict[str, list[Run]]
-    unnormalized: dict[str, list[list[str]]] = field(default_factory=dict)  # as in `info`
+    texts: dict[str, list[str]]  # all that `info` names, by digest
 
 
 def read_corpus(file: StudyFile) -> Corpus:
@@ -42,12 +41,9 @@ def read_corpus(file: StudyFile) -> Corpus:
         read, gold = toy.generate()
     elif spec.corpus == "multi30k":
         spec = _with_multi30k_languages(spec)
-        with file.source.at("data"):
-            languages = spec.source or "", spec.target or ""
-            home = multi30k.fetch(languages)
         further = [name for name, files in spec.tests.items() if files is None]
-        with file.source.at("data", "tests"):
-            multi30k.fetch_test_sets(languages, further)
+        with file.source.at("data"):
+            home = multi30k.fetch((spec.source or "", spec.target or ""), further)
         prefixes = multi30k.PREFIXES | {name: name for name in further}
         read = {name: read_pairs([prefix], home, spec) for name, prefix in prefixes.items()}
     if spec.train:
@@ -79,13 +75,11 @@ def read_corpus(file: StudyFile) -> Corpus:
                 linked = read_as_written(spec.alignments.text, folder, spec, is_scored=False)
                 read["aligned"] = linked.tidied()
             gold, reading = _read_gold(spec.alignments, folder, linked)
-    texts = {
-        f"{split}.{side}": text_digest(lines)
-        for split, pairs in read.items()
-        for side, lines in pairs.sides.items()
-    }
-    if gold:
-        texts["links"] = text_digest(map(str, gold))
+    lines = {f"{n}.{side}": own for n, pairs in read.items() for side, own in pairs.sides.items()}
+    lines |= {"links": [*map(str, gold)]} if gold else {}
+    texts = {name: text_digest(own) for name, own in lines.items()}
+    by_digest = {texts[name]: own for name, own in lines.items()}
+    by_digest |= {text_digest(own): own for sides in unnormalized.values() for own in sides}
     references = read["valid"].target
     tokenizer = spec.bleu_tokenizer or bleu_tokenizer_for(spec.target or "", references)
     with file.source.at("data"):
@@ -110,7 +104,7 @@ def read_corpus(file: StudyFile) -> Corpus:
         check_poolable(info, file.spec.verdict_sets)
     for warning in data_warnings(info):
         log.warning("%s", warning)
-    return Corpus(info, read, gold, read_baselines(file, read), unnormalized)
+    return Corpus(info, read, gold, read_baselines(file, read), by_digest)
 
 
 def _references(pairs: Pairs) -> list[list[str]]:
@@ -138,7 +132,7 @@ def _read_gold(
     spec: AlignmentSpec, folder: Path, pairs: Pairs
 ) -> tuple[list[Links] | None, str | None]:
     if spec.links is None:
-        silver.check_installed()
+        require_extra("align", "eflomal")
         for side in (pairs.source, pairs.target):
             if 2 * sum(" " not in line for line in side) > len(side):
                 raise InputError("links join words, and this text has no spaces. Segment it first.")

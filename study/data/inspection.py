@@ -7,7 +7,8 @@ from typing import Any
 from sacrebleu.metrics.bleu import BLEU
 
 from study.data.pairs import Pairs
-from study.data.vocabulary import JOINING, RESERVED, SPACE
+from study.data.tokenizer import JOINING, SPACE
+from study.data.vocabulary import RESERVED
 from study.errors import InputError
 
 _PIECES = re.compile(rf"(?:^| ){SPACE}|\w@@ \w|\w ##\w| Ġ\w")

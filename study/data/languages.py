@@ -10,9 +10,9 @@ from langcodes import Language
 from language_data.names import load_trie, normalize_name
 from language_data.util import data_filename
 
-_CHINESE_AND_JAPANESE, _THAI = "\u3400-\u9fff\uf900-\ufaff\u3040-\u30ff", "\u0e00-\u0e7f"
-UNSPACED = _CHINESE_AND_JAPANESE + _THAI
-_WORDS = re.compile(rf"[{_CHINESE_AND_JAPANESE}]|[{_THAI}]{{1,4}}|[^\s{UNSPACED}]{{1,30}}")
+from study.data.tokenizer import CHINESE_AND_JAPANESE, THAI, UNSPACED
+
+_WORDS = re.compile(rf"[{CHINESE_AND_JAPANESE}]|[{THAI}]{{1,4}}|[^\s{UNSPACED}]{{1,30}}")
 # Patterns that much of a language's text has, and little other text. Elsewhere the script tells.
 _SIGNS = {
     "en": r"\b(the|and|you|with|that|this|it|are)\b",
@@ -89,7 +89,7 @@ def bleu_tokenizer_for(code: str, lines: Sequence[str]) -> str:
     """sacreBLEU's tokenizer for a target language, or else for the script of its text."""
     if (major := major_code(code) or "") in _SIGNS | _BLEU_TOKENIZERS:
         return _BLEU_TOKENIZERS.get(major, "13a")
-    if _share(f"[\u3040-\u30ff{_THAI}\u0e80-\u109f\u1780-\u17ff]", lines) > 0.5:
+    if _share(f"[\u3040-\u30ff{THAI}\u0e80-\u109f\u1780-\u17ff]", lines) > 0.5:
         return "char"
     return "zh" if _share(_SIGNS["zh"], lines) > 0.5 else "13a"
 

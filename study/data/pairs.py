@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from study.textfiles import tidy
+from study.lines import tidy
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from study.data.vocabulary import END, PAD, Vocabulary
+from study.data.tokenizer import END, PAD, Vocabulary
 
 # A model reads no further, which bounds the memory that one stray line can take.
 MOST_TOKENS = 1024

@@ -1,127 +1,30 @@
-"""Text to tokens and back: one vocabulary for both languages, learned from training text."""
+"""Learning one vocabulary for both languages from training text."""
 
 import io
 import json
-import re
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
 import sentencepiece
 
-from study.data.languages import UNSPACED
+from study.data import tokenizer as tokens
+from study.data.tokenizer import SPACE, SPECIALS, Subwords, Vocabulary, Words, escaped, split_words
 from study.errors import InputError
 
-PAD, UNKNOWN, START, END = range(4)
-_SPECIALS = ["<pad>", "<unk>", "<s>", "</s>"]
-SPACE = "▁"
-# Not "<unk>", which BLEU's tokenizer would count as three wrong words.
-_UNKNOWN_WORD = SPACE + "UNK"
 _MOST_LINES = 1_000_000
 _SKIPPED = "▅"  # SentencePiece learns from no line with this
-RESERVED = (*_SPECIALS, _SKIPPED, SPACE)
-ESCAPED_SPACE = "\U0010fffd"  # a private character, which stands for a ▁ of the text itself
-_OPENING, _QUOTES, _LINKING = r"[(\[{（「『„‚¿¡]", '["“«»‘]', rf"[-'’/@#$€£{UNSPACED}]"
-# A copied word follows the first without a space, and the second if it had none in the source.
-JOINS = f"{_OPENING}$", f"({SPACE}{_QUOTES}|{_LINKING})$"
-JOINING = re.compile("|".join((_OPENING, _QUOTES, _LINKING)))
-# Runs of letters with their combining marks, or any other single character.
-WORD_PARTS = re.compile(rf"[{UNSPACED}]|(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0dff])+|\S")
-
-
-class Vocabulary(ABC):
-    """`model` is all that is needed to load it again."""
-
-    file_name: str
-    writes_unknown: bool
-
-    def __init__(self, model: bytes, pieces: list[str]) -> None:
-        self.model = model
-        self.pieces = pieces
-        self.escapes_space = any(ESCAPED_SPACE in piece for piece in pieces)
-
-    def __len__(self) -> int:
-        return len(self.pieces)
-
-    def encode(self, lines: Sequence[str]) -> list[list[int]]:
-        """Token numbers, without an end mark."""
-        return self._encode([*map(_escaped, lines)] if self.escapes_space else lines)
-
-    @abstractmethod
-    def _encode(self, lines: Sequence[str]) -> list[list[int]]: ...
-
-    def word_numbers(self, line: str) -> list[int]:
-        """For each token of `line`, which of its space-separated words it belongs to."""
-        return [number for number, word in enumerate(self.encode(line.split())) for _ in word]
-
-    def decode(self, tokens: Sequence[int], stand_ins: Sequence[str] = ()) -> str:
-        """Detokenized text. An unknown token is written as the stand-in at its place, if any."""
-        pieces = [self.pieces[token] for token in tokens]
-        for place, token in enumerate(tokens):
-            if token == UNKNOWN:
-                before = self.pieces[tokens[place - 1]] if place else ""
-                pieces[place] = _spaced(stand_ins[place], before) if stand_ins else _UNKNOWN_WORD
-        return " ".join("".join(pieces).replace(SPACE, " ").replace(ESCAPED_SPACE, SPACE).split())
-
-
-def _escaped(line: str) -> str:
-    return line.replace(SPACE, ESCAPED_SPACE)
-
-
-def _spaced(word: str, before: str) -> str:
-    if re.search(JOINS[0], before):
-        return word.removeprefix(SPACE)
-    return word if re.search(JOINS[1], before) else SPACE + word
-
-
-class Subwords(Vocabulary):
-    file_name = "tokenizer.model"
-    writes_unknown = False
-
-    def __init__(self, model: bytes) -> None:
-        self._processor = sentencepiece.SentencePieceProcessor(model_proto=model)
-        super().__init__(model, self._processor.id_to_piece(list(range(len(self._processor)))))
-
-    def _encode(self, lines: Sequence[str]) -> list[list[int]]:
-        return list(self._processor.encode(list(lines), num_threads=1))
-
-
-class Words(Vocabulary):
-    """Whole words, apart from their punctuation. SentencePiece would keep "dog." as a word."""
-
-    file_name = "tokenizer.json"
-    writes_unknown = True
-
-    def __init__(self, model: bytes) -> None:
-        super().__init__(model, json.loads(model))
-        self._numbers = {piece: number for number, piece in enumerate(self.pieces)}
-
-    def _encode(self, lines: Sequence[str]) -> list[list[int]]:
-        return [[self._numbers.get(word, UNKNOWN) for word in split_words(line)] for line in lines]
-
-
-def split_words(line: str) -> list[str]:
-    """Words and punctuation, each marked if a space stood before it."""
-    return [
-        part if place else SPACE + part
-        for word in line.split()
-        for place, part in enumerate(WORD_PARTS.findall(word))
-    ]
-
-
-def vocabulary_class(tokenizer: str) -> type[Words] | type[Subwords]:
-    return Words if tokenizer == "word" else Subwords
+RESERVED = (*SPECIALS, _SKIPPED, SPACE)
 
 
 def least_size(tokenizer: str, lines: Sequence[str]) -> int:
     """The smallest vocabulary that works: subwords need a token for every character."""
     if tokenizer == "word":
-        return len(_SPECIALS) + 1
+        return len(SPECIALS) + 1
     characters = {SPACE}
     for line in _sample(lines):
-        characters.update(_escaped(line))
-    return len(_SPECIALS) + len(characters - {" "})
+        characters.update(escaped(line))
+    return len(SPECIALS) + len(characters - {" "})
 
 
 def learn_vocabulary(tokenizer: str, size: int, lines: Sequence[str]) -> Vocabulary:
@@ -131,9 +34,9 @@ def learn_vocabulary(tokenizer: str, size: int, lines: Sequence[str]) -> Vocabul
             f"vocab_size {size} is too small for this corpus. The least that works is {least}."
         )
     if tokenizer == "word":
-        counts = Counter(word for line in lines for word in split_words(_escaped(line)))
+        counts = Counter(word for line in lines for word in split_words(escaped(line)))
         words = sorted(counts, key=lambda word: (-counts[word], word))
-        return Words(json.dumps((_SPECIALS + words)[:size], ensure_ascii=False).encode())
+        return Words(json.dumps((SPECIALS + words)[:size], ensure_ascii=False).encode())
     model, sample = io.BytesIO(), _sample(lines)
     has_skipped = any(_SKIPPED in line for line in sample)
     symbols: dict[str, Any] = {"user_defined_symbols": [_SKIPPED]} if has_skipped else {}
@@ -147,10 +50,10 @@ def learn_vocabulary(tokenizer: str, size: int, lines: Sequence[str]) -> Vocabul
         max_sentence_length=1 << 22,
         # The default would rewrite full-width punctuation, which then never matches a reference.
         normalization_rule_name="identity",
-        pad_id=PAD,
-        unk_id=UNKNOWN,
-        bos_id=START,
-        eos_id=END,
+        pad_id=tokens.PAD,
+        unk_id=tokens.UNKNOWN,
+        bos_id=tokens.START,
+        eos_id=tokens.END,
         num_threads=1,  # so that every machine learns the same pieces
         minloglevel=2,
         **symbols,
@@ -160,9 +63,9 @@ def learn_vocabulary(tokenizer: str, size: int, lines: Sequence[str]) -> Vocabul
 
 def _for_training(line: str) -> str:
     """SentencePiece would learn nothing from `<unk>`, not even its characters."""
-    for special in _SPECIALS:
+    for special in SPECIALS:
         line = line.replace(special, f"{special[:-1]} >")
-    return _escaped(line).replace(_SKIPPED, " ")
+    return escaped(line).replace(_SKIPPED, " ")
 
 
 def _sample(lines: Sequence[str]) -> Sequence[str]:

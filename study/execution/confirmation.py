@@ -19,6 +19,7 @@ def confirm_finalists(
 ) -> tuple[bool, str | None]:
     """Whether it was interrupted, and what went wrong, if anything did."""
     with Lease(store.files, name) as lease:
+        store.upgrade()
         study = store.study(name)
         plan = Plan(study, PreparedCorpus(store.files, study.corpus), Lookup(store, [study]))
         seeds = study.spec.fresh_seeds(count)

@@ -54,7 +54,7 @@ def run_trial(
                     f"The GPU failed: {fault}. Check it with nvidia-smi. "
                     "The same command resumes from the last checkpoint."
                 ) from None
-            for warning in attempt.take_warnings():
+            for warning in progress.warnings:
                 log.warning("%s", warning)
             for point in progress.training.curve[shown:]:
                 log.info(

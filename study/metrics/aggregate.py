@@ -5,6 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from study.spec.measures import ALIGNMENT_METHODS
+
 Array = NDArray[np.float64]
 
 
@@ -44,20 +46,9 @@ def mean(sums: Array) -> Array:
     return np.asarray(sums[..., 0] / np.maximum(sums[..., 1], 1))
 
 
-# The metrics that have sentence statistics, and the split that each is taken on.
-_FROM_SENTENCES: dict[str, tuple[str, Callable[[Array], Array]]] = {
-    "valid_bleu": ("valid", bleu),
-    "valid_chrf": ("valid", chrf),
-    "valid_perplexity": ("valid", perplexity),
-    "test_bleu": ("test", bleu),
-    "test_chrf": ("test", chrf),
-    "aer": ("aligned", aer),
-    "aer_shifted": ("aligned", aer),
-    "aer_posterior": ("aligned", aer),
-}
-
-
 def from_sentences(metric: str) -> tuple[str, Callable[[Array], Array]] | None:
-    """Any other metric of the validation or the test set is one of the user's own."""
-    split = metric.partition("_")[0]
-    return _FROM_SENTENCES.get(metric, (split, mean) if split in ("valid", "test") else None)
+    """For a metric with sentence statistics: the set that it is taken on, and its corpus score."""
+    split, _, name = metric.partition("_")
+    if split in ("valid", "test"):  # any other name is that of a user's own metric
+        return split, {"bleu": bleu, "chrf": chrf, "perplexity": perplexity}.get(name, mean)
+    return ("aligned", aer) if metric in ALIGNMENT_METHODS else None

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from study.data.tokenizer import PAD, START
 from study.data.tokens import TokenPairs, batch_boundaries
-from study.data.vocabulary import PAD, START
 from study.nmt.devices import to_device
 
 Rows = NDArray[np.int64]

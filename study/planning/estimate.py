@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,8 +30,7 @@ _SIZES |= {"decoder_layers", "feedforward_size"}
 Probe = Callable[[Settings, float], tuple[float, float, float]]
 
 
-@dataclass(frozen=True)
-class Estimate:
+class Estimate(NamedTuple):
     seconds: float
     trial_seconds: float
     most_seconds: float  # if `settle` adds all that it may, and `epochs: auto` runs to its cap

@@ -9,15 +9,7 @@ from study.spec import identity
 from study.spec.settings import SETTINGS, Settings
 from study.spec.space import Values
 from study.store.lookup import Lookup
-from study.store.records import (
-    Planned,
-    PlannedConfig,
-    Role,
-    StudyRecord,
-    Task,
-    TrialRecord,
-    VocabularyKey,
-)
+from study.store.records import Planned, PlannedConfig, Role, StudyRecord, Task, TrialRecord
 from study.store.tasks import task_in
 from study.store.user_scores import UserScores
 from study.user_code import sources_for
@@ -46,7 +38,7 @@ class Plan:
     def resolve(self, values: Values) -> Settings:
         """The config for these values, with the vocabulary size that this corpus allows."""
         filled = self.study.defaults.fill(values)
-        key = VocabularyKey(self.corpus.info.train, filled["tokenizer"], filled["vocab_size"])
+        key = self.corpus.vocabulary_key(filled["tokenizer"], filled["vocab_size"])
         return self.with_code(values | {"vocab_size": len(self.corpus.vocabularies.get(key))})
 
     def with_code(self, values: Values) -> Settings:
@@ -100,9 +92,6 @@ class Plan:
 
     def hours_left(self) -> float:
         return (self.spec.budget.trial_hours or float("inf")) - self._seconds_charged / 3600
-
-    def needs_no_training(self, settings: Settings, seed: int) -> bool:
-        return self.stored.needs_no_training(self.task_of(settings, seed))
 
     def task_of(self, settings: Settings, seed: int) -> Task:
         """For its ids, whether or not it is planned."""

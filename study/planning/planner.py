@@ -33,7 +33,7 @@ class Planner:
     ) -> None:
         self.plan, self.store, self._design = plan, store, design
         self._reader = reader or StudyReader(store, plan.study)
-        self._samples = SampleReader(self._reader, ())
+        self._samples = SampleReader(self._reader, plan.spec)
         self._settled_on = -1  # the number of results at the last look
         self._is_settled = not plan.spec.settle
         self._has_warned = False
@@ -64,7 +64,7 @@ class Planner:
                 return
             self._settled_on = len(plan.results)
             results = self.results()
-            settlement = settle(results, self._samples, rule)
+            settlement = settle(results, self._samples)
             for config_id, seed in settlement.wanted:
                 plan.add_trial(config_id, seed, "verdict")
             self._is_settled = not settlement.open
@@ -79,7 +79,10 @@ class Planner:
 
 
 def empty_plan(inputs: StudyInputs, repair: bool) -> Plan:
+    """`repair` is for a command that will run it."""
     file, corpus, store, defaults = inputs
+    if repair:
+        store.upgrade()
     study = StudyRecord(
         spec=file.spec,
         text=file.source.text,
@@ -165,8 +168,6 @@ def _try_smallest_vocabulary(plan: Plan) -> None:
     axes = plan.spec.space | plan.spec.tune
     if sizes := axes.get("vocab_size"):
         smallest = {"vocab_size": int(sizes.low if isinstance(sizes, Range) else min(sizes))}
-        tokenizers = axes.get("tokenizer")
-        for name in (
-            tokenizers if isinstance(tokenizers, list) else [plan.spec.base.get("tokenizer")]
-        ):
+        given = axes.get("tokenizer")
+        for name in given if isinstance(given, list) else [plan.spec.base.get("tokenizer")]:
             plan.resolve(plan.spec.base | smallest | {"tokenizer": name})

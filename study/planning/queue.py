@@ -32,7 +32,6 @@ class TrialQueue:
         self._hangs: Counter[str] = Counter()
         self._halving = Halving()
         self._noted: set[str] = set()
-        self.store.upgrade()
         self._queue_new_trials()
         # Earlier failures go last, so that they cannot stand in the way of all that is untried.
         stored = self.plan.stored

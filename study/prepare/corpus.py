@@ -32,16 +32,18 @@ class PreparedCorpus:
 
     def __init__(self, files: Files, info: CorpusInfo, corpus: Corpus | None = None) -> None:
         self.files, self.info = files, info
-        self.texts = Texts(files, _by_digest(corpus) if corpus else None)
+        self.texts = Texts(files, corpus.texts if corpus else None)
         self.vocabularies = Vocabularies(files, self.texts, info)
 
     def pairs(self, split: str) -> Pairs:
         return self.texts.pairs(self.info.sides(split))
 
+    def vocabulary_key(self, tokenizer: str, size: int) -> VocabularyKey:
+        return VocabularyKey(self.info.train, tokenizer, size)
+
     def data_for(self, settings: Settings) -> ConfigData:
         """The one place that decides what a config is trained on."""
-        train = self.info.train
-        key = VocabularyKey(train, settings.tokenizer, settings.vocab_size)
+        train, key = self.info.train, self.vocabulary_key(settings.tokenizer, settings.vocab_size)
         ratio = self.vocabularies.length_ratio(key, train)
         return ConfigData(train=train, vocabulary=key, length_ratio=ratio)
 
@@ -99,16 +101,6 @@ class PreparedCorpus:
     def _align(self) -> bytes:
         log.info("Making silver links for the validation set with eflomal.")
         return pack_lines(map(str, silver.silver_links(self.pairs("train"), self.pairs("valid"))))
-
-
-def _by_digest(corpus: Corpus) -> dict[str, list[str]]:
-    texts = {}
-    for name, digest in corpus.info.texts.items():
-        split, _, side = name.partition(".")
-        texts[digest] = corpus.splits[split].sides[side] if side else [*map(str, corpus.gold or ())]
-    return texts | {
-        text_digest(own): own for sides in corpus.unnormalized.values() for own in sides
-    }
 
 
 def _parse_links(line: str) -> Links:

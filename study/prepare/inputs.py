@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from study.data.links.files import Links
 from study.data.pairs import Pairs
+from study.data.tokenizer import Vocabulary
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import Vocabulary
 
 
 class TrainingData(NamedTuple):

@@ -3,8 +3,9 @@
 import logging
 
 from study.data.info import CorpusInfo, TextId
+from study.data.tokenizer import Vocabulary, vocabulary_class
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import Vocabulary, learn_vocabulary, vocabulary_class
+from study.data.vocabulary import learn_vocabulary
 from study.spec.identity import digest_of
 from study.store.files import Files
 from study.store.migrations import vocabulary_suffix

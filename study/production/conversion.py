@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -17,27 +16,16 @@ from study.metrics import aggregate
 from study.metrics.translation import score_set
 from study.nmt import tensors
 from study.nmt.models.build import allow, load_model
+from study.production.model_card import Checked
 from study.production.runtimes import Runtime, served_from
+from study.production.served.text import TextTranslator
 from study.production.trained import TrainedModel
 from study.stats.samples import jackknife
 from study.user_code import require_trust, sources_for
 
-if TYPE_CHECKING:
-    from study.production.served.text import TextTranslator
-
 _TIMED_SENTENCES, _REPEATS = 50, 3
 _LEAST_IDENTICAL = 0.95
 _MOST_LOSS, _STANDARD_ERRORS = 1.0, 3
-
-
-class Checked(NamedTuple):
-    """On the validation set, with one thread."""
-
-    identical_share: float
-    bleu_change: float
-    latency_ms: float
-    sentences_per_second: float
-    megabytes: float
 
 
 @contextmanager
@@ -59,7 +47,7 @@ def converted(
         yield Path(folder)
 
 
-def latency_ms(translator: "TextTranslator", valid: Pairs) -> float:
+def latency_ms(translator: TextTranslator, valid: Pairs) -> float:
     """The mean CPU time for one sentence at a time, each at its fastest of a few tries."""
     lines = valid.spread(_TIMED_SENTENCES).source
     with redirect_stderr(io.StringIO()):  # each try would repeat a line's warning
@@ -91,7 +79,7 @@ def check(trained: TrainedModel, folder: Path, is_exact: bool) -> Checked:
     return Checked(identical, changes["bleu"], latency_ms(translator, valid), rate, size)
 
 
-def _timed(translator: "TextTranslator", lines: Sequence[str]) -> tuple[list[str], float]:
+def _timed(translator: TextTranslator, lines: Sequence[str]) -> tuple[list[str], float]:
     started = time.process_time()
     return [*translator.translate(lines)], time.process_time() - started
 

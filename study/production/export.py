@@ -3,7 +3,7 @@
 import io
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 from ruamel.yaml import YAML
 
@@ -12,19 +12,11 @@ from study.analysis.results import Config
 from study.errors import InputError
 from study.production.folder import write_folder
 from study.production.manifest import WEIGHTS, Manifest
-from study.production.model_card import model_card
+from study.production.model_card import Checked, model_card
 from study.production.trained import TrainedModel
 from study.render.formats.text import markdown
 from study.spec.settings import SETTABLE
 from study.user_code import sources_for
-
-if TYPE_CHECKING:
-    from study.production.conversion import Checked
-
-
-class Form(NamedTuple):
-    format: str = "pytorch"
-    int8: bool = False
 
 
 def export(
@@ -32,24 +24,25 @@ def export(
     config: Config,
     trained: TrainedModel,
     folder: Path,
-    form: Form,
+    format: str,
+    int8: bool,
     trust_code: bool,
-) -> "Checked | None":
+) -> Checked | None:
     results, record, checked = findings.results, trained.record, None
-    if form == Form():
+    if format == "pytorch":
         files = {WEIGHTS: trained.weights, trained.vocabulary.file_name: trained.vocabulary.model}
     else:
         from study.production import conversion, runtimes
 
-        runtime = runtimes.RUNTIMES[form.format]
-        with conversion.converted(trained, runtime, form.int8, trust_code) as draft:
-            checked = conversion.check(trained, draft, is_exact=form == Form("onnx"))
+        runtime = runtimes.RUNTIMES[format]
+        with conversion.converted(trained, runtime, int8, trust_code) as draft:
+            checked = conversion.check(trained, draft, is_exact=format == "onnx" and not int8)
             files = {path.name: path.read_bytes() for path in draft.iterdir()}
     # By the names in its settings, which hold no folders.
     for name, source in sources_for(record.task.values.values(), record.task.sources).items():
         if files.setdefault(name, source.encode()) != source.encode():
             raise InputError(f"the export has a {name} of its own. Give your file another name.")
-    title = f"{form.format}, {'int8' if form.int8 else 'fp32'}"
+    title = f"{format}, {'int8' if int8 else 'fp32'}"
     files["study.yaml"] = _retraining_file(trained, folder).encode()
     files["README.md"] = markdown(model_card(findings, config, record, title, checked)).encode()
     manifest = Manifest(
@@ -58,8 +51,8 @@ def export(
         trial_id=record.task.trial_id,
         settings=record.task.values,
         length_ratio=record.task.length_ratio,
-        format=form.format,
-        int8=form.int8,
+        format=format,
+        int8=int8,
     )
     write_folder(folder, files, manifest)
     return checked

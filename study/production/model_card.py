@@ -1,6 +1,6 @@
 """An export's README."""
 
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 from study.analysis.findings import Findings
 from study.analysis.results import Config
@@ -9,11 +9,18 @@ from study.spec.measures import measure_title, show_measure
 from study.spec.settings import show_value
 from study.store.records import TrialRecord
 
-if TYPE_CHECKING:
-    from study.production.conversion import Checked
+
+class Checked(NamedTuple):
+    """On the validation set, with one thread."""
+
+    identical_share: float
+    bleu_change: float
+    latency_ms: float
+    sentences_per_second: float
+    megabytes: float
 
 
-def describe_check(checked: "Checked") -> list[str]:
+def describe_check(checked: Checked) -> list[str]:
     return [
         f"Validation lines identical to the trial's: {checked.identical_share:.1%}",
         f"Change in validation BLEU: {checked.bleu_change:+.2f}",
@@ -24,7 +31,7 @@ def describe_check(checked: "Checked") -> list[str]:
 
 
 def model_card(
-    findings: Findings, config: Config, record: TrialRecord, form: str, checked: "Checked | None"
+    findings: Findings, config: Config, record: TrialRecord, form: str, checked: Checked | None
 ) -> Document:
     results = findings.results
     corpus, task = results.study.corpus, record.task

@@ -1,26 +1,21 @@
 """A model as a folder that another runtime serves, with a script of its own."""
 
-import importlib.util
 import json
 import os
 import re
 import runpy
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
+from study.data.tokenizer import Vocabulary
 from study.data.tokens import LENGTH_EXTRA, LENGTH_RATIO, MOST_OUTPUT_TOKENS, MOST_TOKENS, Sentences
-from study.data.vocabulary import ESCAPED_SPACE, JOINS, WORD_PARTS, Vocabulary
-from study.errors import StudyError
+from study.errors import require_extra
 from study.nmt.conversion import ctranslate2_model, onnx_graphs
 from study.nmt.decoding.translation import banned_tokens
 from study.nmt.models.interface import Model
+from study.production.served.text import TextTranslator
 from study.spec.settings import Settings
-
-if TYPE_CHECKING:
-    from study.production.served.text import TextTranslator
-
-_SCRIPTS = Path(__file__).with_name("served")
 
 
 class Runtime(NamedTuple):
@@ -32,11 +27,7 @@ class Runtime(NamedTuple):
     def check(self, settings: Settings) -> None:
         if self.name == "ctranslate2":
             ctranslate2_model.check_expressible(settings)
-        for package in (self.package, *self.converters):
-            if not importlib.util.find_spec(package):
-                raise StudyError(
-                    f"this needs {package}. Install it with: pip install 'nmt-study[{self.name}]'"
-                )
+        require_extra(self.name, self.package, *self.converters)
 
     def write(
         self,
@@ -58,9 +49,7 @@ class Runtime(NamedTuple):
         rules = {
             "beam_size": model.settings.beam_size,
             "replace_unknown": bool(model.settings.replace_unknown),
-            "word_pattern": WORD_PARTS.pattern if model.settings.tokenizer == "word" else None,
-            "joins": JOINS,
-            "escaped_space": ESCAPED_SPACE if vocabulary.escapes_space else None,
+            "tokenizer": model.settings.tokenizer,
             "most_tokens": MOST_TOKENS,
             "most_output_tokens": MOST_OUTPUT_TOKENS,
             "length_ratio": length_ratio,
@@ -68,7 +57,7 @@ class Runtime(NamedTuple):
         }
         tested = re.match(r"\d+\.\d+", version(self.package))
         texts = {
-            "translate.py": self._script(),
+            "translate.py": _with_imports_inlined(f"study.production.served.{self.name}", set()),
             "decoding.json": json.dumps(rules, indent=2),
             "requirements.txt": f"{self.package}>={tested and tested[0]}\nnumpy\nsentencepiece\n",
         }
@@ -76,11 +65,18 @@ class Runtime(NamedTuple):
             (folder / name).write_text(text, encoding="utf-8")
         (folder / vocabulary.file_name).write_bytes(vocabulary.model)
 
-    def _script(self) -> str:
-        """One file: the shared part stands in place of its import."""
-        own, shared = ((_SCRIPTS / f"{name}.py").read_text("utf-8") for name in (self.name, "text"))
-        shared = shared.split('"""\n\n', 1)[1]
-        return re.sub(r"\nfrom study\..*\n", lambda _: f"\n{shared}\n", own)
+
+def _with_imports_inlined(module: str, inlined: set[str]) -> str:
+    """One file: each of our modules stands in place of its first import, without its docstring."""
+
+    def body(match: re.Match[str]) -> str:
+        if match[1] in inlined:
+            return ""
+        inlined.add(match[1])
+        return _with_imports_inlined(match[1], inlined).split('"""\n\n', 1)[1] + "\n\n"
+
+    path = Path(__file__).parents[2].joinpath(*module.split(".")).with_suffix(".py")
+    return re.sub(r"(?m)^from (study\.\S+) import .*\n", body, path.read_text("utf-8"))
 
 
 RUNTIMES = {
@@ -89,7 +85,7 @@ RUNTIMES = {
 }
 
 
-def served_from(folder: Path) -> "TextTranslator":
+def served_from(folder: Path) -> TextTranslator:
     """By the folder's own script, on one thread."""
     translator: TextTranslator = runpy.run_path(str(folder / "translate.py"))["Translator"](
         folder, threads=1

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from study.analysis.results import Results
-from study.data.vocabulary import Vocabulary
+from study.data.tokenizer import Vocabulary
 from study.prepare.corpus import PreparedCorpus
 from study.store.records import ConfigData, TrialRecord
 from study.store.store import Store

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from study.data.links.aligned_words import to_aligners_words
 from study.data.pairs import Pairs
+from study.data.tokenizer import Vocabulary, vocabulary_class
 from study.data.tokens import MOST_TOKENS
-from study.data.vocabulary import Vocabulary, vocabulary_class
 from study.errors import InputError
+from study.lines import tidy
 from study.metrics.alignment import best_links
 from study.nmt import devices, tensors
 from study.nmt.decoding.translation import Search, Translation, translate
@@ -19,7 +20,6 @@ from study.nmt.models.build import allow, load_model
 from study.nmt.models.interface import Model
 from study.production.manifest import WEIGHTS, Manifest, read_manifest
 from study.spec.settings import Settings, parse_value
-from study.textfiles import tidy
 from study.trial.links import weights_between_words
 from study.user_code import files_named_in, require_trust
 

@@ -36,7 +36,7 @@ def study_report(findings: Findings) -> Document:
     if results.leaderboard:
         blocks += [*rankings.pareto_front(results), *rankings.leaderboard(findings)]
     blocks += [*verdicts.verdicts(findings), *rankings.search_importance(results)]
-    if findings.ranking:
+    if findings.results.contenders:
         featured = selections.featured(results, findings.pick.config if findings.pick else None)
         blocks += [Heading("Figures"), *figures(findings, featured), *rankings.alignment(results)]
         blocks += [*_maps(results, featured), *_examples(results)]
@@ -93,8 +93,8 @@ def _examples(results: Results) -> Iterator[Block]:
         return
     first, second = results.contenders[:2]
     rows = [
-        [*map(Cell, example[:4]), Cell(f"{example.chrf_difference:+.0f}", example.chrf_difference)]
-        for example in differing_most(results, first, second)
+        [*map(Cell, texts), Cell(f"{difference:+.0f}", difference)]
+        for texts, difference in differing_most(results, first, second)
     ]
     if rows:
         columns = ["Where the two best differ most", "Reference", first.label, second.label, "chrF"]

@@ -3,22 +3,14 @@
 import codecs
 import re
 import unicodedata
+from collections.abc import Callable
 from functools import reduce
 from itertools import count, islice
 from operator import or_
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import (
-    AfterValidator,
-    BaseModel,
-    BeforeValidator,
-    ConfigDict,
-    Field,
-    SerializeAsAny,
-    ValidatorFunctionWrapHandler,
-    WrapValidator,
-    model_validator,
-)
+from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, model_validator
+from pydantic.functional_validators import AfterValidator, BeforeValidator, WrapValidator
 
 from study.spec.designs import DESIGN_KINDS, DesignKind
 from study.spec.measures import MEASURES, Measures, user_measures
@@ -36,11 +28,13 @@ def is_valid_name(name: str) -> bool:
     return bool(re.fullmatch(r"\w[\w .,-]{0,79}", name)) and not name.endswith((" ", "."))
 
 
-def _name(name: str) -> str:
-    name = unicodedata.normalize("NFC", name)  # as macOS may not give a file's
-    if not is_valid_name(name):
-        raise ValueError(f"'{name}' cannot be a study's name, since it names a folder. {NAME_RULE}")
-    return name
+def _text_where(is_valid: Callable[[str], Any], otherwise: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not is_valid(text):
+            raise ValueError(f"'{text}' {otherwise}")
+        return text
+
+    return AfterValidator(check)
 
 
 def _seeds(seeds: Any) -> Any:
@@ -55,15 +49,6 @@ def _seeds(seeds: Any) -> Any:
     return seeds
 
 
-def _metric_name(name: str) -> str:
-    if not re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name) or f"valid_{name}" in MEASURES:
-        raise ValueError(
-            f"'{name}' cannot name a metric. Use up to 40 small letters, digits and _, and none "
-            "of bleu, chrf and perplexity."
-        )
-    return name
-
-
 def _function(text: str) -> str:
     if not (reference := Reference.parse(text)):
         raise ValueError(f"'{text}' names no function. Write it as FILE.py:FUNCTION.")
@@ -76,21 +61,6 @@ def _encoding(name: str) -> str:
     except LookupError:
         raise ValueError(f"unknown encoding '{name}'. Try latin-1, cp1252 or gbk.") from None
     return codecs.lookup(name).name
-
-
-def _set_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w-]{0,39}", name) or name in _TAKEN_SET_NAMES:
-        raise ValueError(
-            f"'{name}' cannot name a set. Use up to 40 letters, digits, _ and -, and none of "
-            f"{', '.join(_TAKEN_SET_NAMES)}."
-        )
-    return name
-
-
-def _baseline_name(name: str) -> str:
-    if not is_valid_name(name):
-        raise ValueError(f"'{name}' cannot name a baseline. {NAME_RULE}")
-    return name
 
 
 def named_sets(sets: Any) -> Any:
@@ -111,22 +81,31 @@ def by_set(files: Any) -> Any:
     return files if isinstance(files, dict) else {"test": files}
 
 
-def _web_address(text: str) -> str:
-    if not re.match(r"https?://\S+$", text):
-        raise ValueError(f"'{text}' is no server's address. Write it as 'http://HOST:5000'.")
-    return text
-
-
-def _without_repeats(names: list[str]) -> list[str]:
-    return list(dict.fromkeys(names))
-
-
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"a number is needed here, not {str(value).lower()}.")
     return value
 
 
+_composed = AfterValidator(lambda name: unicodedata.normalize("NFC", name))  # macOS may not
+_name = _text_where(
+    is_valid_name, f"cannot be a study's name, since it names a folder. {NAME_RULE}"
+)
+_baseline_name = _text_where(is_valid_name, f"cannot name a baseline. {NAME_RULE}")
+_metric_name = _text_where(
+    lambda name: re.fullmatch(r"[a-z][a-z0-9_]{0,39}", name) and f"valid_{name}" not in MEASURES,
+    "cannot name a metric. Use up to 40 small letters, digits and _, and none of bleu, chrf and "
+    "perplexity.",
+)
+_set_name = _text_where(
+    lambda name: re.fullmatch(r"\w[\w-]{0,39}", name) and name not in _TAKEN_SET_NAMES,
+    "cannot name a set. Use up to 40 letters, digits, _ and -, and none of "
+    f"{', '.join(_TAKEN_SET_NAMES)}.",
+)
+_web_address = _text_where(
+    re.compile(r"https?://\S+").fullmatch, "is no server's address. Write it as 'http://HOST:5000'."
+)
+_distinct = AfterValidator(lambda names: [*dict.fromkeys(names)])
 _lower = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, str) else word)
 _listed = BeforeValidator(as_list)
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
@@ -146,7 +125,7 @@ class SideFiles(_Section):
     target: Annotated[list[Text], Field(min_length=1), _listed]
 
 
-def _part(part: Any, as_text: ValidatorFunctionWrapHandler) -> Any:
+def _part(part: Any, as_text: Callable[[Any], Any]) -> Any:
     return SideFiles.model_validate(part) if isinstance(part, dict | SideFiles) else as_text(part)
 
 
@@ -184,8 +163,7 @@ class DataSpec(_Section):
     valid: Files | None = None
     test: Files | None = None
     tests: Annotated[
-        dict[Annotated[str, AfterValidator(_set_name)], Files | None],
-        BeforeValidator(named_sets),
+        dict[Annotated[str, _set_name], Files | None], BeforeValidator(named_sets)
     ] = {}
     alignments: AlignmentSpec | None = None
     columns: Annotated[list[Text], Field(min_length=2, max_length=2)] | None = None
@@ -263,7 +241,7 @@ class Resources(_Section):
 
 class Track(_Section):
     tensorboard: Text | None = None
-    mlflow: Annotated[str, AfterValidator(_web_address)] | None = None
+    mlflow: Annotated[str, _web_address] | None = None
 
 
 class Step(_Section):
@@ -272,7 +250,7 @@ class Step(_Section):
 
 
 class StudySpec(_Section):
-    name: Annotated[str, AfterValidator(_name)]
+    name: Annotated[str, _composed, _name]
     data: DataSpec
     base: dict[str, Value] = {}
     space: Axes = {}
@@ -284,11 +262,9 @@ class StudySpec(_Section):
         "valid_bleu"
     ]
     require: Annotated[list[Text], _listed] = []
-    verdict_sets: Annotated[
-        list[Text], Field(min_length=1), _listed, AfterValidator(_without_repeats)
-    ] = ["test"]
-    baselines: dict[Annotated[str, AfterValidator(_baseline_name)], BaselineFiles] = {}
-    metrics: dict[Annotated[str, AfterValidator(_metric_name)], MetricSpec] = {}
+    verdict_sets: Annotated[list[Text], Field(min_length=1), _listed, _distinct] = ["test"]
+    baselines: dict[Annotated[str, _baseline_name], BaselineFiles] = {}
+    metrics: dict[Annotated[str, _metric_name], MetricSpec] = {}
     settle: Settle | None = None
     budget: Budget = Budget()
     resources: Resources = Resources()

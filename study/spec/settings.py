@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -63,121 +63,104 @@ class Setting:
         return all(values[name] in on for name, on in self.needs.items())
 
 
-def _declare(kind: type, meaning: str, **rules: Any) -> Any:
-    return field(metadata={"setting": Setting(kind, meaning, **rules)})
-
-
-def _choice(choices: tuple[str, ...], meaning: str, **rules: Any) -> Any:
-    return _declare(str, meaning, choices=choices, **rules)
+def _declare(meaning: str, choices: tuple[str, ...] = (), **rules: Any) -> Any:
+    return field(metadata={"meaning": meaning, "choices": choices, **rules})
 
 
 @dataclass(frozen=True)
 class Settings:
     """One config. A setting that does not apply is None."""
 
-    architecture: str = _choice(("rnn", "transformer"), "The kind of model.", off="rnn")
-    attention: str = _choice(("none", *_ATTENDING), "How the decoder reads the source.")
-    score: str | None = _choice(
-        SCORES, "How a query rates a source state.", needs={"attention": _ATTENDING}
+    architecture: str = _declare("The kind of model.", ("rnn", "transformer"), off="rnn")
+    attention: str = _declare("How the decoder reads the source.", ("none", *_ATTENDING))
+    score: str | None = _declare(
+        "How a query rates a source state.", SCORES, needs={"attention": _ATTENDING}
     )
     window: int | None = _declare(
-        int,
         "D: a step sees 2D+1 source tokens.",
         high=100_000,
         needs={"attention": ("local_m", "local_p")},
     )
-    encoder: str = _choice(("forward", "reversed", "bidirectional"), "The direction of reading.")
-    decoder: str | None = _choice(("luong", "bahdanau"), "Whose decoder.", needs=_RNN)
-    self_attention: str | None = _choice(
-        ("none", *SCORES), "The score with which source states attend to each other.", needs=_RNN
+    encoder: str = _declare("The direction of reading.", ("forward", "reversed", "bidirectional"))
+    decoder: str | None = _declare("Whose decoder.", ("luong", "bahdanau"), needs=_RNN)
+    self_attention: str | None = _declare(
+        "The score with which source states attend to each other.", ("none", *SCORES), needs=_RNN
     )
     input_feeding: bool | None = _declare(
-        bool,
         "Feed each attentional state into the next step.",
         needs={**_RNN, "decoder": ("luong",), "attention": _ATTENDING},
     )
-    cell: str | None = _choice(("lstm", "gru"), "The recurrent cell.", needs=_RNN)
-    layers: int = _declare(int, "Layers, in the encoder and in the decoder.", high=64)
-    decoder_layers: int | None = _declare(
-        int, "The decoder's own depth.", high=64, needs=_TRANSFORMER
-    )
+    cell: str | None = _declare("The recurrent cell.", ("lstm", "gru"), needs=_RNN)
+    layers: int = _declare("Layers, in the encoder and in the decoder.", high=64)
+    decoder_layers: int | None = _declare("The decoder's own depth.", high=64, needs=_TRANSFORMER)
     heads: int | None = _declare(
-        int, "Attention heads, which share hidden_size equally.", high=1024, needs=_TRANSFORMER
+        "Attention heads, which share hidden_size equally.", high=1024, needs=_TRANSFORMER
     )
     feedforward_size: int | None = _declare(
-        int, "Units in a feed-forward layer.", high=1_999_998, needs=_TRANSFORMER
+        "Units in a feed-forward layer.", high=1_999_998, needs=_TRANSFORMER
     )
     embedding_size: int | None = _declare(
-        int, "The width of a token's embedding.", high=999_999, needs=_RNN
+        "The width of a token's embedding.", high=999_999, needs=_RNN
     )
     hidden_size: int = _declare(
-        int, "The width of a state. An RNN's two directions take half each.", low=2, high=999_999
+        "The width of a state. An RNN's two directions take half each.", low=2, high=999_999
     )
     maxout_size: int | None = _declare(
-        int, "Maxout units.", high=999_999, needs={**_RNN, "decoder": ("bahdanau",)}
+        "Maxout units.", high=999_999, needs={**_RNN, "decoder": ("bahdanau",)}
     )
     tie_embeddings: bool = _declare(
-        bool, "Use the target embedding as the output layer, projected if sizes differ."
+        "Use the target embedding as the output layer, projected if sizes differ."
     )
-    share_embeddings: bool = _declare(
-        bool, "One embedding for the source and the target.", off=False
-    )
+    share_embeddings: bool = _declare("One embedding for the source and the target.", off=False)
     layer_norm: bool | None = _declare(
-        bool, "Normalize the source states and the decoder's output.", needs=_RNN, off=False
+        "Normalize the source states and the decoder's output.", needs=_RNN, off=False
     )
     dropout: float = _declare(
-        float, "On embeddings, between layers and before the output layer.", low=0, high=0.99
+        "On embeddings, between layers and before the output layer.", low=0, high=0.99
     )
-    tokenizer: str = _choice(("bpe", "unigram", "word"), "How text is cut into tokens.")
-    vocab_size: int = _declare(int, "Tokens, for both languages together.", high=999_999)
-    initialization: str | None = _choice(
-        ("xavier", "sutskever", "bahdanau", "luong"), "Ours, or that of a paper.", needs=_RNN
+    tokenizer: str = _declare("How text is cut into tokens.", ("bpe", "unigram", "word"))
+    vocab_size: int = _declare("Tokens, for both languages together.", high=999_999)
+    initialization: str | None = _declare(
+        "Ours, or that of a paper.", ("xavier", "sutskever", "bahdanau", "luong"), needs=_RNN
     )
-    optimizer: str = _choice((*_USING_ADAM, "sgd", "adadelta"), "The optimizer.")
-    schedule: str = _choice(
-        ("standard", "resumable"),
+    optimizer: str = _declare("The optimizer.", (*_USING_ADAM, "sgd", "adadelta"))
+    schedule: str = _declare(
         "The optimizer's own, or one that a longer run can resume from.",
+        ("standard", "resumable"),
         off="standard",
     )
-    learning_rate: float = _declare(float, "The peak rate.", low=1e-12)
+    learning_rate: float = _declare("The peak rate.", low=1e-12)
     weight_decay: float | None = _declare(
-        float,
         "Each step shrinks the matrices by this times the rate, as in AdamW.",
         low=0,
         high=10,
         needs={"optimizer": _USING_ADAM},
         off=0.0,
     )
-    halve_after: float | None = _declare(
-        float, "Epochs before the first halving.", low=0, needs=_HALVING
-    )
-    halve_every: float | None = _declare(
-        float, "Epochs between halvings.", low=0.001, needs=_HALVING
-    )
-    clip_norm: float = _declare(float, "The gradient's largest norm.", low=0.001)
-    batch_tokens: int = _declare(int, "Target tokens in a batch.", high=999_999)
+    halve_after: float | None = _declare("Epochs before the first halving.", low=0, needs=_HALVING)
+    halve_every: float | None = _declare("Epochs between halvings.", low=0.001, needs=_HALVING)
+    clip_norm: float = _declare("The gradient's largest norm.", low=0.001)
+    batch_tokens: int = _declare("Target tokens in a batch.", high=999_999)
     epochs: float | str = _declare(
-        float,
         "Passes over the training set. auto trains to convergence, on the resumable schedule.",
         words=("auto",),
         low=0.001,
         high=999_999,
     )
     max_epochs: float | None = _declare(
-        float, "The most that it trains.", low=0.001, high=999_999, needs={"epochs": ("auto",)}
+        "The most that it trains.", low=0.001, high=999_999, needs={"epochs": ("auto",)}
     )
     label_smoothing: float = _declare(
-        float, "Probability spread evenly over the vocabulary.", low=0, high=0.99
+        "Probability spread evenly over the vocabulary.", low=0, high=0.99
     )
-    precision: str = _choice(("fp32", "bf16"), "bf16 trains under autocast.")
-    beam_size: int = _declare(int, "1 is greedy search.", high=1000, shapes_weights=False)
+    precision: str = _declare("bf16 trains under autocast.", ("fp32", "bf16"))
+    beam_size: int = _declare("1 is greedy search.", high=1000, shapes_weights=False)
     replace_unknown: bool | None = _declare(
-        bool,
         "Replace an unknown word by the source word that was attended to most.",
         needs={"tokenizer": ("word",), "attention": _ATTENDING},
         shapes_weights=False,
     )
-    code_digest: str | None = _declare(str, "Of the user's own files that the config uses.")
+    code_digest: str | None = _declare("Of the user's own files that the config uses.")
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
@@ -197,14 +180,12 @@ class Settings:
         """Muon leaves some weights to Adam, and takes its rates and its schedule."""
         return self.optimizer in _USING_ADAM
 
-    def as_dict(self) -> dict[str, Any]:
-        return dict(vars(self))
-
     def applicable(self) -> dict[str, Value]:
         return {name: value for name, value in vars(self).items() if value is not None}
 
 
-SETTINGS: dict[str, Setting] = {entry.name: entry.metadata["setting"] for entry in fields(Settings)}
+_KINDS = {name: (*get_args(hint), hint)[0] for name, hint in Settings.__annotations__.items()}
+SETTINGS = {each.name: Setting(_KINDS[each.name], **each.metadata) for each in fields(Settings)}
 SETTABLE = [name for name in SETTINGS if name != "code_digest"]
 
 

@@ -12,7 +12,6 @@ from study.errors import InputError, suggest
 from study.spec.measures import PERPLEXITY_REFUSAL, check_may_choose, check_rankable
 from study.spec.requirements import Requirement
 from study.spec.schema import SECTIONS, MetricSpec, SideFiles, StudySpec
-from study.spec.set_names import check_test_sets
 from study.spec.settings import OWN_CODE, SETTINGS, Value, parse_value, setting_named
 from study.spec.space import Range
 from study.spec.yaml_source import Key, YamlSource
@@ -68,7 +67,7 @@ def read_study_file(given: StudySource, overrides: Sequence[str] = ()) -> StudyF
         raise _explain(source, error, ()) from None
     _check_objective(spec, source)
     _check_requirements(spec, source)
-    check_test_sets(spec, source)
+    _check_test_sets(spec, source)
     sources, file_name = _read_user_code(source, path.parent), path.name if path is given else ""
     return StudyFile(spec, source, path.parent, sources, file_name, overrides)
 
@@ -115,6 +114,30 @@ def _check_requirements(spec: StudySpec, source: YamlSource) -> None:
 def _check_has_links(metric: str, spec: StudySpec) -> None:
     if metric.startswith("aer") and not (spec.data.alignments or spec.data.corpus == "toy"):
         raise InputError(f"{metric} needs reference links. Add `alignments` under data.")
+
+
+def _check_test_sets(spec: StudySpec, source: YamlSource) -> None:
+    known = ["test", *spec.data.tests]
+    for number, name in enumerate(spec.verdict_sets):
+        if name not in known:
+            raise source.error(
+                ["verdict_sets", number],
+                f"no test set '{name}'. {suggest(name, known)} Others go in `tests` under data.",
+            )
+    for name, by_set in spec.baselines.items():
+        if name in {"base", *(step.name for step in spec.steps)}:
+            raise source.error(["baselines", name], f"an arm is called '{name}' too. Rename one.")
+        for set_name in (set_name for set_name in by_set if set_name not in known):
+            raise source.error(
+                ["baselines", name, set_name],
+                f"no test set '{set_name}'. {suggest(set_name, known)}",
+            )
+        if len({len(paths) for paths in by_set.values()}) > 1:
+            raise source.error(
+                ["baselines", name],
+                f"{name} has more files for one set than for another. Give each set one file for "
+                "each seed, in the same order.",
+            )
 
 
 def _mapping(source: YamlSource, keys: tuple[Key, ...], value: Any) -> dict[str, Any]:

@@ -90,8 +90,7 @@ class Files:
         return content
 
     def first_path(self, folder: str) -> str:
-        entries = self.entries(folder)
-        return entries[0].path if entries else f"{folder}/"
+        return next((entry.path for entry in self.entries(folder)), f"{folder}/")
 
     def first_in(self, folder: str) -> bytes:
         try:

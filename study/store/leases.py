@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Self
 
 import psutil
 from pydantic import BaseModel
@@ -44,11 +44,6 @@ class Holder(BaseModel):
             return False
 
 
-class _Held(NamedTuple):
-    entry: Entry
-    holder: Holder
-
-
 def _this_machine() -> str:
     """Containers can share a host name without sharing process numbers."""
     with suppress(OSError):
@@ -56,13 +51,13 @@ def _this_machine() -> str:
     return socket.gethostname()
 
 
-def _leases(files: Files, name: str) -> list[_Held]:
+def _leases(files: Files, name: str) -> list[tuple[Entry, Holder]]:
     """A renewal can remove a file between our listing and our reading, so look again then."""
     for _ in range(5):
         held, entries = [], files.entries(f"claims/{name}")
         for entry in entries:
             with suppress(DamagedFile):
-                held.append(_Held(entry, Holder.model_validate_json(files.get(entry.path))))
+                held.append((entry, Holder.model_validate_json(files.get(entry.path))))
         if len(held) == len(entries):
             break
     return held

@@ -1,6 +1,6 @@
 """What the store remembers of trials and studies."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -105,6 +105,15 @@ class TrialRecord(_Versioned):
     reused_weights: bool = False
     weights: str | None = None
     outputs: str | None = None
+
+
+class Progress(NamedTuple):
+    """Of an attempt at a trial."""
+
+    running: Running
+    training: TrainingRecord
+    record: TrialRecord | None = None  # once it is committed
+    warnings: Sequence[str] = ()  # new ones: a worker's own log would not reach the user
 
 
 def seconds_spent(records: Iterable[TrialRecord]) -> float:

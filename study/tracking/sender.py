@@ -1,16 +1,16 @@
 """Trackers are served by threads of their own, so that one that is slow or down stops nothing."""
 
-import importlib.util
 import logging
 import threading
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Self
 
 from study.analysis.labels import labels_of
-from study.errors import InputError
-from study.spec.schema import StudySpec
+from study.errors import require_extra
+from study.spec.schema import StudySpec, Track
 from study.store.records import Running, StudyRecord, Task, TrainingRecord, TrialRecord
 from study.tracking.runs import Run, Tracker, curves_of, scores_of
 
@@ -22,8 +22,7 @@ _TITLES = {"tensorboard": "TensorBoard", "mlflow": "MLflow"}
 
 def require_trackers(spec: StudySpec) -> None:
     for name in spec.track.model_dump(exclude_none=True):
-        if importlib.util.find_spec(name) is None:
-            raise InputError(f"track needs {name}. Install it: pip install 'nmt-study[{name}]'")
+        require_extra(name, name)
 
 
 class Tracking:
@@ -34,12 +33,8 @@ class Tracking:
         self._study, track, name = study, study.spec.track, study.spec.name
         self._labels: dict[str, str] = {}
         self._running: dict[str, Run] = {}
-        self._senders = []
-        if track.tensorboard:
-            boards = folder / Path(track.tensorboard).expanduser() / name
-            self._senders.append(_Sender("tensorboard", lambda: _tensorboard(boards)))
-        if address := track.mlflow:
-            self._senders.append(_Sender("mlflow", lambda: _mlflow(address, name)))
+        kinds = track.model_dump(exclude_none=True)
+        self._senders = [_Sender(k, partial(_connect, k, track, folder, name)) for k in kinds]
 
     def __enter__(self) -> Self:
         return self
@@ -75,16 +70,14 @@ class Tracking:
             sender.put(run)
 
 
-def _tensorboard(folder: Path) -> Tracker:
+def _connect(kind: str, track: Track, folder: Path, study: str) -> Tracker:
+    if kind == "mlflow":
+        from study.tracking.mlflow import MLflow
+
+        return MLflow(track.mlflow or "", study)
     from study.tracking.tensorboard import TensorBoard
 
-    return TensorBoard(folder)
-
-
-def _mlflow(address: str, study: str) -> Tracker:
-    from study.tracking.mlflow import MLflow
-
-    return MLflow(address, study)
+    return TensorBoard(folder / Path(track.tensorboard or "").expanduser() / study)
 
 
 class _Sender:

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from functools import partial
 
 from study import user_code
@@ -12,7 +11,7 @@ from study.nmt.decoding.translation import Search
 from study.nmt.models.build import allow, load_model
 from study.prepare.inputs import TrialData
 from study.store.files import StoreError
-from study.store.records import Running, Status, Task, TrainingRecord, TrialRecord
+from study.store.records import Progress, Running, Status, Task, TrainingRecord, TrialRecord
 from study.store.trials import Snapshot, Trials
 from study.store.user_scores import UserScores
 from study.trial.evaluation import Evaluation
@@ -27,17 +26,6 @@ _MEMORY_ADVICE = (
 
 class DeviceFault(StudyError):
     """The GPU or its driver failed. The trial may resume from its checkpoint in another process."""
-
-
-@dataclass(frozen=True)
-class Progress:
-    running: Running
-    training: TrainingRecord
-    record: TrialRecord | None = None  # once it is committed
-
-    @property
-    def share_done(self) -> float:
-        return self.running.share_done
 
 
 _TRAINED = Running(share_done=1)
@@ -69,7 +57,8 @@ class Attempt:
         allow(task.sources)
 
     def advance(self) -> Progress:
-        progress = self._advance_or_record_failure()
+        progress = self._advance_or_record_failure()._replace(warnings=self._warnings)
+        self._warnings = []
         if not (record := progress.record) or not record.outputs:
             return progress
         # After the commit, so that an error in the user's metric costs no training.
@@ -79,7 +68,7 @@ class Attempt:
             lambda: self._trials.outputs(record, numbers=False).hypotheses,
             self._data.evaluation.sets.__getitem__,
         )
-        return replace(progress, record=scores.with_means(record))
+        return progress._replace(record=scores.with_means(record))
 
     def _advance_or_record_failure(self) -> Progress:
         status: Status
@@ -107,11 +96,6 @@ class Attempt:
         if self._loop:
             step, content = self._loop.trainer.step, self._loop.checkpoint()
             self._trials.save_checkpoint(self._task.weights_id, step, content)
-
-    def take_warnings(self) -> list[str]:
-        """Those since the last call. A worker's own log would not reach the user."""
-        warnings, self._warnings = self._warnings, []
-        return warnings
 
     def _advance(self) -> Progress:
         task, started = self._task, time.perf_counter()

@@ -6,8 +6,8 @@ import numpy as np
 
 from study.data.links.files import Links
 from study.data.pairs import Pairs
+from study.data.tokenizer import Vocabulary
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import Vocabulary
 from study.metrics import aggregate, alignment
 from study.metrics.translation import Scored, score_set
 from study.nmt import devices

@@ -4,7 +4,7 @@ import time
 from statistics import fmean, median
 
 from study.data.pairs import Pairs
-from study.data.vocabulary import Vocabulary
+from study.data.tokenizer import Vocabulary
 from study.nmt import devices
 from study.nmt.calibration import Calibration
 from study.nmt.decoding.translation import Search, translate_chunk

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from study.data.pairs import Pairs
+from study.data.tokenizer import Vocabulary
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import Vocabulary
 from study.metrics.alignment import Weights, word_weights
 from study.nmt.decoding.forced import alignment_weights
 from study.nmt.models.interface import Model

@@ -229,7 +229,7 @@ def test_multi30k_offers_its_other_sets_and_keeps_its_weights(real_data, tmp_pat
         read_corpus(read_study_file(path, o)).info for o in ([], [f"data.tests={names}"])
     )
     assert sum(more.pairs[name] for name in more.test_sets) == 3532
-    assert more.training_digest == plain.training_digest
+    assert more.shares_training(plain)
 
 
 def test_a_verdict_on_the_sentences_that_chose_is_marked(cli, tiny):

@@ -10,7 +10,8 @@ from helpers import markdown_report, one_line, write_lines
 
 import study
 from study.data.corpus import read_corpus
-from study.data.vocabulary import UNKNOWN, learn_vocabulary
+from study.data.tokenizer import UNKNOWN
+from study.data.vocabulary import learn_vocabulary
 from study.errors import InputError
 from study.spec.study_file import read_study_file
 from study.store.store import Store

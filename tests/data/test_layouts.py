@@ -16,8 +16,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from study.data.readers.reading import read_pairs
+from study.lines import tidy
 from study.spec.schema import DataSpec
-from study.textfiles import tidy
 
 GERMAN = [f'Der Bär {n}, sagte er; "schön" ist das Café.' for n in range(30)]
 ENGLISH = [f'The bear {n}, he said; and the café is "nice".' for n in range(30)]

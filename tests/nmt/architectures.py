@@ -7,8 +7,8 @@ import pytest
 import torch
 from helpers import resolve
 
+from study.data.tokenizer import END
 from study.data.tokens import Sentences, TokenPairs
-from study.data.vocabulary import END
 from study.nmt.batches import make_batch
 from study.nmt.decoding.forced import decode_references
 from study.nmt.models.build import new_model

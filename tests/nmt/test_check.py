@@ -143,7 +143,7 @@ def test_a_missing_device(cli, monkeypatch):
 def test_nothing_for_one_machine_needs_ray(tiny):
     script = (
         "import sys; sys.modules['ray'] = None;"
-        "sys.path += ['tests/nmt', 'benchmarks'];"
+        "sys.path += ['tests', 'tests/nmt', 'benchmarks/speed'];"
         "import gpu, test_gpu, study.commands.check, study.cli;"
         "study.cli.main()"
     )

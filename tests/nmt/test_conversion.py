@@ -6,11 +6,12 @@ from itertools import product
 import pytest
 from architectures import every_architecture, random_model
 
+from study.data.tokenizer import END, PAD, START
 from study.data.tokens import Sentences
-from study.data.vocabulary import END, PAD, START, learn_vocabulary
+from study.data.vocabulary import learn_vocabulary
+from study.lines import tidy
 from study.nmt.decoding.translation import Search, translate
 from study.production.runtimes import RUNTIMES, served_from
-from study.textfiles import tidy
 
 TEXT = ["the cat sat, on a mat", "a hat that sat", "no"]
 MARKED = ["(cat) a▁b <unk>", "((( ((( («dog» ▁ (((", "mat/hat (emu) (yak)"]

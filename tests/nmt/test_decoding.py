@@ -15,8 +15,9 @@ from architectures import (
 )
 from stand_in import gpu_path
 
+from study.data.tokenizer import END, PAD, START, UNKNOWN
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import END, PAD, START, UNKNOWN, learn_vocabulary
+from study.data.vocabulary import learn_vocabulary
 from study.nmt.decoding.beam import beam_search
 from study.nmt.decoding.translation import Search, translate
 from study.nmt.kernels.layout import BeamLayout

@@ -5,7 +5,7 @@ from architectures import AWKWARD, batch_of, every_architecture, force, random_m
 from equations import equations_of
 from helpers import resolve
 
-from study.data.vocabulary import END
+from study.data.tokenizer import END
 from study.nmt.decoding.forced import alignment_weights
 from study.nmt.kernels.scope import fast_kernels
 from study.nmt.models import scores

@@ -8,7 +8,7 @@ from stand_in import gpu_path
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from study.data.vocabulary import END, PAD, START
+from study.data.tokenizer import END, PAD, START
 from study.nmt import devices
 from study.nmt.decoding.beam import beam_search
 from study.nmt.decoding.forced import negative_log_likelihoods

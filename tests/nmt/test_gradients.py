@@ -6,7 +6,7 @@ from architectures import AWKWARD, batch_of, every_architecture, force, random_m
 from stand_in import gpu_path
 from torch.nn.functional import cross_entropy
 
-from study.data.vocabulary import PAD
+from study.data.tokenizer import PAD
 from study.nmt.decoding.forced import teacher_force
 from study.nmt.kernels import loss, products
 from study.nmt.models.attention import Hard

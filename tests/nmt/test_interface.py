@@ -16,8 +16,8 @@ from helpers import resolve
 from torch import nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
+from study.data.tokenizer import PAD
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import PAD
 from study.nmt.decoding.beam import beam_search
 from study.nmt.decoding.forced import decode_references, teacher_force
 from study.nmt.kernels.layout import BeamLayout

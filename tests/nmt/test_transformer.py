@@ -5,7 +5,7 @@ import torch
 from architectures import AWKWARD, ENCODERS, batch_of, random_model, random_pairs
 from torch import nn
 
-from study.data.vocabulary import PAD
+from study.data.tokenizer import PAD
 from study.nmt.decoding.forced import decode_references
 
 SHAPE = {"architecture": "transformer", "hidden_size": 12, "heads": 3, "feedforward_size": 20}

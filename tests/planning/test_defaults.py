@@ -10,7 +10,7 @@ KEEPS = "keeps the defaults of its first run"
 
 @pytest.fixture
 def raise_dropout(monkeypatch):
-    return lambda: monkeypatch.setitem(current_defaults._SHARED, "dropout", 0.3)
+    return lambda: monkeypatch.setitem(current_defaults._TABLE, "dropout", 0.3)
 
 
 def dropouts(cli, path, *changes):

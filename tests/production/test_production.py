@@ -7,8 +7,6 @@ import pytest
 from helpers import STUDY, TINY, queue_for, results_of, run_study, train_all, write_tiny_corpus
 
 import study
-from study.commands.export import export
-from study.production.export import Form
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +22,7 @@ def home(tmp_path_factory):
         "plain": "attention=none",
         "words": "tokenizer=word",
     }.items():
-        export("tiny", folder / name, selector, Form(), False, str(folder / "runs"))
+        study.export("tiny", folder / name, config=selector, store=folder / "runs")
     return folder
 
 

@@ -72,7 +72,7 @@ def test_an_onnx_export_stands_alone_and_works_like_study_translate(cli, store, 
         dialogue.stdin.write(f"{lines[0]}\n".encode())
         assert dialogue.stdout.readline().decode() == f"{expected[0]}\n"
         dialogue.stdin.write("café\n".encode("latin-1"))
-        assert dialogue.wait() == 2 and b"line 2 is not text in UTF-8" in dialogue.stderr.read()
+        assert dialogue.wait() == 2 and b":2: this is not text in UTF-8" in dialogue.stderr.read()
 
 
 @pytest.mark.parametrize(

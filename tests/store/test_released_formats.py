@@ -33,6 +33,8 @@ def assert_tables_come_back(cli, changed=()):
         before = pq.read_table(old)
         if old.stem in ("comparisons", "effects"):
             before = before.drop_columns([*changed])
+        if "note" in before.column_names:  # its wording may change, and its numbers may not
+            before = before.drop_columns(["note"])
         now = pq.read_table(Path("new/fixture", old.name), columns=before.column_names)
         assert now.to_pylist() == [pytest.approx(row) for row in before.to_pylist()]
     plan, stored = (
@@ -53,7 +55,7 @@ def assert_translated_as(trial_id, found):
 
 def test_format_1_still_opens_whole(cli, tmp_path):
     shutil.copytree(FIXTURES / "format-1", tmp_path, dirs_exist_ok=True)
-    assert_tables_come_back(cli, changed=["low", "high", "p_value", "seeds_needed", "note"])
+    assert_tables_come_back(cli, changed=["low", "high", "p_value", "seeds_needed"])
     trial_id = cli("export", "fixture", "again", "--json").json["trial_id"]
     sources = results_of(tmp_path / "fixture.yaml").reader.pairs("test").source
     for folder in ("model", "again"):

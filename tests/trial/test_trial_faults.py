@@ -51,10 +51,8 @@ def test_cuda_graphs_reach_the_training_and_change_no_id(cli, tiny, monkeypatch)
 def test_missed_checkpoints_are_one_warning(tiny, tmp_path):
     attempt = first_attempt(queue_for(tiny(), ["base.epochs=0.5"]))
     (tmp_path / "runs/checkpoints").write_text("not a folder")
-    attempt.advance()
-    attempt.advance()
+    (warning,) = [*attempt.advance().warnings, *attempt.advance().warnings]
     (tmp_path / "runs/checkpoints").unlink()
-    (warning,) = attempt.take_warnings()
     assert "missed a checkpoint, and trains on. Cannot" in warning
     while not (record := attempt.advance().record):
         assert list(tmp_path.glob("runs/checkpoints/*/*"))

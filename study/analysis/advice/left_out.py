@@ -3,7 +3,7 @@
 import json
 import shlex
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from study.analysis.labels import labels_of
 from study.analysis.results import Results
@@ -14,12 +14,6 @@ from study.wording import counted, some_of
 _MOST_RUNS = 3
 _WITHOUT_TRIALS = {"name", "data", "baselines", "metrics", "resources", "checkpoint_seconds"}
 _WITHOUT_TRIALS |= {"track"}
-
-
-class _Missing(NamedTuple):
-    plan: StudyRecord
-    configs: list[str]
-    trials: int  # on other seeds of configs that are still in
 
 
 def left_out(results: Results) -> list[str]:
@@ -36,13 +30,13 @@ def left_out(results: Results) -> list[str]:
             f"Nothing is lost. To get them back without training, {advice}"
         )
     if older := missing[_MOST_RUNS:]:
-        counts = sum(len(each.configs) for each in older), sum(each.trials for each in older)
+        counts = sum(len(configs) for _, configs, _ in older), sum(trials for *_, trials in older)
         messages.append(f"Also left out: {_count(*counts, '')} from still earlier runs.")
     return messages
 
 
-def _missing(results: Results) -> Iterator[_Missing]:
-    """Newest first, and each trial only once."""
+def _missing(results: Results) -> Iterator[tuple[StudyRecord, list[str], int]]:
+    """Each earlier plan, newest first, with its lost configs and its trials on other seeds."""
     study, reader = results.study, results.reader
     history = [plan for plan in reader.history() if plan.revision != study.revision]
     seen = {(planned.config_id, planned.seed) for planned in study.trials.values()}
@@ -65,7 +59,7 @@ def _missing(results: Results) -> Iterator[_Missing]:
         trials = sum(key in study.configs for key, _ in finished)
         seen.update(finished)
         if configs or trials:
-            yield _Missing(plan, configs, trials)
+            yield plan, configs, trials
 
 
 def _count(configs: int, trials: int, names: str) -> str:

@@ -23,7 +23,7 @@ class Comparisons:
         self.margin = spec.settle.margin if spec.settle else None
         self.looks = len(looks(spec))
         usual = [self.scope, Scope.of(results.objective), *self.secondary_scopes]
-        self.reader = SampleReader(results.reader, usual)
+        self.reader = SampleReader(results.reader, spec, usual)
         self._judges: dict[Scope, Judge] = {}
 
     @cached_property
@@ -36,8 +36,7 @@ class Comparisons:
 
     @cached_property
     def settlement(self) -> Settlement:
-        rule = self.results.spec.settle
-        return settle(self.results, self.reader, rule) if rule else Settlement()
+        return settle(self.results, self.reader) if self.results.spec.settle else Settlement()
 
     @cached_property
     def planned(self) -> Verdicts:
@@ -90,7 +89,7 @@ class Comparisons:
         judge = self._judge(scope)
         if configs[0].role == "confirm":
             everyone = [*self.results.configs.values(), *configs]
-            judge = Judge(self.reader, scope, self.results.measures, everyone, configs[0], None)
+            judge = Judge(self.reader, scope, everyone, configs[0])
         return {c: judge.verdict([(1, c), (-1, configs[0])], count) for c in configs[1:]}
 
     def mean(self, system: System, scope: Scope) -> float | None:
@@ -109,9 +108,7 @@ class Comparisons:
     def _judge(self, scope: Scope) -> Judge:
         if scope not in self._judges:
             configs, reference = self.results.configs.values(), self._questions.reference
-            self._judges[scope] = Judge(
-                self.reader, scope, self.results.measures, configs, reference, self.margin
-            )
+            self._judges[scope] = Judge(self.reader, scope, configs, reference)
         return self._judges[scope]
 
     @cached_property

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Sequence
 
 from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.results import Baseline, Config, System
-from study.spec.measures import Measures
 from study.stats.samples import Sample
 from study.stats.seed_noise import SeedNoise
 from study.stats.verdicts import Verdict, judge
@@ -17,13 +16,12 @@ class Judge:
         self,
         reader: SampleReader,
         scope: Scope,
-        measures: Measures,
         configs: Iterable[Config],
         reference: Config | None,
-        margin: float | None,
     ) -> None:
-        self._reader, self.scope, self._measure = reader, scope, measures[scope.metric]
-        self._margin = margin if scope.metric == "test_bleu" else None
+        spec, self._reader, self.scope = reader.spec, reader, scope
+        self._measure = spec.measures[scope.metric]
+        self.margin = spec.settle.margin if spec.settle and scope.metric == "test_bleu" else None
         self._samples: dict[System, Sample] = {}
         with_seeds = (config for config in configs if len(config.trials) > 1)
         family = self.sample(reference).family if reference else None
@@ -48,7 +46,7 @@ class Judge:
         samples = [(weight, self.sample(system)) for weight, system in terms]
         if seeds is not None:
             samples = [(w, s.on(seeds) if set(s.seeds) & set(seeds) else s) for w, s in samples]
-        result = judge(samples, self._noise, comparisons, self._measure.better, self._margin)
+        result = judge(samples, self._noise, comparisons, self._measure.better, self.margin)
         if result.low is not None and any(config.is_biased for config in configs):
             note = "One side has only the seed that it was tried on. Verdicts need other seeds."
             return Verdict(result.difference, comparisons, seeds=result.seeds, note=note)

@@ -8,6 +8,7 @@ import numpy as np
 from study.analysis.results import Baseline, Config, Reader, System
 from study.metrics.aggregate import Array, from_sentences
 from study.spec.identity import digest_of, shared_training
+from study.spec.schema import StudySpec
 from study.stats.samples import Sample, jackknife
 from study.store.records import TrialRecord
 
@@ -38,8 +39,8 @@ class Scope(NamedTuple):
 class SampleReader:
     """Reads each trial's sentence statistics once, for all the `usual` scopes together."""
 
-    def __init__(self, reader: Reader, usual: Sequence[Scope]) -> None:
-        self._reader, self._usual = reader, usual
+    def __init__(self, reader: Reader, spec: StudySpec, usual: Sequence[Scope] = ()) -> None:
+        self._reader, self.spec, self._usual = reader, spec, usual
         self._jackknifed: dict[tuple[str, Scope], tuple[float, Array]] = {}
 
     def sample(self, system: System, scope: Scope) -> Sample:

@@ -10,7 +10,7 @@ from study.analysis.comparing.judging import Judge
 from study.analysis.comparing.questions import Key, Question, Questions
 from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.results import Results
-from study.spec.schema import Settle, StudySpec
+from study.spec.schema import StudySpec
 from study.stats.verdicts import Verdict
 
 _GROWTH = 1.5
@@ -41,7 +41,7 @@ class Settlement:
         return bool({question.key, question.reversed().key} & self.open)
 
 
-def settle(results: Results, reader: SampleReader, rule: Settle) -> Settlement:
+def settle(results: Results, reader: SampleReader) -> Settlement:
     """It is empty until every trial of the first look has ended."""
     study, schedule = results.study, looks(results.spec)
     ended = {(record.task.config_id, record.task.seed) for record in results.records.values()}
@@ -55,9 +55,7 @@ def settle(results: Results, reader: SampleReader, rule: Settle) -> Settlement:
     while True:
         seen = results.limited_to({key: schedule[look] for key, look in reached.items()})
         questions = Questions(seen)
-        judge = Judge(
-            reader, scope, seen.measures, seen.configs.values(), questions.reference, rule.margin
-        )
+        judge = Judge(reader, scope, seen.configs.values(), questions.reference)
         asked: dict[str, int] = {}
         settlement.open = set()
         # The best on validation can change, and with it the comparisons of a grid or a search.

@@ -63,11 +63,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("best_step", int, "The step of the weights that were kept."),
         ("epochs_trained", float, "With the decay, and with any that a shorter trial had trained."),
         ("cut_lines", int, "Translations, of all sets, that were cut at the limit of length."),
-        (
-            "converged",
-            bool,
-            "Under `epochs: auto`, false if it reached max_epochs first. Else null.",
-        ),
+        ("converged", bool, "Under `epochs: auto`, false if it reached max_epochs. Else null."),
         ("device", str, "Where it trained."),
         ("latency_device", str, "Where its latency was measured."),
         ("bleu_signature", str, "sacreBLEU's."),
@@ -85,11 +81,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         *_SETTINGS,
         *_summary_columns(MEASURES),
         _LINKS,
-        (
-            "picked",
-            bool,
-            "Whether it is the pick, under `require` and the last `study pick`.",
-        ),
+        ("picked", bool, "Whether it is the pick, under `require` and the last `study pick`."),
         ("diverged", int, "Its seeds that diverged, and are left out of the means."),
     ],
     "scores": [
@@ -118,12 +110,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("epoch", float, "Passes over the training set so far."),
         ("loss", float, "Training cross-entropy since the last checkpoint, without smoothing."),
         ("valid_perplexity", float, "On the whole validation set."),
-        (
-            "valid_greedy_bleu",
-            float,
-            "By greedy search, on up to 256 validation sentences. Null for weights that were "
-            "trained under another bleu_tokenizer.",
-        ),
+        ("valid_greedy_bleu", float, "On up to 256 sentences. Null under another BLEU tokenizer."),
         ("is_averaged", bool, "Whether it scores the mean of the weights since the last one."),
     ],
     "sentences": [

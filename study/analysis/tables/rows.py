@@ -91,7 +91,7 @@ def _score_rows(findings: Findings) -> Iterator[Row]:
 
 def _config_rows(findings: Findings) -> Iterator[Row]:
     results, picked = findings.results, findings.pick and findings.pick.config.config_id
-    ranks = {config: rank for rank, config in enumerate(findings.ranking, start=1)}
+    ranks = {config: rank for rank, config in enumerate(findings.results.contenders, start=1)}
     for config in results.configs.values():
         yield {
             **_setting_columns(config.values),

@@ -1,7 +1,5 @@
 """What can be said sentence by sentence."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from study.analysis.results import Config, Results
@@ -10,14 +8,6 @@ from study.metrics import aggregate
 
 _LENGTH_BINS = 5
 _EXAMPLES_EACH = 3
-
-
-class Example(NamedTuple):
-    source: str
-    reference: str
-    first: str
-    second: str
-    chrf_difference: float
 
 
 def bleu_by_length(results: Results, config: Config) -> dict[str, float]:
@@ -36,8 +26,13 @@ def bleu_by_length(results: Results, config: Config) -> dict[str, float]:
     }
 
 
-def differing_most(results: Results, first: Config, second: Config) -> list[Example]:
-    """Validation sentences, those where each config is furthest ahead in its first seed."""
+def differing_most(
+    results: Results, first: Config, second: Config
+) -> list[tuple[list[str], float]]:
+    """Validation sentences, those where each config is furthest ahead in its first seed.
+
+    Each has its source, its reference and the two translations, and their difference in chrF.
+    """
     reader, records = results.reader, (first.trials[0], second.trials[0])
     valid = reader.pairs("valid")
     scores = [aggregate.chrf(reader.statistics(record)["valid_chrf"]) for record in records]
@@ -45,9 +40,7 @@ def differing_most(results: Results, first: Config, second: Config) -> list[Exam
     order = np.argsort(-gaps, kind="stable").tolist()
     texts = [reader.translations(record).hypotheses["valid"] for record in records]
     return [
-        Example(
-            valid.source[row], valid.target[row], texts[0][row], texts[1][row], float(gaps[row])
-        )
+        ([valid.source[row], valid.target[row], texts[0][row], texts[1][row]], float(gaps[row]))
         for row in dict.fromkeys(order[:_EXAMPLES_EACH] + order[-_EXAMPLES_EACH:])
         if gaps[row]
     ]

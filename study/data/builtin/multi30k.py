@@ -5,7 +5,7 @@ import http.client
 import logging
 import os
 import urllib.request
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from platformdirs import user_cache_path
@@ -46,16 +46,12 @@ SHA256 = {
 _LARGEST_FILE = 10_000_000
 
 
-def fetch(languages: tuple[str, str]) -> Path:
+def fetch(languages: tuple[str, str], further: Sequence[str] = ()) -> Path:
     """The folder that holds these languages' files. Those already there are used as they are."""
     for language in languages:
         if language not in LANGUAGES:
             raise InputError(f"Multi30k has no '{language}'. Choose from: {', '.join(LANGUAGES)}.")
-    return _fetch(PREFIXES.values(), languages)
-
-
-def fetch_test_sets(languages: tuple[str, str], names: Sequence[str]) -> None:
-    for name in names:
+    for name in further:
         if name not in FURTHER_TEST_SETS:
             raise InputError(
                 f"Multi30k has no further set '{name}'. Beside `test`, which is "
@@ -64,10 +60,7 @@ def fetch_test_sets(languages: tuple[str, str], names: Sequence[str]) -> None:
         for language in languages:
             if f"{name}.{language}" not in SHA256:
                 raise InputError(f"Multi30k has no {name} in '{language}'. Remove that set.")
-    _fetch(names, languages)
-
-
-def _fetch(prefixes: Iterable[str], languages: tuple[str, str]) -> Path:
+    prefixes = [*PREFIXES.values(), *further]
     folder = Path(os.environ.get("STUDY_DATA") or user_cache_path("nmt-study")) / "multi30k"
     for name in (f"{prefix}.{language}" for prefix in prefixes for language in languages):
         if not any((folder / f"{name}{end}").exists() for end in ("", *COMPRESSED)):

@@ -5,7 +5,7 @@ from collections.abc import Set
 from itertools import product
 
 from study.data.links.files import Link, Links
-from study.textfiles import tidy
+from study.lines import tidy
 
 
 def _our_words(line: str) -> list[range]:

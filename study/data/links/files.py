@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from study.data.pairs import Pairs
 from study.errors import InputError
-from study.textfiles import read_lines, tidy
+from study.lines import tidy
+from study.textfiles import read_lines
 
 Link = tuple[int, int]  # a source word and a target word, from 0
 _INLINE = re.compile(r"(\d{1,9})([-?pP])(\d{1,9})")

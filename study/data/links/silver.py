@@ -1,23 +1,14 @@
 """Silver reference links from eflomal, a statistical aligner (Östling and Tiedemann 2016)."""
 
-import importlib.util
 import subprocess
 import tempfile
 from pathlib import Path
 
 from study.data.links.files import Links, Reading, read_links
 from study.data.pairs import Pairs
-from study.errors import InputError, StudyError
+from study.errors import StudyError
 
 _MOST_TRAINING_PAIRS = 500_000
-
-
-def check_installed() -> None:
-    if importlib.util.find_spec("eflomal") is None:
-        raise InputError(
-            "the aligner eflomal is not installed. Run `pip install eflomal`, which is "
-            "nmt-study's extra `align`."
-        )
 
 
 def silver_links(train: Pairs, wanted: Pairs) -> list[Links]:

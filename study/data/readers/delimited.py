@@ -9,7 +9,7 @@ from typing import Any
 
 from study.data.readers.columns import Row
 from study.errors import InputError
-from study.textfiles import LONGEST_LINE
+from study.lines import LONGEST_LINE
 
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 SAMPLE = 200

@@ -3,7 +3,7 @@
 import re
 
 from study.data.languages import language_of, major_code, serves_for
-from study.textfiles import tidy
+from study.lines import tidy
 
 ROLES = (
     {"source", "src", "input", "quelle", "origen"},

@@ -9,7 +9,7 @@ from typing import Any
 from study.data.languages import word_count
 from study.data.readers.columns import Row, Wanted, choose_columns
 from study.errors import InputError
-from study.textfiles import LONGEST_LINE
+from study.lines import LONGEST_LINE
 
 Objects = list[tuple[int, dict[str, Any]]]  # each with its line or number
 _LONGEST_TOKEN = 5  # characters of a script without spaces

@@ -9,8 +9,9 @@ from study.data.pairs import Pairs
 from study.data.readers.columns import Wanted
 from study.data.readers.formats import Sides, is_table, read_sides, read_tables, suffix_of
 from study.errors import InputError
+from study.lines import tidy
 from study.spec.schema import DataSpec, SideFiles
-from study.textfiles import COMPRESSED, tidy
+from study.textfiles import COMPRESSED
 
 log = logging.getLogger(__name__)
 Part = str | SideFiles

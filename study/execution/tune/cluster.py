@@ -67,7 +67,7 @@ def place(resources: Resources) -> Placement:
         has_gpus = any(node.get("GPU") for node in present + to_come)
         gpus = 1.0 if has_gpus or resources.needs_gpu else 0.0
     placement = Placement(resources.cpus, gpus, bool(resources.autoscale))
-    if resources.autoscale or any(map(placement.fitting, to_come)):
+    if any(map(placement.fitting, to_come)):
         placement = Placement(resources.cpus, gpus, autoscales=True)
     if not any(map(placement.fitting, present)):
         if not placement.autoscales:

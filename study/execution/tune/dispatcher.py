@@ -10,10 +10,10 @@ import ray
 
 from study.execution.gpu_health import Gpu, GpuHealth
 from study.execution.tune.cluster import Placement, capacities
-from study.execution.tune.worker import Advanced, Fatal, Faulted, Job, Probed, Report, Stopped
+from study.execution.tune.worker import Fatal, Faulted, Job, Probed, Report, Stopped
 from study.execution.watchdog import Watchdog
 from study.planning.queue import TrialQueue
-from study.store.records import ConfigData, Task
+from study.store.records import ConfigData, Progress, Task
 from study.wording import counted
 
 log = logging.getLogger(__name__)
@@ -74,7 +74,7 @@ class Dispatcher:
         goes_on = self._act_on(key, assignment, report)
         if key not in self._assigned:
             self._watchdog.forget(trial_id)
-        elif isinstance(report, Advanced):
+        elif isinstance(report, Progress):
             is_training = report.running.share_done < 1
             self._watchdog.heard(trial_id, "training" if is_training else "evaluating")
         else:
@@ -90,7 +90,7 @@ class Dispatcher:
                 return True
             case Probed(gpu, _):
                 assignment.gpu = gpu
-            case Advanced() if not self._on_advanced(assignment, report):
+            case Progress() if not self._on_advanced(assignment, report):
                 return False
             case Faulted(error) if assignment.gpu:
                 self._health.on_fault(assignment.gpu, assignment.task, error)
@@ -144,7 +144,7 @@ class Dispatcher:
             ray.kill(assignment.worker)
             self.queue.on_hung(assignment.task, seconds)
 
-    def _on_advanced(self, assignment: _Assignment, report: Advanced) -> bool:
+    def _on_advanced(self, assignment: _Assignment, report: Progress) -> bool:
         """Whether the trial continues."""
         task = assignment.task
         assignment.has_progress, self._without_gpus_since = True, None

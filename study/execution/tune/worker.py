@@ -4,9 +4,9 @@ import math
 import socket
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import ray
 from ray import tune
@@ -15,7 +15,7 @@ from study.errors import StudyError
 from study.execution.gpu_health import Gpu
 from study.execution.tune.cluster import SHARED_STORE_ADVICE
 from study.spec.schema import Resources
-from study.store.records import Running, Task, TrainingRecord, TrialRecord
+from study.store.records import Progress, Task
 from study.store.store import Store
 
 if TYPE_CHECKING:
@@ -39,43 +39,30 @@ class Job:
         return self
 
 
-@dataclass(frozen=True)
 class Started:
     """The first report, sent before anything can hang."""
 
 
-@dataclass(frozen=True)
-class Probed:
+class Probed(NamedTuple):
     """From a trial that was given a GPU. The driver decides whether it may train."""
 
     gpu: Gpu
     problem: str | None
 
 
-@dataclass(frozen=True)
-class Advanced:
-    running: Running
-    training: TrainingRecord = field(repr=False)
-    record: TrialRecord | None = field(repr=False)
-    warnings: list[str]
-
-
-@dataclass(frozen=True)
-class Faulted:
+class Faulted(NamedTuple):
     error: str
 
 
-@dataclass(frozen=True)
-class Stopped:
+class Stopped(NamedTuple):
     warning: str | None = None
 
 
-@dataclass(frozen=True)
-class Fatal:
+class Fatal(NamedTuple):
     error: str
 
 
-Report = Started | Probed | Advanced | Faulted | Stopped | Fatal | None  # None from an idle worker
+Report = Started | Probed | Progress | Faulted | Stopped | Fatal | None  # None from an idle worker
 
 
 class Worker(tune.Trainable):
@@ -127,14 +114,12 @@ class Worker(tune.Trainable):
         try:
             self._attempt = self._attempt or self._begin()
             with devices.threads(math.ceil(self._job.resources.cpus)):
-                progress = self._attempt.advance()
+                return self._attempt.advance()
         except DeviceFault as fault:
             return Faulted(str(fault))
         except StudyError as error:
             self._attempt = None
             return Fatal(str(error))
-        warnings = self._attempt.take_warnings()
-        return Advanced(progress.running, progress.training, progress.record, warnings)
 
     def _save(self) -> Report:
         try:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from study.data.tokenizer import END
 from study.data.tokens import Sentences, TokenPairs
-from study.data.vocabulary import END
 
 # Between them: every architecture, attention type, encoder, decoder, cell, optimizer and kernel.
 MODELS: dict[str, dict[str, Any]] = {

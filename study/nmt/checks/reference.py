@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torch.overrides import TorchFunctionMode
 
-from study.data.vocabulary import END, PAD, START
+from study.data.tokenizer import END, PAD, START
 from study.nmt import devices
 from study.nmt.batches import Batch, make_batch, to_batch
 from study.nmt.checks.cases import random_pairs

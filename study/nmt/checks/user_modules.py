@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from study import user_code
-from study.data.vocabulary import PAD
+from study.data.tokenizer import PAD
 from study.errors import InputError
 from study.nmt.batches import make_batch
 from study.nmt.checks.cases import random_pairs

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from study.data.vocabulary import END, START, UNKNOWN
+from study.data.tokenizer import END, START, UNKNOWN
 from study.errors import InputError
 from study.nmt.models.interface import Model
 from study.nmt.models.transformer.model import sinusoids

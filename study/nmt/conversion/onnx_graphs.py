@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from study import user_code
-from study.data.vocabulary import END, START
+from study.data.tokenizer import END, START
 from study.errors import InputError
 from study.nmt.conversion.onnx_output import OutputLayer
 from study.nmt.decoding.beam import most_attended

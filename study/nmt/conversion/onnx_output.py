@@ -5,7 +5,7 @@ from collections.abc import Collection
 import torch
 from torch import Tensor, nn
 
-from study.data.vocabulary import END, PAD
+from study.data.tokenizer import END, PAD
 from study.nmt.kernels.topk import BLOCKS
 from study.nmt.models.interface import Model
 

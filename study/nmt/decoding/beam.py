@@ -14,7 +14,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from study.data.vocabulary import END, PAD, START
+from study.data.tokenizer import END, PAD, START
 from study.nmt import devices
 from study.nmt.decoding.backpointers import Backpointers, Hypothesis
 from study.nmt.decoding.ensemble import Ensemble

@@ -8,8 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from study.data.tokenizer import END, PAD
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import END, PAD
 from study.nmt.batches import Batch, scoring_batches
 from study.nmt.devices import without_tf32
 from study.nmt.kernels.loss import cross_entropy

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from study.data.tokenizer import PAD, START, UNKNOWN, Vocabulary, split_words
 from study.data.tokens import LENGTH_EXTRA, LENGTH_RATIO, MOST_OUTPUT_TOKENS, Sentences
-from study.data.vocabulary import PAD, START, UNKNOWN, Vocabulary, split_words
+from study.lines import LINES_AT_ONCE
 from study.nmt.batches import SCORING_TOKENS, by_length
 from study.nmt.decoding.beam import beam_search
 from study.nmt.devices import to_device
 from study.nmt.models.interface import Model
 
-LINES_AT_ONCE = 1024
 _TOKENS_TIMES_BEAM = 10_240  # source tokens in a batch, for all hypotheses together
 
 

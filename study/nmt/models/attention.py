@@ -13,6 +13,7 @@ from study.nmt.kernels.ops import (
 )
 from study.nmt.models import user_modules
 from study.nmt.models.scores import SCORES, Dot, Score
+from study.spec.settings import Settings
 
 
 class Attention(nn.Module):
@@ -120,15 +121,14 @@ ATTENTION_TYPES: dict[str, type[Attention]] = {
 }
 
 
-def build_attention(
-    kind: str, score: str, size: int, window: int | None = None, code_digest: str | None = None
-) -> Attention:
+def build_attention(settings: Settings, size: int) -> Attention:
+    kind, score, window = settings.attention, settings.score or "", settings.window
     if kind in ATTENTION_TYPES:
         attention = ATTENTION_TYPES[kind](*((size,) if window is None else (size, window)))
     else:
-        attention = user_modules.build(kind, code_digest, Attention, size)
+        attention = user_modules.build(kind, settings.code_digest, Attention, size)
     if score in SCORES:
         attention.score = SCORES[score](size)
     else:
-        attention.score = user_modules.build(score, code_digest, Score, size)
+        attention.score = user_modules.build(score, settings.code_digest, Score, size)
     return attention

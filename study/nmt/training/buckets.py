@@ -3,8 +3,8 @@
 import numpy as np
 import torch
 
+from study.data.tokenizer import END, PAD
 from study.data.tokens import TokenPairs
-from study.data.vocabulary import END, PAD
 from study.nmt.batches import Batch, Rows, to_batch
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from study.data.vocabulary import PAD
+from study.data.tokenizer import PAD
 from study.nmt.batches import Batch
 from study.nmt.decoding.forced import Forced
 

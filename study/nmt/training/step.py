@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from study.data.vocabulary import PAD
+from study.data.tokenizer import PAD
 from study.nmt import devices
 from study.nmt.batches import Batch
 from study.nmt.decoding.forced import teacher_force

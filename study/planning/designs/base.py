@@ -17,7 +17,6 @@ MOST_TRIALS = 100_000
 
 
 class Design(ABC):
-    name: ClassVar[str]
     takes_ranges: ClassVar[bool] = False
     takes_steps: ClassVar[bool] = False
 
@@ -84,7 +83,7 @@ class Design(ABC):
     def _require_space(self, source: YamlSource) -> None:
         if not self.spec.space:
             raise source.error(
-                ["design"], f"the space is empty. Give the {self.name} some to vary."
+                ["design"], f"the space is empty. Give the {self.spec.design} some to vary."
             )
 
     def _explain_combinations_without_meaning(self, source: YamlSource) -> None:

@@ -1,4 +1,4 @@
-"""What the designs share whose arms are known beforehand, and how their arms are tuned."""
+"""Designs whose arms are known beforehand, how their arms are tuned, and the plain `grid`."""
 
 import math
 from abc import abstractmethod
@@ -9,7 +9,7 @@ from study.errors import InputError
 from study.planning.designs.base import Design
 from study.planning.plan import Plan
 from study.spec.measures import deciding_metric, higher_is_better
-from study.spec.space import Range, Space, Values
+from study.spec.space import MOST_CONFIGS, Range, Space, Values
 from study.spec.yaml_source import YamlSource
 from study.store.records import Arm
 
@@ -35,7 +35,7 @@ class ListedDesign(Design):
         if budget.configs and arms > budget.configs:
             raise source.error(
                 ["budget", "configs"],
-                f"the {self.name} has {arms:,} configs, more than the budget of "
+                f"the {self.spec.design} has {arms:,} configs, more than the budget of "
                 f"{budget.configs:,}. Raise the budget, or use `design: random` or `search`.",
             )
         listed = math.prod(len(axis) for axis in self.spec.tune.values() if isinstance(axis, list))
@@ -120,17 +120,16 @@ class ListedDesign(Design):
         ]
 
 
-class NamedArmsDesign(ListedDesign):
-    """Each arm has a name, and is compared with one other arm."""
+class Grid(ListedDesign):
+    """Every combination."""
 
-    @abstractmethod
-    def named_arms(self) -> list[ArmValues]: ...
-
-    def _arms(self, plan: Plan) -> Iterable[ArmValues]:
-        return self.named_arms()
+    def _check_arms(self, source: YamlSource) -> None:
+        """Any space will do. An empty one is the base alone."""
 
     def _count_arms(self) -> float:
-        return len(self.named_arms())
+        if (size := self.space.size()) > MOST_CONFIGS:
+            return size
+        return sum(not self.defaults.why_no_config(point) for point in self.space.points())
 
-    def spaces(self) -> list[Space]:
-        return [Space(arm.values, self.spec.tune, self.defaults) for arm in self.named_arms()]
+    def _arms(self, plan: Plan) -> Iterable[ArmValues]:
+        return map(ArmValues, self.space.points())

@@ -1,10 +1,12 @@
-"""What the designs share that try only part of their space."""
+"""Designs that try only part of their space, and the plain `random`."""
 
 import random
-from collections.abc import Iterator
-from itertools import filterfalse
+from collections.abc import Iterable, Iterator
+from itertools import chain, filterfalse
 
 from study.planning.designs.base import Design
+from study.planning.designs.listed import ArmValues, ListedDesign
+from study.planning.plan import Plan
 from study.spec.identity import config_id, digest_of
 from study.spec.space import MOST_CONFIGS, Values
 from study.spec.yaml_source import YamlSource
@@ -17,7 +19,9 @@ class SampledDesign(Design):
     def _check_arms(self, source: YamlSource) -> None:
         self._require_space(source)
         if self.spec.tune:
-            raise source.error(["tune"], f"design {self.name} has no `tune`. Move it into `space`.")
+            raise source.error(
+                ["tune"], f"design {self.spec.design} has no `tune`. Move it into `space`."
+            )
 
     def _count_configs(self, source: YamlSource) -> float:
         size, budget = self.space.size(), self.spec.budget
@@ -48,3 +52,16 @@ class SampledDesign(Design):
             source = random.Random(seed)
             draws = (self.space.draw(source) for _ in range(10 * MOST_CONFIGS))
             yield from filterfalse(why_no_config, draws)
+
+
+class RandomSample(SampledDesign, ListedDesign):
+    """`budget.configs` different configs. Those that earlier runs drew come first."""
+
+    def _arms(self, plan: Plan) -> Iterable[ArmValues]:
+        drawn = (
+            self.spec.base | arm.point
+            for earlier in plan.history
+            for arm in self._arms_still_in_space(earlier)
+        )
+        for values in chain(drawn, self._shuffled_points(self.spec.seeds[0])):
+            yield ArmValues(values, point={axis: values[axis] for axis in self.spec.space})

@@ -26,8 +26,6 @@ _CANDIDATES = 1500
 class Search(SampledDesign):
     """Configs on one seed each, chosen from the results so far. The best get the other seeds."""
 
-    name = "search"
-
     def start(self, plan: Plan) -> None:
         from study.planning.designs.suggester import Suggester  # Optuna is slow to import
 
@@ -99,7 +97,9 @@ class Search(SampledDesign):
             if config_id(settings) != plan.successor(values):
                 continue
             is_affordable = not arm.borrowed and self._configs_in_budget() > 0
-            if is_affordable or plan.needs_no_training(settings, spec.seeds[0]):
+            if is_affordable or plan.stored.needs_no_training(
+                plan.task_of(settings, spec.seeds[0])
+            ):
                 self._try(spec.base | arm.point, arm.borrowed)
         places = map(self._place_of, plan.stored.configs_tried(plan.study, spec.seeds[0]))
         for _, point in sorted(dict(filter(None, places)).items()):

@@ -1,1 +1,1 @@
-"""The scripts that exports carry. Each stands alone, and imports nothing of ours."""
+"""The scripts that exports carry. Our modules that one imports are copied into it."""

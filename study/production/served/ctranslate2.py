@@ -11,28 +11,33 @@ from pathlib import Path
 
 import ctranslate2
 
-from study.production.served.text import PAD, START, Hypothesis, TextTranslator
+from study.data.tokenizer import PAD, START
+from study.production.served.text import Hypothesis, TextTranslator
 
 
 class Translator(TextTranslator):
     def load(self, folder: Path, threads: int) -> None:
         self._model = ctranslate2.Translator(str(folder), intra_threads=threads)
+        self._numbers = {piece: number for number, piece in enumerate(self.vocabulary.pieces)}
 
     def search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
         hypotheses: list[Hypothesis] = []
+        pieces = self.vocabulary.pieces
         # A call has one limit, so it gets the sources of one length.
         for limit, group in groupby(zip(limits, sources, strict=True), key=lambda pair: pair[0]):
             results = self._model.translate_batch(
-                [[self.pieces[token] for token in source] for _, source in group],
+                [[pieces[token] for token in source] for _, source in group],
                 beam_size=self.beam_size,
                 max_batch_size=64,
                 max_input_length=0,
                 max_decoding_length=limit,
                 min_decoding_length=0,
-                disable_unk=not self.rules["word_pattern"],
-                suppress_sequences=[[self.pieces[PAD]], [self.pieces[START]]],
+                disable_unk=not self.vocabulary.writes_unknown,
+                suppress_sequences=[[pieces[PAD]], [pieces[START]]],
             )
-            hypotheses += ([(self.numbers[piece], 0) for piece in r.hypotheses[0]] for r in results)
+            hypotheses += (
+                [(self._numbers[piece], 0) for piece in r.hypotheses[0]] for r in results
+            )
         return hypotheses
 
 

@@ -13,7 +13,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from study.production.served.text import END, PAD, START, Hypothesis, TextTranslator
+from study.data.tokenizer import END, PAD, START
+from study.production.served.text import Hypothesis, TextTranslator
 
 TOKENS_TIMES_BEAM = 4096  # source tokens in a batch, for all hypotheses together
 LEAST_LIVE_SHARE = 0.8  # below it, ended sentences are dropped, which copies the others

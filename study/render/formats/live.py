@@ -1,7 +1,6 @@
 """A table that is redrawn in place, on a terminal or in a notebook."""
 
 import sys
-from typing import Protocol
 
 from rich.console import Console, Group
 from rich.live import Live
@@ -11,13 +10,7 @@ from study.render.document import Table
 from study.render.formats.terminal import rich_table, show_table
 
 
-class LiveView(Protocol):
-    def show(self, table: Table, caption: str) -> None: ...
-
-    def close(self) -> None: ...
-
-
-def live_view() -> LiveView | None:
+def live_view() -> "_InNotebook | _OnTerminal | None":
     console = Console(stderr=True)
     if console.is_jupyter:
         return _InNotebook()

@@ -5,16 +5,8 @@ import io
 import re
 from urllib.parse import quote
 
-from study.render.document import (
-    Bullets,
-    Cell,
-    Command,
-    Document,
-    Figure,
-    Heading,
-    Paragraph,
-    Table,
-)
+from study.render import document as blocks
+from study.render.document import Cell, Document, Table
 
 _MOST_MARKDOWN_ROWS = 200
 
@@ -29,16 +21,16 @@ def markdown(document: Document) -> str:
     parts = [f"# {escape_markdown(document.title)}"]
     for block in document.blocks:
         match block:
-            case Heading(text, level):
+            case blocks.Heading(text, level):
                 parts.append(f"{'#' * level} {escape_markdown(text)}")
-            case Paragraph(text):
+            case blocks.Paragraph(text):
                 parts.append(escape_markdown(text))
-            case Command(text):
+            case blocks.Command(text):
                 parts.append("    " + " ".join(text.splitlines()))
-            case Bullets(items, is_warning):
+            case blocks.Bullets(items, is_warning):
                 lead = "> - " if is_warning else "- "
                 parts.append("\n".join(lead + escape_markdown(item) for item in items))
-            case Figure(name, caption):
+            case blocks.Figure(name, caption):
                 caption = escape_markdown(caption)
                 parts.append(f"![{caption}](figures/{quote(name)}.svg)\n\n{caption}")
             case Table(quotes_corpus=False):

@@ -71,7 +71,7 @@ def _show(values: dict[str, Any], names: list[str], apart_from: list[str]) -> st
 
 
 def methods(findings: Findings) -> Iterator[Block]:
-    if findings.ranking:
+    if findings.results.contenders:
         yield Heading("Methods")
         sentences = [*_training(findings), *_scoring(findings.results), *_testing(findings)]
         yield Paragraph(" ".join(sentences), "methods")

@@ -1,23 +1,19 @@
 """Scores and intervals as text and as cells."""
 
-from typing import TYPE_CHECKING
-
+from study.analysis.comparing.samples import Scope
 from study.analysis.results import Config
 from study.render.document import Cell
 from study.spec.measures import measure_title, show_measure
-
-if TYPE_CHECKING:
-    from study.analysis.comparing.samples import Scope
-    from study.stats.verdicts import Verdict
+from study.stats.verdicts import Verdict
 
 
-def show_interval(metric: str, result: "Verdict") -> str:
+def show_interval(metric: str, result: Verdict) -> str:
     if result.low is None:
         return "unknown"
     return " to ".join(show_measure(metric, end, signed=True) for end in (result.low, result.high))
 
 
-def scope_name(scope: "Scope", is_heading: bool = False) -> str:
+def scope_name(scope: Scope, is_heading: bool = False) -> str:
     if not scope.metric.startswith("test_") or scope.sets == ("test",):
         return measure_title(scope.metric, is_heading)
     return f"{measure_title(scope.metric).removeprefix('test ')} on {' + '.join(scope.sets)}"

@@ -70,7 +70,7 @@ def _for_reading(table: Table, results: Results, ranked: int, caption: str) -> T
 
 
 def leaderboard_notes(findings: Findings) -> list[str]:
-    unranked = findings.results.leaderboard[len(findings.ranking) :]
+    unranked = findings.results.leaderboard[len(findings.results.contenders) :]
     if any(config.is_biased for config in unranked):
         return ["Configs without a rank were tried on one seed, to choose those with a rank."]
     return []

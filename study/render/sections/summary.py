@@ -22,7 +22,7 @@ def summary(findings: Findings) -> Iterator[Block]:
     yield Paragraph(" ".join(explain_pick(findings)))
     if findings.diverged:
         yield Paragraph(explain_divergence(findings))
-    if findings.ranking:
+    if findings.results.contenders:
         yield from _verdicts(findings)
     if step := next_step(findings):
         yield Paragraph(step.reason)

@@ -3,18 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from study.analysis.comparing.questions import Verdicts
 from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
 from study.render.document import Block, Cell, Heading, Paragraph, Table
 from study.render.sections.numbers import count_cell, scope_name, show_interval
 from study.spec.measures import show_measure
-
-if TYPE_CHECKING:
-    from study.analysis.comparing.questions import Verdicts
-    from study.stats.verdicts import Verdict
+from study.stats.verdicts import Verdict
 
 _COLUMNS = ["Difference", "Low", "High", "p", "Verdict", "Note", "Seeds"]
 _IN_A_CELL = "Each difference has its 95% confidence interval, and significant ones are bold."
@@ -43,7 +40,7 @@ def verdicts(findings: Findings) -> Iterator[Block]:
     yield from _baselines(findings)
 
 
-def comparison_table(findings: Findings, comparisons: "Verdicts", name: str) -> Table:
+def comparison_table(findings: Findings, comparisons: Verdicts, name: str) -> Table:
     rows, scope = [], next(iter(comparisons)).scope
     for each, result in comparisons.items():
         mean = findings.comparisons.mean(each.a, scope)
@@ -85,7 +82,7 @@ def across_studies(joint: JointFindings) -> Iterator[Block]:
     if not joint.shared_changes:
         return
     yield Heading("The same changes in each study")
-    disagreeing = [change.description for change in joint.shared_changes if change.disagreement]
+    disagreeing = [name for name, disagreement in joint.disagreements.items() if disagreement]
     yield Paragraph(
         "Each study's own difference in BLEU, with its 95% interval. "
         + (
@@ -99,9 +96,9 @@ def across_studies(joint: JointFindings) -> Iterator[Block]:
         [
             Cell(description),
             *(_in_a_cell("test_bleu", results.get(name)) for name in names),
-            Cell(disagreement or ""),
+            Cell(joint.disagreements[description] or ""),
         ]
-        for description, results, disagreement in joint.shared_changes
+        for description, results in joint.shared_changes.items()
     ]
     caption = f"The same changes in each study, in BLEU. {_IN_A_CELL}"
     yield Table(["Change", *names, "Disagreement"], rows, "changes", caption=caption)
@@ -122,11 +119,11 @@ def _how_to_read(findings: Findings, scope: Scope | None = None) -> str:
     )
 
 
-def _word(result: "Verdict") -> str:
+def _word(result: Verdict) -> str:
     return "diverged" if result.difference is None else result.verdict
 
 
-def _verdict_cells(result: "Verdict") -> list[Cell]:
+def _verdict_cells(result: Verdict) -> list[Cell]:
     numbers, p = (result.difference, result.low, result.high), result.p_value
     difference, *ends = (Cell(show_measure("test_bleu", n, signed=True), n) for n in numbers)
     return [
@@ -139,7 +136,7 @@ def _verdict_cells(result: "Verdict") -> list[Cell]:
     ]
 
 
-def _in_a_cell(metric: str, result: "Verdict | None") -> Cell:
+def _in_a_cell(metric: str, result: Verdict | None) -> Cell:
     if result is None or result.difference is None:
         return Cell(_word(result) if result else "–")
     interval = "" if result.low is None else f" ({show_interval(metric, result)})"
@@ -176,9 +173,7 @@ def _baselines(findings: Findings) -> Iterator[Block]:
     yield from _by_measure(findings, comparisons, text, "baselines")
 
 
-def _by_measure(
-    findings: Findings, comparisons: "Verdicts", text: str, name: str
-) -> Iterator[Block]:
+def _by_measure(findings: Findings, comparisons: Verdicts, text: str, name: str) -> Iterator[Block]:
     """A row for each pair, and a column for each metric and its sets."""
     cells: dict[tuple[str, str], dict[Scope, Cell]] = defaultdict(dict)
     marks = {}

@@ -5,7 +5,7 @@ opening bracket and a copied word. Later changes raise a method's version instea
 """
 
 from study.data.info import CorpusInfo
-from study.data.vocabulary import SPACE
+from study.data.tokenizer import SPACE
 from study.spec.settings import Settings
 
 

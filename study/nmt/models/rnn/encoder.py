@@ -1,5 +1,6 @@
 """The forward, reversed and bidirectional encoders."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -48,7 +49,8 @@ class Encoder(nn.Module):
         self.dropout = Dropout(settings.dropout)
         self.self_attention = None
         if settings.self_attention and settings.self_attention != "none":
-            self.self_attention = build_attention("global", settings.self_attention, size)
+            own = replace(settings, attention="global", score=settings.self_attention, window=None)
+            self.self_attention = build_attention(own, size)
 
     def forward(self, embedded_BSE: Tensor, mask_B1S: Tensor) -> Encoded:
         states_BSH, last_states = embedded_BSE, []

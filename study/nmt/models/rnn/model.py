@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from study.data.vocabulary import PAD
+from study.data.tokenizer import PAD
 from study.nmt.kernels.layout import BeamLayout
 from study.nmt.kernels.ops import Dropout
 from study.nmt.models.attention import build_attention
@@ -36,15 +36,7 @@ class RNNModel(Model):
         self.encoder_norm = (
             nn.LayerNorm(settings.hidden_size) if settings.layer_norm and settings.score else None
         )
-        self.attention = None
-        if settings.score is not None:
-            self.attention = build_attention(
-                settings.attention,
-                settings.score,
-                settings.hidden_size,
-                settings.window,
-                settings.code_digest,
-            )
+        self.attention = build_attention(settings, settings.hidden_size) if settings.score else None
         self.decoder = (LuongDecoder if settings.decoder == "luong" else BahdanauDecoder)(settings)
         width = self.decoder.output_size
         self.norm = nn.LayerNorm(width) if settings.layer_norm else None

@@ -74,14 +74,7 @@ class SourceAttention(Sublayer):
         super().__init__(settings, size)
         self.w_q = nn.Linear(size, size, bias=False)
         self.w_kv = nn.Linear(size, 2 * size, bias=False)
-        assert settings.score is not None
-        self.attention = build_attention(
-            settings.attention,
-            settings.score,
-            size // self.heads,
-            settings.window,
-            settings.code_digest,
-        )
+        self.attention = build_attention(settings, size // self.heads)
 
     def prepare(self, states_BSH: Tensor) -> KeysAndValues:
         """The part that depends on the source alone."""

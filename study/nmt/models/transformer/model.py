@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from study.data.vocabulary import PAD
+from study.data.tokenizer import PAD
 from study.nmt.kernels.layout import BeamLayout
 from study.nmt.kernels.ops import Dropout, positions
 from study.nmt.models.context import Attended, Source, attend_with_heads
