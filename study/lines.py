@@ -7,7 +7,7 @@ import sys
 import threading
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, TextIO
 
 LONGEST_LINE = 1_000_000
 LINES_AT_ONCE = 1024
@@ -33,13 +33,10 @@ def decoded_lines(
     advice: str = "Save it as UTF-8.",
 ) -> Iterator[str]:
     """Without their ends. A carriage return ends one only in text without line feeds."""
-    head = stream.peek(HEAD_BYTES)
+    head = stream.peek(len(codecs.BOM_UTF32))
     encoding = next((named for boms, named in _BOMS.items() if head.startswith(boms)), encoding)
-    start = head.decode(encoding, "ignore")
-    inner, least = start.rstrip("\r\n"), 3 if start.endswith("\n") else 1
-    end = "\r" if "\n" not in inner and "\r" in inner and start.count("\r") >= least else "\n"
-    text = io.TextIOWrapper(stream, encoding, "nmt-study", end)
-    for number, line in enumerate(iter(lambda: text.readline(LONGEST_LINE + 2), ""), start=1):
+    text = io.TextIOWrapper(stream, encoding, "nmt-study", "\n")
+    for number, line in enumerate(_split(text), start=1):
         if "\0" in line:
             raise ValueError(f"{name}:{number}: this is not text in {encoding.upper()}. {advice}")
         if len(line.rstrip("\r\n")) > LONGEST_LINE:
@@ -47,8 +44,25 @@ def decoded_lines(
                 f"{name}:{number}: the line is longer than the limit of {LONGEST_LINE:,} "
                 "characters. Put each sentence on a line of its own."
             )
-        if line.endswith(end) or line.strip("\n"):
-            yield line.rstrip("\r\n")
+        yield line.rstrip("\r\n")
+
+
+def _split(text: TextIO) -> Iterator[str]:
+    rest = end = ""
+    while piece := text.readline(HEAD_BYTES):
+        rest += piece
+        end = end or _line_end(rest)
+        *lines, rest = rest.split(end) if end else [rest]
+        yield from [*lines, rest] if len(rest) > LONGEST_LINE + 1 else lines  # to be refused
+    *lines, rest = rest.split(end or "\r")
+    yield from [*lines, rest] if rest.strip("\n") else lines
+
+
+def _line_end(start: str) -> str:
+    """Empty while it cannot be told. An editor may have added a last line feed."""
+    if "\n" in start.rstrip("\n") or (start.endswith("\n") and start.count("\r") < 3):
+        return "\n"
+    return "\r" if len(start) >= HEAD_BYTES and "\r" in start[:-1] else ""
 
 
 def answer_input(translate: Callable[[list[str]], Iterable[str]], pause: float) -> None:

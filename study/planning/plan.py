@@ -107,7 +107,8 @@ class Plan:
         """The config and seed of each that has a record, and whose config is still in."""
         for earlier in self.history:
             for trial_id, planned in earlier.trials.items():
-                if planned.role == role and self.stored.record(trial_id):
+                has_run = self.stored.record(trial_id) or trial_id in self.stored.faults
+                if planned.role == role and has_run:
                     config_id = self.successor(earlier.configs[planned.config_id].values)
                     if config_id in self.study.configs:
                         yield config_id, planned.seed

@@ -17,6 +17,7 @@ from study.stats.samples import Sample
 from study.stats.seed_noise import Component, SeedNoise, combine, variance
 
 ALPHA = 0.05
+TOO_SMALL = "The {0} set is too small to resolve this difference. Add {0} sentences."
 _MOST_SEEDS = 1000
 _OPPOSITES = {"better": "worse", "worse": "better"}
 Terms = Sequence[tuple[float, Sample]]
@@ -174,7 +175,7 @@ def _with_what_would_settle_it(
     if not widest:
         return result.noting("No difference was seen.")
     if widest <= narrowest:
-        note = "The test set is too small to resolve this difference. Add test sentences."
+        note = TOO_SMALL.format("test")
         if margin is not None:
             note += f" About {_sentences_for(margin, narrowest, uncertainty.sentences):,} would do."
         return result.noting(note)

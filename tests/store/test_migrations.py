@@ -12,6 +12,7 @@ import study
 from study.nmt.training.trainer import Trainer
 from study.store.files import Files, StoreError
 from study.store.store import Store
+from study.store.trials import Trials
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 pytestmark = pytest.mark.usefixtures("other_defaults")
@@ -119,3 +120,20 @@ def test_an_export_without_checksums_is_not_written_over(cli, tmp_path):
     before, reply = contents(tmp_path / "model"), cli("export", "fixture", "model")
     assert (reply.status, "Give a new folder" in reply.err) == (2, True)
     assert contents(tmp_path / "model") == before
+
+
+def test_a_confirmation_with_a_known_fault_is_trained_again(
+    cli, tiny, simulated_confirmation, monkeypatch
+):
+    def commit(trials, record, outputs):
+        record.training.known_fault = "its RNNs ran in fp16"
+        real(trials, record, outputs)
+
+    path, real = tiny("space: {attention: [none, global]}\nseeds: [1, 2]\n"), Trials.commit
+    with monkeypatch.context() as patch:
+        patch.setattr(Trials, "commit", commit)
+        simulate(path)
+        cli("pick", "tiny", "--confirm", "2")
+    before = results_of(path).study.trials
+    assert "confirm" in {trial.role for trial in before.values()}
+    assert len(simulate(path)) == len(before) and results_of(path).study.trials == before

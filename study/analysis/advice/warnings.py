@@ -85,7 +85,8 @@ def about_fault(fault: str, trials: int) -> str:
 
 
 def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
-    for fault, count in Counter(r.training.known_fault for r in results.records.values()).items():
+    scored = (record for record in results.records.values() if record.status != "failed")
+    for fault, count in Counter(record.training.known_fault for record in scored).items():
         if fault:
             yield f"{about_fault(fault, count)} `study run` trains them again."
     if trials_left:

@@ -10,7 +10,7 @@ from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.comparing.settling import Settlement, looks, settle
 from study.analysis.results import Baseline, Config, Results, System
 from study.spec.measures import ALIGNMENT_METHODS
-from study.stats.verdicts import Verdict
+from study.stats.verdicts import TOO_SMALL, Verdict
 
 _USE_SETTLE = "Use `settle` for more seeds: adding them by hand gives false verdicts."
 _SAME_SENTENCES = "These sentences also chose the best config, which biases this in its favour."
@@ -143,7 +143,7 @@ class Comparisons:
         if result.verdict != "inconclusive" or result.difference is None or result.sentences_needed:
             return result
         if self.margin is None:
-            return result.noting(_USE_SETTLE)
+            return result if TOO_SMALL.format("test") in result.note else result.noting(_USE_SETTLE)
         if self.settlement.is_open(question) or not settled:
             return result.noting("Still open: the study has seeds left to train.")
         return result.noting("`settle` ended at max_seeds.")
@@ -152,6 +152,9 @@ class Comparisons:
         result = self._test(question)
         if result.seeds_needed and self.margin is None:
             result = result.noting(_USE_SETTLE)
+        if question.scope.metric.startswith("valid_"):
+            note = result.note.replace(TOO_SMALL.format("test"), TOO_SMALL.format("validation"))
+            result = replace(result, note=note)
         return self._marked(question, result)
 
     def _marked(self, question: Question, result: Verdict) -> Verdict:
