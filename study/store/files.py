@@ -112,11 +112,8 @@ class Files:
 
     def entries(self, folder: str, kind: str | None = None, recursive: bool = False) -> list[Entry]:
         """Oldest first within each folder."""
-        selector = fs.FileSelector(f"{self._root}/{folder}".rstrip("/"), True, recursive)
-        with self._trying("list", folder):
-            listed = self._system.get_file_info(selector)
         entries = []
-        for info in listed:
+        for info in self._list(folder, recursive):
             if (
                 (name := _NAME.fullmatch(info.base_name))
                 and info.is_file
@@ -129,16 +126,20 @@ class Files:
         return sorted(entries)
 
     def folders(self, folder: str) -> list[str]:
-        return self._listed(folder, fs.FileType.Directory)
+        return sorted(i.base_name for i in self._list(folder) if i.type == fs.FileType.Directory)
 
     def names(self, folder: str) -> list[str]:
         """Of the files that `write` has put there."""
-        return [name for name in self._listed(folder, fs.FileType.File) if name[0] != "."]
+        names = (info.base_name for info in self._list(folder) if info.is_file)
+        return sorted(name for name in names if name[0] != ".")
 
-    def _listed(self, folder: str, kind: fs.FileType) -> list[str]:
+    def _list(self, folder: str, recursive: bool = False) -> list[fs.FileInfo]:
+        selector = fs.FileSelector(f"{self._root}/{folder}".rstrip("/"), True, recursive)
         with self._trying("list", folder):
-            listed = self._system.get_file_info(fs.FileSelector(f"{self._root}/{folder}", True))
-        return sorted(info.base_name for info in listed if info.type == kind)
+            # pyarrow fails if another process makes the folder just after it was found missing.
+            with suppress(FileNotFoundError):
+                return list(self._system.get_file_info(selector))
+            return list(self._system.get_file_info(selector))
 
     def read(self, path: str) -> bytes | None:
         with self._trying("read", path):

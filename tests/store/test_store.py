@@ -11,7 +11,7 @@ from helpers import results_of, simulate, train_all
 
 from study.errors import StudyError
 from study.store import leases
-from study.store.files import StoreError
+from study.store.files import Files, StoreError
 from study.store.leases import Holder, Lease
 from study.store.store import Store
 
@@ -140,3 +140,16 @@ def test_a_lease_from_another_machine_holds_only_while_it_is_renewed(tmp_path, m
     written = time.time()
     with Lease(files, "s"):
         assert time.time() - written > 1.4
+
+
+def test_a_folder_can_be_listed_while_another_process_makes_it(tmp_path):
+    files, folders = Files(str(tmp_path)), [tmp_path / str(n) for n in range(3000)]
+    code = "import os; [os.mkdir(str(n)) or os.read(0, 1) for n in range(3000)]"
+    with subprocess.Popen(
+        [sys.executable, "-c", code], cwd=tmp_path, stdin=subprocess.PIPE
+    ) as maker:
+        for folder in folders:
+            while not folder.exists():
+                assert files.entries(folder.name) == []
+            maker.stdin.write(b".")
+            maker.stdin.flush()
