@@ -14,6 +14,8 @@ def select(results: Results, text: str) -> Config:
         return config
     everything = list(results.configs.values())
     if "=" not in text:
+        if len(labelled := [config for config in everything if config.label == text]) == 1:
+            return labelled[0]
         raise InputError(
             f"'{text}' is no config of {results.name}. Give one of:{_listed(everything)}"
         )

@@ -13,6 +13,7 @@ from study.spec.measures import ALIGNMENT_METHODS
 from study.stats.verdicts import TOO_SMALL, Verdict
 
 _USE_SETTLE = "Use `settle` for more seeds: adding them by hand gives false verdicts."
+_SETTLE_EQUIVALENCE = "`settle` can test whether it is too small to matter."
 _SAME_SENTENCES = "These sentences also chose the best config, which biases this in its favour."
 
 
@@ -143,7 +144,8 @@ class Comparisons:
         if result.verdict != "inconclusive" or result.difference is None or result.sentences_needed:
             return result
         if self.margin is None:
-            return result if TOO_SMALL.format("test") in result.note else result.noting(_USE_SETTLE)
+            is_too_small = TOO_SMALL.format("test") in result.note
+            return result.noting(_SETTLE_EQUIVALENCE if is_too_small else _USE_SETTLE)
         if self.settlement.is_open(question) or not settled:
             return result.noting("Still open: the study has seeds left to train.")
         return result.noting("`settle` ended at max_seeds.")
