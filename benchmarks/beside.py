@@ -19,7 +19,7 @@ from statistics import median, quantiles
 
 MODELS = {
     "default": {},
-    "local_p": {"attention": "local_p", "window": 3, "score": "general"},
+    "local_p": {"attention": "local_p", "window": 3, "position_warmup": 0, "score": "general"},
     "bahdanau": {"decoder": "bahdanau", "cell": "gru", "score": "concat", "layers": 2},
 }
 STEPS, SENTENCES, SINGLES = 10, 200, 10

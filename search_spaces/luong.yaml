@@ -45,6 +45,6 @@ steps:
   - {name: dropout, dropout: 0.2, epochs: 12, halve_after: 8}
   - {name: global attention, attention: global, score: location}
   - {name: input feeding, input_feeding: true}
-  - {name: local-p, attention: local_p, score: general, window: 10}
+  - {name: local-p, attention: local_p, score: general, window: 10, position_warmup: 0}
   - {name: unknown-word replacement, replace_unknown: true}
 resources: {gpus: 1, require_gpu: true}

@@ -94,8 +94,9 @@ def checkpoint_with(content):
 def one_step_of_a_new_attempt(task, data, trials):
     """Its record, if training has ended."""
     from study.trial.attempt import Attempt
+    from study.trial.latency import in_pytorch
 
-    attempt = Attempt(task, data, trials, "cpu", 1e-9)
+    attempt = Attempt(task, data, trials, "cpu", in_pytorch, 1e-9)
     return attempt.advance().record if attempt.advance().running.share_done == 1 else None
 
 

@@ -17,6 +17,8 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md
 
 
 def show_default(name, table):
+    if name == "updates":
+        return "not set"
     value = table.get(name, DEFAULTS.architecture)
     if not isinstance(value, Derived):
         return show_value(value)

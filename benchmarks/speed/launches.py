@@ -35,7 +35,7 @@ MODELS = {
     "The default, short sentences": ({}, 10),
     "cluster.yaml": (CLUSTER, 30),
     "cluster.yaml, local_m": (CLUSTER | {"attention": "local_m"}, 30),
-    "cluster.yaml, local_p": (CLUSTER | {"attention": "local_p"}, 30),
+    "cluster.yaml, local_p": (CLUSTER | {"attention": "local_p", "position_warmup": 0}, 30),
     "cluster.yaml, bahdanau, concat": (CLUSTER | {"decoder": "bahdanau", "score": "concat"}, 30),
 }
 FREE = {"_unsafe_view", "empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}

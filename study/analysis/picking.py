@@ -27,7 +27,7 @@ class Requirements:
 
     def __init__(self, spec: StudySpec, request: PickRequest) -> None:
         self.all = [*map(Requirement.parse, [*spec.require, *request.requirements])]
-        self._request = request
+        self._request, self.has_runtime = request, bool(request.runtime)
 
     def value(self, config: Config, metric: str) -> float | None:
         """After `pick --runtime`, the latency is that runtime's, where it was measured."""
@@ -59,6 +59,12 @@ def best_trial(config: Config, results: Results) -> TrialRecord:
     )
 
 
+def outscores(results: Results, config: Config, contender: Config) -> bool:
+    """On the seed that both were tried on, where neither is luckier. A limit then kept it out."""
+    own, other = (results.on_seeds(each.config_id, "selection") for each in (config, contender))
+    return bool(own.trials and other.trials) and results.ranked([other, own])[0] is own
+
+
 class Pick:
     """The best eligible config. If all the finalists have been confirmed, their fresh seeds decide.
 
@@ -73,6 +79,10 @@ class Pick:
         self.margin = _DEFAULT_MARGINS.get(results.objective) if margin is None else margin
         self._qualified, standing = _qualified(results, requirements), set(results.contenders)
         contending = [config for config in self._qualified if config in standing]
+        if requirements.has_runtime and contending:  # the search chose them on other times
+            others = (config for config in self._qualified if config not in standing)
+            ahead = [c for c in others if all(outscores(results, c, each) for each in contending)]
+            contending = ahead + contending
         self._eligible = _without_diverged(contending or self._qualified)
         self._ranking = self._eligible
         if self._confirmed:

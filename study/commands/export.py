@@ -7,12 +7,13 @@ from study.analysis.loading import load_findings
 from study.analysis.picking import best_trial
 from study.analysis.selectors import select
 from study.commands import FORMATS, Outcome, check_choice
-from study.errors import InputError
+from study.errors import InputError, StudyError
 from study.execution.retraining import with_weights
 from study.production import export as exporting
 from study.production.model_card import describe_check
 from study.production.trained import TrainedModel
 from study.store.store import Store
+from study.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -39,6 +40,13 @@ def export(
         chosen = confirmed if confirmed.trials else chosen
     else:
         chosen = findings.require_pick().config
+        failed = sum(record.status == "failed" for record in results.records.values())
+        if left := findings.trials_left + failed:
+            raise StudyError(
+                f"{name} is unfinished, with {counted(left, 'trial')} to go, so its best config is "
+                f"not known. Finish it, or name a config: {chosen.label} leads so far, and is "
+                f"--config {chosen.config_id}."
+            )
     if not chosen.trials:
         raise InputError(f"{chosen.label} has no completed trial. Run the study, or give another.")
     record = with_weights(opened, results.study, best_trial(chosen, results), trust_code)

@@ -6,12 +6,12 @@ from statistics import median
 
 from study.analysis.labels import labels_of
 from study.commands import Outcome
+from study.commands.opening import open_study
 from study.data.corpus import Corpus
 from study.data.languages import word_count
 from study.execution import memory
 from study.execution.machine import usable_cpus
 from study.planning.estimate import Estimate, estimate
-from study.planning.inputs import read_study
 from study.planning.plan import Plan
 from study.planning.planner import Planner, plan_study
 from study.render.document import Cell, Table
@@ -19,14 +19,12 @@ from study.render.formats.terminal import show_table
 from study.spec.settings import Settings
 from study.spec.sizes import training_bytes
 from study.spec.study_file import StudySource
-from study.tracking.sender import require_trackers
 from study.wording import counted, show_duration
 
 
 def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: bool) -> Outcome:
-    inputs = read_study(file, overrides, store)
+    inputs = open_study(file, overrides, store)
     spec, corpus = inputs.file.spec, inputs.corpus
-    require_trackers(spec)
     planner = plan_study(inputs, repair=False)
     planned, to_settle = planner.plan, planner.most_trials_to_settle()
     to_come = planned.study.trials_to_come

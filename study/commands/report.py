@@ -40,10 +40,16 @@ def _describe(findings: Findings) -> Iterator[str]:
         results.spec.settle or len(findings.verdicts) <= _MOST_VERDICTS
     ):
         yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
-        yield show_table(verdicts_in_brief(findings))
+        yield show_table(verdicts_in_brief(findings.verdicts))
         paragraphs = []
     if findings.diverged:
         paragraphs.append(explain_divergence(findings))
     yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
+    if against := findings.comparisons.against_baselines:
+        bleu = {each.b.label: each.scope for each in reversed(against)}  # a baseline's first
+        main = (each for each in against if each.scope == bleu[each.b.label])
+        yield show_table(verdicts_in_brief({each: against[each] for each in main}))
+    for warning in (text for text in findings.warnings if text not in findings.left_out):
+        yield textwrap.fill(f"Warning: {warning}", 100)
     if step := next_step(findings):
         yield f"{textwrap.fill(step.reason, 100)}\n  {step.command or ''}".strip()

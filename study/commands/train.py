@@ -7,9 +7,9 @@ from pathlib import Path
 from study.analysis.advice.warnings import about_output
 from study.analysis.tables.rows import trial_row
 from study.commands import Outcome
+from study.commands.opening import open_study
 from study.execution.in_process import run_trials
 from study.execution.memory import capacity_here, largest_to_train, require_capacity
-from study.planning.inputs import read_study
 from study.planning.planner import Planner, empty_plan
 from study.planning.queue import TrialQueue
 from study.spec.measures import measure_title, show_measure
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def train(file: Path, overrides: Sequence[str], store: str) -> Outcome:
-    inputs = read_study(file, overrides, store)
+    inputs = open_study(file, overrides, store)
     spec, plan = inputs.file.spec, empty_plan(inputs, repair=True)
     with inputs.file.source.at("base", "vocab_size"):
         config_id = plan.add_config(plan.resolve(spec.base))

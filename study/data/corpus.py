@@ -1,7 +1,7 @@
 """The one way from a study file's `data` section to checked sentences."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 from study.data import splits
 from study.data.baselines import Run, read_baselines
 from study.data.builtin import multi30k, toy
-from study.data.info import CorpusInfo
+from study.data.info import CorpusInfo, TextId
 from study.data.inspection import inspect
 from study.data.languages import bleu_tokenizer_for
 from study.data.links.aligned_words import to_our_words
@@ -33,7 +33,10 @@ class Corpus:
     texts: dict[str, list[str]]  # all that `info` names, by digest
 
 
-def read_corpus(file: StudyFile) -> Corpus:
+def read_corpus(
+    file: StudyFile, stored_tokenizer: Callable[[TextId], str | None] = lambda _: None
+) -> Corpus:
+    """`stored_tokenizer` gives the default for BLEU that the study has on this training text."""
     spec, folder = file.spec.data, file.folder
     read: dict[str, Pairs] = {}
     gold, reading = None, None
@@ -81,7 +84,11 @@ def read_corpus(file: StudyFile) -> Corpus:
     by_digest = {texts[name]: own for name, own in lines.items()}
     by_digest |= {text_digest(own): own for sides in unnormalized.values() for own in sides}
     references = read["valid"].target
-    tokenizer = spec.bleu_tokenizer or bleu_tokenizer_for(spec.target or "", references)
+    tokenizer = (
+        spec.bleu_tokenizer
+        or stored_tokenizer((texts["train.source"], texts["train.target"]))
+        or bleu_tokenizer_for(spec.target or "", references)
+    )
     with file.source.at("data"):
         facts = inspect(read, tokenizer)
     info = CorpusInfo(

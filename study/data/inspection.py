@@ -49,6 +49,7 @@ def _tokenizer(name: str) -> Any:
     except RuntimeError:
         raise InputError(
             f"BLEU's tokenizer {name} needs MeCab. Install it with: pip install 'nmt-study[mecab]'"
+            ". Or write `bleu_tokenizer: char` under data, whose scores are not comparable with it."
         ) from None
 
 

@@ -28,7 +28,7 @@ _SIGNS = {
     "zh": r"\p{Han}",
     "yue": r"\p{Han}",
 }
-_BLEU_TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "char", "th": "char"}
+_BLEU_TOKENIZERS = {"zh": "zh", "yue": "zh", "ja": "ja-mecab", "ko": "ko-mecab", "th": "char"}
 _names = cache(lambda: load_trie(data_filename("trie/und/name_to_language.marisa")))
 
 
@@ -86,10 +86,16 @@ def looks_swapped(languages: Sequence[str], first: Sequence[str], second: Sequen
 
 
 def bleu_tokenizer_for(code: str, lines: Sequence[str]) -> str:
-    """sacreBLEU's tokenizer for a target language, or else for the script of its text."""
+    """sacreBLEU's own default for a target language, or else for the script of its text.
+
+    It has none for Thai and other scripts without spaces, where 13a would count whole clauses.
+    """
     if (major := major_code(code) or "") in _SIGNS | _BLEU_TOKENIZERS:
         return _BLEU_TOKENIZERS.get(major, "13a")
-    if _share(f"[\u3040-\u30ff{THAI}\u0e80-\u109f\u1780-\u17ff]", lines) > 0.5:
+    for language in ("ja", "ko"):
+        if _share(_SIGNS[language], lines) > 0.5:
+            return _BLEU_TOKENIZERS[language]
+    if _share(f"[{THAI}\u0e80-\u109f\u1780-\u17ff]", lines) > 0.5:
         return "char"
     return "zh" if _share(_SIGNS["zh"], lines) > 0.5 else "13a"
 

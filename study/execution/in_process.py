@@ -40,11 +40,12 @@ def run_trial(
 ) -> TrialRecord | None:
     """None if `on_progress` stops it."""
     from study.nmt import devices
+    from study.production.timing import timer_for
     from study.trial.attempt import Attempt, DeviceFault
 
     resources, shown = spec.resources, 0
-    device = _choose_device(resources)
-    attempt = Attempt(task, data, trials, device, spec.checkpoint_seconds, resources.cuda_graphs)
+    place = _choose_device(resources), timer_for(task.runtime)
+    attempt = Attempt(task, data, trials, *place, spec.checkpoint_seconds, resources.cuda_graphs)
     with devices.threads(math.ceil(resources.cpus)):
         while True:
             try:

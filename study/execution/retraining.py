@@ -26,7 +26,7 @@ def with_weights(
     Other hardware gives other weights. So they are scored anew, under an id that no study plans.
     """
     trials, config, latest = store.trials, study.configs[record.task.config_id], record
-    task = make_task(config, record.task.seed, study.corpus, VERSIONS)
+    task = make_task(study, config, record.task.seed, VERSIONS)
     while not trials.has_own_weights(latest):
         trial_id = digest_of(latest.task.trial_id, "again")
         again = task.model_copy(update={"trial_id": trial_id, "sources": record.task.sources})

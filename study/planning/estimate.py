@@ -12,7 +12,7 @@ from study.data.tokens import batch_boundaries
 from study.nmt.training.schedules import decay_start, total_with_decay
 from study.planning.designs import design_of
 from study.planning.plan import Plan
-from study.spec.settings import Settings
+from study.spec.settings import LENGTHS, Settings
 from study.spec.sizes import multiplications
 from study.store.trials import Trials
 from study.trial.convergence import FEWEST_EPOCHS, VALIDATIONS, validation_steps
@@ -21,7 +21,8 @@ _MOST_PROBES = 5
 _PROBING_SECONDS = 16.0
 _STARTUP_SECONDS = 15.0  # Ray, its workers' imports, and the report
 _WITHOUT_COST = {"learning_rate", "dropout", "label_smoothing", "clip_norm", "window"}
-_WITHOUT_COST |= {"weight_decay", "epochs", "max_epochs", "schedule"}  # for one epoch
+_WITHOUT_COST |= {"weight_decay", "schedule", "position_warmup", "length_penalty"}
+_WITHOUT_COST |= {*LENGTHS}  # for one epoch
 _SIZES = {"hidden_size", "embedding_size", "vocab_size", "layers"}
 _SIZES |= {"decoder_layers", "feedforward_size"}
 
@@ -62,20 +63,23 @@ def _lengths(
     kept: dict[str, list[int]] = {}
     steps: dict[tuple[str, int, int], int] = {}  # in an epoch
     for settings, state_id in trials:
-        if settings.schedule == "standard":
-            yield settings.most_epochs, VALIDATIONS
-            continue
         if (key := (settings.tokenizer, settings.vocab_size, settings.batch_tokens)) not in steps:
             lengths = plan.corpus.tokens(plan.corpus.data_for(settings)).target.lengths
             steps[key] = len(batch_boundaries(np.sort(lengths), settings.batch_tokens)) - 1
         epoch, first = steps[key], 0
-        total = max(1, round(settings.most_epochs * epoch))
+        total = settings.most_updates(epoch)
+        if settings.schedule == "standard":
+            yield total / epoch, VALIDATIONS
+            continue
+        if 2 * (settings.position_warmup or 0) > total:  # its warm-up is cut, so it shares nothing
+            state_id = None
         if state_id:
             if state_id not in kept:
                 kept[state_id] = stored.kept_steps(state_id)
             first = max((s for s in kept[state_id] if s <= decay_start(total)), default=0)
         if settings.max_epochs and not at_most:
-            total = min(total, total_with_decay(max(first, math.ceil(FEWEST_EPOCHS * epoch))))
+            fewest = max(first, settings.position_warmup or 0, math.ceil(FEWEST_EPOCHS * epoch))
+            total = min(total, total_with_decay(fewest))
         if state_id:
             kept[state_id].append(decay_start(total))
         validations = sum(step > first for step in validation_steps(epoch, decay_start(total)))

@@ -10,6 +10,7 @@ GRACE_CHECKPOINTS = 2
 _KEPT_SHARE = 1 / 3
 _FEWEST_PEERS = 3
 _CHECKPOINTS = 8  # of a training whose length is known
+_UNSCORED = -math.inf  # while local-p's window is wider than D
 # These must first learn where to look, so at a rung they meet only their own kind.
 _SLOW_STARTERS = ("local_p", "hard")
 
@@ -24,13 +25,16 @@ class Halving:
         """`scores` is the curve so far, higher being better. Noting it twice is harmless."""
         rung = GRACE_CHECKPOINTS
         while rung <= len(scores):
-            self._rungs[group, rung][trial] = max(scores[:rung])
+            if (best := max(scores[:rung])) > _UNSCORED:
+                self._rungs[group, rung][trial] = best
             rung *= 2
 
     def should_stop(self, trial: Hashable, scores: Sequence[float], group: Hashable = None) -> bool:
         """Trials meet only those of their own group."""
         self.note(trial, scores, group)
         peers = self._rungs.get((group, len(scores)), {})
+        if trial not in peers:
+            return False
         ahead = sum(score > peers[trial] for score in peers.values())
         return len(peers) >= _FEWEST_PEERS and ahead >= math.ceil(len(peers) * _KEPT_SHARE)
 
@@ -43,12 +47,15 @@ def on_rungs(task: Task, training: TrainingRecord) -> tuple[list[float], Hashabl
     # A curve that was begun with another tokenizer can neither be judged nor judge others.
     if len(bleu) < len(curve):
         return [], group
+    bleu |= {step: _UNSCORED for step in bleu if step < training.warmup_steps}
     if settings.schedule == "standard":
         return [*bleu.values()], group
     # Its validations are not evenly spaced. Each even mark takes the first one that reaches it.
-    spacing = min(settings.most_epochs / _CHECKPOINTS, 1 if settings.max_epochs else math.inf)
+    most = settings.updates or settings.max_epochs or float(settings.epochs or 0)
+    spacing = min(most / _CHECKPOINTS, 1 if settings.max_epochs else math.inf)
     scores: list[float] = []
     for point in (point for point in curve if point.is_averaged):
-        scores += [bleu[point.step]] * (int(point.epoch / spacing + 1e-6) - len(scores))
+        length = point.step if settings.updates else point.epoch
+        scores += [bleu[point.step]] * (int(length / spacing + 1e-6) - len(scores))
     last_rung = 1 << len(scores).bit_length() >> 1
     return scores[:last_rung], (group, settings.schedule, settings.max_epochs and spacing)

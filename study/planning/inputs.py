@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
 from study.data.corpus import Corpus, read_corpus
+from study.data.languages import bleu_tokenizer_for
 from study.data.vocabulary import least_size
 from study.planning.designs import design_of
 from study.planning.designs.base import Design
@@ -30,10 +32,13 @@ class StudyInputs(NamedTuple):
 def read_study(given: StudySource, overrides: Sequence[str], location: str) -> StudyInputs:
     """The one place where a study gets its defaults. Nothing is written until all is checked."""
     file = read_study_file(given, overrides)
-    corpus, spec, store = read_corpus(file), file.spec, Store(location, missing_ok=True)
-    train = corpus.splits["train"]
-    current = current_defaults(least_size("bpe", train.source + train.target))
-    design = design_of(spec, store.defaults_of(spec.name, corpus.info.train) or current)
+    spec, store = file.spec, Store(location, missing_ok=True)
+    stored = cache(partial(store.defaults_of, spec.name))
+    corpus = read_corpus(file, lambda train: getattr(stored(train), "bleu_tokenizer", None))
+    train, valid = corpus.splits["train"], corpus.splits["valid"]
+    characters = least_size("bpe", train.source + train.target)
+    current = current_defaults(characters, bleu_tokenizer_for(corpus.info.target, valid.target))
+    design = design_of(spec, stored(corpus.info.train) or current)
     design.check(file.source)
     if changes := _changed_defaults(design, current):
         log.info(
@@ -51,7 +56,9 @@ def read_study(given: StudySource, overrides: Sequence[str], location: str) -> S
 
 def _changed_defaults(design: Design, current: Defaults) -> list[str]:
     """Those that some config of the study takes."""
-    changes = []
+    changes, tokenizer = [], design.defaults.bleu_tokenizer
+    if tokenizer not in (None, current.bleu_tokenizer) and not design.spec.data.bleu_tokenizer:
+        changes.append(f"bleu_tokenizer={tokenizer} (now {current.bleu_tokenizer})")
     for space in design.spaces() if design.defaults != current else ():
         axes = [name for name in ("architecture", "optimizer") if name in space.axes]
         for point in product(*map(space.levels, axes)):
@@ -60,6 +67,8 @@ def _changed_defaults(design: Design, current: Defaults) -> list[str]:
             changes += [
                 f"{name}={show_value(then[name])} (now {show_value(now[name])})"
                 for name in SETTABLE
-                if then[name] != now[name] and name not in space.axes and space.ever_applies(name)
+                if then.get(name) != now.get(name)
+                and name not in space.axes
+                and space.ever_applies(name)
             ]
     return [*dict.fromkeys(changes)]

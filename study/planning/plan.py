@@ -58,7 +58,8 @@ class Plan:
     def task_for(self, config_id: str, seed: int, role: Role = "verdict") -> Task:
         task = task_in(self.study, self.study.configs[config_id], seed, role)
         sources = sources_for(task.values.values(), self.study.sources)
-        return task.model_copy(update={"sources": sources, "user_metrics": self._user_metrics})
+        own = {"user_metrics": self._user_metrics, "requirements": self.spec.require}
+        return task.model_copy(update={"sources": sources, **own})
 
     def add_trial(self, config_id: str, seed: int, role: Role, is_borrowed: bool = False) -> Task:
         """Confirmations, and trials borrowed from the store, are outside the budget."""

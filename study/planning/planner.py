@@ -133,7 +133,7 @@ def _as_it_ended(inputs: StudyInputs, empty: Plan) -> Planner | None:
         plan.is_closed = True
         return planner
     done = [(plan.study.configs[r.task.config_id], r.task) for r in plan.results.values()]
-    renamed = [(make_task(c, task.seed, plan.study.corpus, VERSIONS), task) for c, task in done]
+    renamed = [(make_task(plan.study, c, task.seed, VERSIONS), task) for c, task in done]
     if again := sum(new.trial_id != old.trial_id for new, old in renamed):
         log.warning(
             "The study needs more trials, and our %s method has changed. So that no verdict mixes "

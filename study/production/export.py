@@ -62,6 +62,7 @@ def _retraining_file(trained: TrainedModel, folder: Path) -> str:
     results, record = trained.results, trained.record
     data: dict[str, Any] = results.spec.data.model_dump(exclude_defaults=True)
     corpus, files = results.study.corpus, trained.corpus.files
+    data["bleu_tokenizer"] = corpus.bleu_tokenizer  # the default may be another by then
     note = "Paths are as in the original study file: put this beside it."
     has_files = data.keys() & {"train", "alignments"} or any(data.get("tests", {}).values())
     if files.is_local and has_files:
@@ -99,5 +100,7 @@ def _retraining_file(trained: TrainedModel, folder: Path) -> str:
         "data": data,
         "base": {name: value for name, value in record.task.values.items() if name in SETTABLE},
     }
+    if record.task.runtime != "pytorch":
+        study["runtime"] = record.task.runtime
     YAML().dump(study | {"seeds": [record.task.seed]}, text)
     return f"# `study train study.yaml` trains this model again.\n# {note}\n{text.getvalue()}"

@@ -13,7 +13,7 @@ MANIFEST, WEIGHTS = "settings.json", "model.safetensors"
 class Manifest(BaseModel):
     model_config = ConfigDict(extra="allow")  # so that a user's own key shows as an edit
 
-    format_version: int = migrations.EXPORT_VERSION
+    format_version: int = migrations.FORMAT_VERSION
     format: str
     int8: bool
     source: str

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from study.analysis.findings import Findings
 from study.analysis.results import Config
 from study.render.document import Block, Bullets, Cell, Command, Document, Heading, Paragraph, Table
-from study.spec.measures import measure_title, show_measure
+from study.spec.measures import RUNTIME_TITLES, measure_title, show_measure
 from study.spec.settings import show_value
 from study.store.records import TrialRecord
 
@@ -45,7 +45,8 @@ def model_card(
     facts = [
         f"Trained on {corpus.pairs['train']:,} pairs, with the digest {corpus.digest}",
         f"BLEU: {record.details['bleu_signature']}",
-        f"Latency: PyTorch, batch size 1, one thread, {record.details['latency_device']}",
+        f"Latency: {RUNTIME_TITLES[task.runtime]}, batch size 1, one thread, "
+        + record.details["latency_device"],
         f"Versions: {record.details['versions']}",
         f"Settings: {', '.join(f'{k}={show_value(v)}' for k, v in task.values.items())}",
         *([f"AER is against {corpus.links_kind} links"] if "aer" in record.metrics else []),

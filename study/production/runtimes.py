@@ -20,7 +20,6 @@ from study.spec.settings import Settings
 
 class Runtime(NamedTuple):
     name: str  # of its format, of its extra, and of its script in served/
-    title: str
     package: str
     converters: tuple[str, ...] = ()
 
@@ -48,6 +47,7 @@ class Runtime(NamedTuple):
             ctranslate2_model.write_model(model, vocabulary.pieces, positions, folder, int8)
         rules = {
             "beam_size": model.settings.beam_size,
+            "length_penalty": model.settings.length_penalty,
             "replace_unknown": bool(model.settings.replace_unknown),
             "tokenizer": model.settings.tokenizer,
             "most_tokens": MOST_TOKENS,
@@ -80,8 +80,8 @@ def _with_imports_inlined(module: str, inlined: set[str]) -> str:
 
 
 RUNTIMES = {
-    "onnx": Runtime("onnx", "ONNX Runtime", "onnxruntime", ("onnx", "onnxscript")),
-    "ctranslate2": Runtime("ctranslate2", "CTranslate2", "ctranslate2"),
+    "onnx": Runtime("onnx", "onnxruntime", ("onnx", "onnxscript")),
+    "ctranslate2": Runtime("ctranslate2", "ctranslate2"),
 }
 
 

@@ -55,6 +55,7 @@ class Translator:
             int(parse_value("beam_size", size)),
             any(model.settings.replace_unknown for model in self._models),
             max(manifest.length_ratio for _, _, manifest in loaded),
+            self._models[0].settings.length_penalty,
         )
 
     def translate(self, lines: Iterable[str]) -> Iterator[str]:

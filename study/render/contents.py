@@ -25,6 +25,7 @@ from study.render.sections import rankings, verdicts
 from study.render.sections.methods import describe_languages, describe_settings, methods
 from study.render.sections.numbers import count_cell, measure_cell
 from study.render.sections.summary import summary
+from study.spec.measures import RUNTIME_TITLES
 from study.store.records import seconds_spent
 from study.wording import counted, show_duration, some_of
 
@@ -121,7 +122,7 @@ def _setup(results: Results) -> Iterator[Block]:
     statuses = Counter(record.status for record in records)
     configs = [config.values for config in results.configs.values()]
     sizes = ", ".join(f"{count:,} {split}" for split, count in sorted(corpus.pairs.items()))
-    rule = results.spec.settle
+    rule, runtime = results.spec.settle, RUNTIME_TITLES[results.spec.runtime]
     facts = {
         "Design": f"{results.spec.design}, {counted(len(configs), 'config')}",
         "Seeds to start with" if rule else "Seeds": ", ".join(map(str, results.spec.seeds)),
@@ -137,7 +138,8 @@ def _setup(results: Results) -> Iterator[Block]:
         "BLEU": "; ".join(results.details("bleu_signature")),
         "chrF": "; ".join(results.details("chrf_signature")),
         "Latency": "; ".join(
-            f"batch size 1, one thread, {device}" for device in results.details("latency_device")
+            f"{runtime}, batch size 1, one thread, {device}"
+            for device in results.details("latency_device")
         ),
         "Versions": "; ".join(results.details("versions")),
         **describe_settings(configs),

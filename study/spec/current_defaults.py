@@ -13,6 +13,7 @@ _TABLE: dict[str, Any] = {
     "attention": "global",
     "score": ("dot", "scaled_dot"),
     "window": 10,
+    "position_warmup": 1000,
     "encoder": "bidirectional",
     "decoder": "luong",
     "self_attention": "none",
@@ -45,11 +46,12 @@ _TABLE: dict[str, Any] = {
     "label_smoothing": 0.1,
     "precision": "fp32",
     "beam_size": 5,
+    "length_penalty": 1.0,
     "replace_unknown": False,
 }
 
 
-def current_defaults(characters: int = 0) -> Defaults:
+def current_defaults(characters: int = 0, bleu_tokenizer: str | None = None) -> Defaults:
     """For training text with so many different characters, each of which takes a token."""
     table, size = dict(_TABLE), _TABLE["vocab_size"]
     if 2 * characters > size:  # for every tokenizer, so that comparing them changes one thing
@@ -58,4 +60,6 @@ def current_defaults(characters: int = 0) -> Defaults:
         architecture: {name: v[n] if isinstance(v, tuple) else v for name, v in table.items()}
         for n, architecture in enumerate(("rnn", "transformer"))
     }
-    return Defaults(architecture=_ARCHITECTURE, by_architecture=tables)
+    return Defaults(
+        architecture=_ARCHITECTURE, by_architecture=tables, bleu_tokenizer=bleu_tokenizer
+    )

@@ -29,14 +29,16 @@ class Defaults(BaseModel):
 
     architecture: str
     by_architecture: dict[str, dict[str, Value | Derived]]
+    bleu_tokenizer: str | None  # None where the study has only ever named its own
 
     def fill(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
-        """A value for every setting, whether it applies or not."""
+        """A value for every setting that has a default, whether it applies or not."""
         given = {name: value for name, value in chosen.items() if value is not None}
         architecture = given.setdefault("architecture", self.architecture)
         values: dict[str, Any] = self.by_architecture[architecture] | given
         values |= {n: v.given(values) for n, v in values.items() if type(v) is Derived}
-        return values | {"schedule": "resumable"} if values["epochs"] == "auto" else values
+        is_auto = values["epochs"] == "auto" and "updates" not in values
+        return values | {"schedule": "resumable"} if is_auto else values
 
     def resolve(self, chosen: Mapping[str, Any]) -> Settings:
         """Fill in the defaults around checked values, and clear what does not apply."""

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from study.spec.settings import SETTINGS, Settings, Value
+from study.spec.settings import LENGTHS, SETTINGS, Settings, Value
 
 
 def digest_of(*parts: object, length: int = 16) -> str:
@@ -27,7 +27,7 @@ def config_id(settings: Settings) -> str:
 
 def shared_training(values: Mapping[str, Any]) -> dict[str, Value]:
     """What two configs must agree on to share their weights, or their training before the decay."""
-    lengths = ("epochs", "max_epochs") if values.get("schedule") == "resumable" else ()
+    lengths = LENGTHS if values.get("schedule") == "resumable" else ()
     return {
         n: value for n, value in values.items() if SETTINGS[n].shapes_weights and n not in lengths
     }

@@ -9,6 +9,7 @@ from study.errors import InputError, suggest
 HIGHER, LOWER, NEITHER = 1, -1, 0
 PERPLEXITY_REFUSAL = "perplexity cannot be compared between vocabularies. Use valid_bleu."
 ALIGNMENT_METHODS = ("aer", "aer_shifted", "aer_posterior")
+RUNTIME_TITLES = {"pytorch": "PyTorch", "onnx": "ONNX Runtime", "ctranslate2": "CTranslate2"}
 
 
 class Measure(NamedTuple):
@@ -36,7 +37,7 @@ MEASURES = {
     "attention_entropy": Measure("Mean entropy of a step's normalized weights, in nats."),
     "source_coverage": Measure("Mean weight that a source token gathers, capped at 1.", HIGHER),
     "parameters": Measure("Trained numbers in the model.", LOWER, 0),
-    "latency_ms": Measure("CPU time to translate one sentence, on one thread.", LOWER, 1),
+    "latency_ms": Measure("CPU time for one sentence, on one thread, in `runtime`.", LOWER, 1),
     "train_tokens": Measure("Target tokens trained on, with end marks, without padding.", LOWER, 0),
     "train_seconds": Measure("The training steps alone.", LOWER, 1),
 }

@@ -3,11 +3,15 @@
 import math
 import operator
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from statistics import median
 from typing import Self
 
 from study.errors import InputError
 
+_NOISE = 0.25  # of one reading of latency, on a shared virtual machine
+_READINGS = 5
 _OPERATORS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
 
@@ -29,8 +33,22 @@ class Requirement:
         beyond = value - self.limit if "<" in self.sign else self.limit - value
         return beyond / (abs(self.limit) or 1)
 
+    def is_within_noise(self, value: float | None) -> bool:
+        """Whether timing it again could put a latency on the other side of this limit."""
+        return (
+            self.metric == "latency_ms" and value is not None and abs(self.excess(value)) < _NOISE
+        )
+
     def shortfall(self, value: float | None) -> float:
         """0 if it is met."""
         if value is None:
             return math.inf
         return 0.0 if _OPERATORS[self.sign](value, self.limit) else max(1e-12, self.excess(value))
+
+
+def timed_against(measure: Callable[[], float], requirements: Iterable[str]) -> float:
+    """One reading of latency, or near a limit the median of several."""
+    first = measure()
+    if not any(Requirement.parse(text).is_within_noise(first) for text in requirements):
+        return first
+    return median([first, *(measure() for _ in range(_READINGS - 1))])

@@ -262,6 +262,7 @@ class StudySpec(_Section):
         "valid_bleu"
     ]
     require: Annotated[list[Text], _listed] = []
+    runtime: Annotated[Literal["pytorch", "onnx", "ctranslate2"], _lower] = "pytorch"
     verdict_sets: Annotated[list[Text], Field(min_length=1), _listed, _distinct] = ["test"]
     baselines: dict[Annotated[str, _baseline_name], BaselineFiles] = {}
     metrics: dict[Annotated[str, _metric_name], MetricSpec] = {}

@@ -14,10 +14,12 @@ Value = bool | int | float | str
 
 SCORES = ("dot", "scaled_dot", "cosine", "general", "concat", "location")
 LOCATION_SLOTS = 128
+LENGTHS = ("epochs", "max_epochs", "updates")
 OWN_CODE = ("attention", "score")  # these also take a class of the user's
 _ATTENDING = ("global", "local_m", "local_p", "hard")
 _HALVING = {"optimizer": ("sgd",), "schedule": ("standard",)}
 _RNN, _TRANSFORMER = {"architecture": ("rnn",)}, {"architecture": ("transformer",)}
+_IN_EPOCHS = {"updates": (None,)}
 _USING_ADAM = ("adam", "muon")
 _SPELLINGS = {"additive": "concat", "float32": "fp32", "bfloat16": "bf16"}
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (bool, int, float)}
@@ -32,7 +34,7 @@ class Setting:
     low: float = 1
     high: float = math.inf
     # It applies only where each of these settings has one of these values.
-    needs: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    needs: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)
     # False for a setting of the evaluation, which needs no new training.
     shapes_weights: bool = True
     # The value that turns its feature off. Ids leave it out, so a new feature renames no trial.
@@ -55,12 +57,13 @@ class Setting:
 
     @property
     def condition(self) -> str:
-        return " and ".join(f"{name} is {' or '.join(on)}" for name, on in self.needs.items())
+        words = {name: " or ".join(v or "not set" for v in on) for name, on in self.needs.items()}
+        return " and ".join(f"{name} is {on}" for name, on in words.items())
 
     def applies(self, values: Mapping[str, Any]) -> bool:
         if Reference.parse(values["attention"]):  # the user's own has a score, and no window
             values = {**values, "attention": "global"}
-        return all(values[name] in on for name, on in self.needs.items())
+        return all(values.get(name) in on for name, on in self.needs.items())
 
 
 def _declare(meaning: str, choices: tuple[str, ...] = (), **rules: Any) -> Any:
@@ -80,6 +83,12 @@ class Settings:
         "D: a step sees 2D+1 source tokens.",
         high=100_000,
         needs={"attention": ("local_m", "local_p")},
+    )
+    position_warmup: int | None = _declare(
+        "Updates over which a wide window shrinks to D. 0 is the paper's training.",
+        low=0,
+        needs={"attention": ("local_p",)},
+        off=0,
     )
     encoder: str = _declare("The direction of reading.", ("forward", "reversed", "bidirectional"))
     decoder: str | None = _declare("Whose decoder.", ("luong", "bahdanau"), needs=_RNN)
@@ -141,20 +150,32 @@ class Settings:
     halve_every: float | None = _declare("Epochs between halvings.", low=0.001, needs=_HALVING)
     clip_norm: float = _declare("The gradient's largest norm.", low=0.001)
     batch_tokens: int = _declare("Target tokens in a batch.", high=999_999)
-    epochs: float | str = _declare(
+    epochs: float | str | None = _declare(
         "Passes over the training set. auto trains to convergence, on the resumable schedule.",
         words=("auto",),
         low=0.001,
         high=999_999,
+        needs=_IN_EPOCHS,
     )
     max_epochs: float | None = _declare(
-        "The most that it trains.", low=0.001, high=999_999, needs={"epochs": ("auto",)}
+        "The most that it trains.",
+        low=0.001,
+        high=999_999,
+        needs={"epochs": ("auto",), **_IN_EPOCHS},
     )
+    updates: int | None = _declare("The length of training in updates, in place of epochs.")
     label_smoothing: float = _declare(
         "Probability spread evenly over the vocabulary.", low=0, high=0.99
     )
     precision: str = _declare("bf16 trains under autocast.", ("fp32", "bf16"))
     beam_size: int = _declare("1 is greedy search.", high=1000, shapes_weights=False)
+    length_penalty: float = _declare(
+        "The winner has the best log-probability over its length to this power.",
+        low=0,
+        high=10,
+        shapes_weights=False,
+        off=1.0,
+    )
     replace_unknown: bool | None = _declare(
         "Replace an unknown word by the source word that was attended to most.",
         needs={"tokenizer": ("word",), "attention": _ATTENDING},
@@ -167,9 +188,9 @@ class Settings:
         """From a value for each setting that applies, as stored. No default is filled in."""
         return cls(**{**dict.fromkeys(SETTINGS), **values})
 
-    @property
-    def most_epochs(self) -> float:
-        return self.max_epochs or float(self.epochs)
+    def most_updates(self, in_an_epoch: int) -> int:
+        epochs = self.max_epochs or float(self.epochs or 0)
+        return self.updates or max(1, round(epochs * in_an_epoch))
 
     @property
     def embedding_width(self) -> int:

@@ -100,5 +100,5 @@ class Space:
 
     def _applies(self, name: str, fixed: Values) -> bool:
         """An axis of numbers replaces the base's value, even a word."""
-        kept = {n: value for n, value in fixed.items() if n in self._deciding or n not in self.axes}
-        return SETTINGS[name].applies(self._defaults.fill(kept))
+        firsts = {n: self.value_at(n, 0.0) for n in self.axes if n not in self._deciding}
+        return SETTINGS[name].applies(self._defaults.fill(fixed | firsts))

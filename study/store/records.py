@@ -38,6 +38,7 @@ class TrainingRecord(_Versioned):
     """The history of one set of weights."""
 
     curve: list[CurvePoint] = []
+    warmup_steps: int = 0  # before which local-p's window was wider than D
     best_step: int | None = None
     converged: bool | None = None  # under `epochs: auto`
     tokens: int = 0
@@ -78,8 +79,11 @@ class Task(BaseModel):
     values: dict[str, Any]  # of each setting that applies
     data_digest: str
     length_ratio: int = LENGTH_RATIO
+    runtime: str = "pytorch"  # in which its latency is measured
     sources: dict[str, str] = {}  # of the user's own files that its model uses
-    user_metrics: list[UserMetric] = Field(default=[], exclude=True)  # the study's, for its worker
+    # The study's, for its worker.
+    user_metrics: list[UserMetric] = Field(default=[], exclude=True)
+    requirements: list[str] = Field(default=[], exclude=True)
 
     @property
     def settings(self) -> Settings:

@@ -42,7 +42,7 @@ class Store:
                 raise InputError(
                     f"there is no store at {self.files.show('')}. Give its place with --store."
                 ) from None
-        migrations.check_format(self.version or 0, FORMAT_VERSION, self.files.show(""))
+        migrations.check_format(self.version or 0, self.files.show(""))
 
     def upgrade(self) -> None:
         """Create it, or make it ready for records of the current format. The marker goes last."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from study.data.info import CorpusInfo
 from study.data.tokens import LENGTH_RATIO
 from study.spec import identity
 from study.spec.methods import Versions, versions_used
@@ -10,9 +9,9 @@ from study.store.migrations import id_suffixes
 from study.store.records import PlannedConfig, Role, StudyRecord, Task
 
 
-def make_task(config: PlannedConfig, seed: int, corpus: CorpusInfo, versions: Versions) -> Task:
+def make_task(study: StudyRecord, config: PlannedConfig, seed: int, versions: Versions) -> Task:
     """An input at its usual value is left out of the ids, so that a new one renames no trial."""
-    settings, data = config.settings, config.data
+    settings, data, corpus, runtime = config.settings, config.data, study.corpus, study.spec.runtime
     used = versions_used(versions, settings, bool(corpus.links_kind))
     of_state, of_evaluation = id_suffixes(settings, corpus)
     if data.vocabulary.text != data.train:
@@ -21,6 +20,8 @@ def make_task(config: PlannedConfig, seed: int, corpus: CorpusInfo, versions: Ve
         of_state.append(f"first weights {data.first_weights}")
     if data.length_ratio != LENGTH_RATIO:
         of_evaluation.append(f"length ratio {data.length_ratio}")
+    if runtime != "pytorch":
+        of_evaluation.append(f"runtime {runtime}")
     stopping = _later_version(used, "stopping")
     training = corpus.training_digest(data.train), used["training"], *of_state
     data_digest = corpus.data_digest(data.train)
@@ -37,6 +38,7 @@ def make_task(config: PlannedConfig, seed: int, corpus: CorpusInfo, versions: Ve
         values=settings.applicable(),
         data_digest=data_digest,
         length_ratio=data.length_ratio,
+        runtime=runtime,
     )
 
 
@@ -46,7 +48,7 @@ def _later_version(used: Versions, method: str) -> list[str]:
 
 def task_in(study: StudyRecord, config: PlannedConfig, seed: int, role: Role = "verdict") -> Task:
     versions = study.confirm_versions if role == "confirm" else study.versions
-    return make_task(config, seed, study.corpus, versions)
+    return make_task(study, config, seed, versions)
 
 
 def planned_tasks(study: StudyRecord) -> Iterator[Task]:

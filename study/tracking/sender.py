@@ -29,7 +29,6 @@ class Tracking:
     """Of one study, as a context. Without `track` it does nothing."""
 
     def __init__(self, study: StudyRecord, folder: Path) -> None:
-        require_trackers(study.spec)
         self._study, track, name = study, study.spec.track, study.spec.name
         self._labels: dict[str, str] = {}
         self._running: dict[str, Run] = {}

@@ -10,11 +10,13 @@ from study.nmt import devices, tensors
 from study.nmt.decoding.translation import Search
 from study.nmt.models.build import allow, load_model
 from study.prepare.inputs import TrialData
+from study.spec.requirements import timed_against
 from study.store.files import StoreError
 from study.store.records import Progress, Running, Status, Task, TrainingRecord, TrialRecord
 from study.store.trials import Snapshot, Trials
 from study.store.user_scores import UserScores
 from study.trial.evaluation import Evaluation
+from study.trial.latency import Timer
 from study.trial.training_loop import Diverged, TrainingLoop
 
 _SLICE_SECONDS = 3.0
@@ -42,13 +44,14 @@ class Attempt:
         data: TrialData,
         trials: Trials,
         device: str,
+        timer: Timer,
         checkpoint_seconds: float,
         cuda_graphs: bool = False,
         device_note: str = "",
     ) -> None:
         self._task, self._data, self._trials, self._device = task, data, trials, device
         self._checkpoint_seconds, self._device_note = checkpoint_seconds, device_note
-        self._cuda_graphs = cuda_graphs
+        self._cuda_graphs, self._timer = cuda_graphs, timer
         self._loop: TrainingLoop | None = None
         self._evaluation: Callable[[], Progress] | None = None  # a step of its own, as it is long
         self._training = TrainingRecord(bleu_tokenizer=data.training.bleu_tokenizer)
@@ -116,7 +119,8 @@ class Attempt:
                 self._loop.advance(min(_SLICE_SECONDS, self._checkpoint_seconds))
         finally:
             self._training.seconds += time.perf_counter() - started
-        if task.state_id and self._loop.trainer.step == self._loop.decay_start:
+        is_at_decay = self._loop.trainer.step == self._loop.decay_start
+        if task.state_id and self._loop.shares_states and is_at_decay:
             self._keep_state(task.state_id, self._loop)
         if self._loop.share_done < 1:
             if time.monotonic() - self._checkpointed >= self._checkpoint_seconds:
@@ -138,7 +142,7 @@ class Attempt:
 
     def _kept_state(self, loop: TrainingLoop) -> Snapshot | None:
         """The latest that a shorter training has left on this one's way."""
-        if state_id := self._task.state_id:
+        if (state_id := self._task.state_id) and loop.shares_states:
             for step in self._trials.kept_steps(state_id):
                 state = step <= loop.decay_start and self._trials.find_state(self._task, step)
                 if state and loop.can_resume_from(state.training, step):
@@ -172,8 +176,12 @@ class Attempt:
         settings, data = self._task.settings, self._data.evaluation
         training = self._training = weights.training.scored_with(data.bleu_tokenizer)
         model = load_model(settings, tensors.from_bytes(weights.content), self._device)
-        search = Search(settings.beam_size, bool(settings.replace_unknown), self._task.length_ratio)
+        replaces, ratio = bool(settings.replace_unknown), self._task.length_ratio
+        search = Search(settings.beam_size, replaces, ratio, settings.length_penalty)
         evaluation = Evaluation(model, self._data.training.vocabulary, search, data)
+        with self._timer(model, self._data.training, search) as measure:
+            evaluation.metrics["latency_ms"] = timed_against(measure, self._task.requirements)
+        evaluation.details["latency_device"] = devices.describe("cpu")
         devices.release_memory(thoroughly=False)
         costs = {"train_tokens": training.tokens, "train_seconds": training.step_seconds}
         record = TrialRecord(

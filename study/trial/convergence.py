@@ -22,10 +22,10 @@ def validation_steps(steps_per_epoch: int, last: int) -> list[int]:
     return sorted(set(steps))
 
 
-def converged_at(curve: Sequence[CurvePoint]) -> int | None:
+def converged_at(curve: Sequence[CurvePoint], warmup_steps: int = 0) -> int | None:
     """The step of the first validation at which training had converged."""
-    points = [point for point in curve if point.is_averaged]
-    ends = range(_PER_DOUBLING + 1, len(points) + 1)
+    points = [point for point in curve if point.is_averaged and point.step >= warmup_steps]
+    ends = range(2, len(points) + 1)
     return next((points[end - 1].step for end in ends if _has_converged(points[:end])), None)
 
 
@@ -38,4 +38,4 @@ def _has_converged(points: Sequence[CurvePoint]) -> bool:
         return False
     # On a slow starter's plateau the training loss is flat too, and that gets more patience.
     is_overfitting = points[-2].loss - points[-1].loss > max(0, gain(1)) + _LEAST_GAIN
-    return is_overfitting or gain(_PER_DOUBLING) < _LEAST_GAIN
+    return is_overfitting or (len(points) > _PER_DOUBLING and gain(_PER_DOUBLING) < _LEAST_GAIN)

@@ -1,4 +1,4 @@
-"""Every score of one set of weights."""
+"""Every score of one set of weights, apart from its latency."""
 
 from importlib.metadata import PackageNotFoundError, version
 
@@ -17,7 +17,6 @@ from study.nmt.models.interface import Model
 from study.prepare.inputs import EvaluationData
 from study.spec.measures import ALIGNMENT_METHODS
 from study.store.outputs import Outputs
-from study.trial.latency import latency_ms
 from study.trial.links import weights_between_words
 
 _MAPS = 3
@@ -30,7 +29,7 @@ class Evaluation:
         self._model, self._vocabulary, self._search, self._data = model, vocabulary, search, data
         self.metrics = {"parameters": float(sum(weight.numel() for weight in model.parameters()))}
         self.cut_lines = 0
-        self.details = {"versions": _versions(), "latency_device": devices.describe("cpu")}
+        self.details = {"versions": _versions()}
         self.outputs = Outputs()
         for split in ("valid", "test"):
             for name, scored in self._translate(split).items():
@@ -46,7 +45,6 @@ class Evaluation:
             self._align(data.aligned, data.links)
         if model.has_attention:
             self._draw_maps(data.aligned or valid)
-        self.metrics["latency_ms"] = latency_ms(model, vocabulary, valid, search)
 
     def _translate(self, split: str) -> dict[str, Scored]:
         pairs = self._data.sets[split]

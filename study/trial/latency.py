@@ -1,6 +1,8 @@
 """The time to translate one sentence, measured the same way wherever a trial ran."""
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from statistics import fmean, median
 
 from study.data.pairs import Pairs
@@ -9,10 +11,20 @@ from study.nmt import devices
 from study.nmt.calibration import Calibration
 from study.nmt.decoding.translation import Search, translate_chunk
 from study.nmt.models.interface import Model
+from study.prepare.inputs import TrainingData
 
 SENTENCES = 12
 REPEATS = 3
 _CALIBRATION = Calibration()  # one for the process, so that every trial can lower its best time
+
+
+# Makes a model ready in some runtime, and gives a function that takes one reading there.
+Timer = Callable[[Model, TrainingData, Search], AbstractContextManager[Callable[[], float]]]
+
+
+@contextmanager
+def in_pytorch(model: Model, data: TrainingData, search: Search) -> Iterator[Callable[[], float]]:
+    yield lambda: latency_ms(model, data.vocabulary, data.valid, search)
 
 
 def latency_ms(model: Model, vocabulary: Vocabulary, valid: Pairs, search: Search) -> float:

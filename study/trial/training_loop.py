@@ -45,7 +45,9 @@ class TrainingLoop:
         )
         if data.first_weights:
             self.trainer.model.load_state_dict(tensors.from_bytes(data.first_weights))
-        self.training = TrainingRecord(bleu_tokenizer=data.bleu_tokenizer)
+        self.training = TrainingRecord(
+            bleu_tokenizer=data.bleu_tokenizer, warmup_steps=self.trainer.warmup.steps
+        )
         self.best_weights: tensors.Tensors = {}
         self._recent_loss: float | None = None
         self._is_resumable = settings.schedule == "resumable"
@@ -67,8 +69,13 @@ class TrainingLoop:
 
     @property
     def decay_start(self) -> int:
-        """The last step that a longer training would share, or 0."""
+        """On the resumable schedule, and else 0."""
         return schedules.decay_start(self.trainer.total_steps) if self._is_resumable else 0
+
+    @property
+    def shares_states(self) -> bool:
+        """Whether a longer training passes through the same weights, up to this one's decay."""
+        return self._is_resumable and not self.trainer.warmup.is_cut
 
     def advance(self, seconds: float) -> None:
         """Train for this long, or up to the next validation or the decay if that comes first."""
@@ -101,7 +108,8 @@ class TrainingLoop:
 
     def can_resume_from(self, training: TrainingRecord, step: int) -> bool:
         """Not if it lies past the point where this training would have begun its decay."""
-        return not self._is_auto or converged_at(training.curve) in (None, step)
+        converged = converged_at(training.curve, training.warmup_steps)
+        return not self._is_auto or converged in (None, step)
 
     def restore(self, checkpoint: bytes, training: TrainingRecord) -> None:
         state = tensors.from_bytes(checkpoint)
@@ -117,7 +125,7 @@ class TrainingLoop:
         trainer, training = self.trainer, self.training
         training.converged = None
         if self._is_auto:
-            training.converged = bool(step := converged_at(training.curve))
+            training.converged = bool(step := converged_at(training.curve, training.warmup_steps))
             trainer.total_steps = schedules.total_with_decay(step) if step else trainer.total_steps
         total = trainer.total_steps
         if self._is_resumable:
@@ -133,7 +141,8 @@ class TrainingLoop:
         sums = np.array([likelihood, len(self._valid.target.tokens)])
         perplexity = float(aggregate.perplexity(sums))
         # Perplexity chooses the weights, since it does not depend on the beam.
-        if all(perplexity < point.valid_perplexity for point in curve):
+        rivals = (p.valid_perplexity for p in curve if p.step >= trainer.warmup.steps)
+        if trainer.step >= trainer.warmup.steps and all(perplexity < each for each in rivals):
             self.best_weights = tensors.copy_to_host(trainer.model.state_dict())
             self.training.best_step = trainer.step
         sample = self._data.valid.spread(GREEDY_SENTENCES)

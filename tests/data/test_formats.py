@@ -231,10 +231,13 @@ def test_a_no_break_space_parts_no_words_for_aligners():
     ("tokenizer", "sentence"),
     [("ja-mecab", "猫が静かに寝ている"), ("ko-mecab", "고양이가 조용히 잔다")],
 )
-def test_mecab(cli, tmp_path, monkeypatch, tokenizer, sentence):
+@pytest.mark.parametrize("is_named", [True, False])
+def test_mecab_is_the_default(cli, tmp_path, monkeypatch, tokenizer, sentence, is_named):
     write_table(tmp_path / "t.tsv", [(f"cat {n}", f"{sentence} {n}") for n in range(40)])
-    data = f"{{source: en, target: xx, train: t.tsv, bleu_tokenizer: {tokenizer}}}"
+    data = f"{{source: en, target: {tokenizer[:2] if is_named else 'xx'}, train: t.tsv}}"
     (tmp_path / "s.yaml").write_text(f"data: {data}\nbase: {{hidden_size: 8, epochs: 1}}")
     assert f"tok:{tokenizer}" in cli("train", "s.yaml", "--json").json["bleu_signature"]
     monkeypatch.setattr(f"sacrebleu.tokenizers.tokenizer_{tokenizer[:2]}_mecab.MeCab", None)
-    assert "pip install 'nmt-study[mecab]'" in cli("plan", "s.yaml").err
+    refusal = cli("plan", "s.yaml").err
+    assert "pip install 'nmt-study[mecab]'" in refusal and "bleu_tokenizer: char" in refusal
+    assert cli("plan", "s.yaml", "--no-estimate", "--set=data.bleu_tokenizer=char").status == 0

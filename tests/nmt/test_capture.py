@@ -21,6 +21,8 @@ from study.nmt.training.buckets import bucket, make_bucketed_batch
 from study.nmt.training.step import TrainingStep
 from study.nmt.training.trainer import Trainer
 
+LOCAL_P = {"attention": "local_p", "window": 1}
+
 
 def test_buckets_are_few_and_pad_little():
     sizes = np.arange(1, 1025)
@@ -68,7 +70,7 @@ def train(values, steps, cuda_graphs=True, state=None):
     "values",
     [
         {"attention": "hard", "layers": 2, "self_attention": "concat"},
-        {"attention": "local_p", "window": 1, "score": "general", "precision": "bf16"},
+        LOCAL_P | {"position_warmup": 0, "score": "general", "precision": "bf16"},
         {"optimizer": "sgd", "halve_after": 0.5, "halve_every": 0.5, "attention": "none"},
         {"optimizer": "muon", "weight_decay": 0.1},
         {"optimizer": "adadelta", "decoder": "bahdanau", "cell": "gru"},
@@ -81,6 +83,20 @@ def test_replayed_graphs_give_the_weights_of_eager_steps(values, monkeypatch):
         with graphs_on_the_cpu():
             captured = train(values, 15)
     assert Graph.replays == 15 - 3
+    torch.testing.assert_close(captured, eager)
+
+
+@pytest.mark.parametrize("architecture", ["rnn", "transformer"])
+def test_graphs_follow_a_shrinking_window_and_are_captured_again_after_it(
+    architecture, monkeypatch
+):
+    values = LOCAL_P | {"architecture": architecture, "position_warmup": 10, "updates": 24}
+    monkeypatch.setattr(Graph, "replays", 0)
+    with gpu_path():
+        eager = train(values, 24)
+        with graphs_on_the_cpu():
+            captured = train(values, 24)
+    assert Graph.replays == 24 - 2 * 3
     torch.testing.assert_close(captured, eager)
 
 

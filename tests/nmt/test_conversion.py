@@ -21,6 +21,7 @@ TRANSFORMER = {"architecture": "transformer", "hidden_size": 8, "heads": 2}
 MODELS = [
     {"tokenizer": "word", "replace_unknown": True, "layer_norm": True, "score": "general"},
     {"attention": "local_m", "score": "location", "cell": "gru", "input_feeding": False},
+    {"length_penalty": 0.2},
     {"attention": "hard", "score": "concat", "decoder": "bahdanau", "encoder": "forward"},
     {"attention": "none", "self_attention": "dot", "encoder": "reversed", "layers": 2},
     TRANSFORMER | {"layers": 1, "encoder": "forward"},
@@ -40,7 +41,7 @@ def compare(runtime, values, folder, beam_sizes, text=TEXT, lines=LINES):
     RUNTIMES[runtime].write(model, vocabulary, False, folder)
     served, replace = served_from(folder), bool(values.get("replace_unknown"))
     for served.beam_size in beam_sizes:
-        search = Search(served.beam_size, replace)
+        search = Search(served.beam_size, replace, length_penalty=model.settings.length_penalty)
         expected = [t.text for t in translate([model], vocabulary, map(tidy, lines), search)]
         assert [*served.translate(lines)] == expected
         assert [*served.translate(lines[-1:])] == expected[-1:]
@@ -104,3 +105,13 @@ def test_onnx_gives_the_same_lines_for_every_combination(values, tmp_path):
 )
 def test_ctranslate2_gives_the_same_greedy_lines(values, tmp_path):
     compare("ctranslate2", TRANSFORMER | {"decoder_layers": 3} | values, tmp_path, (1,))
+
+
+def test_ctranslate2_takes_the_length_penalty(tmp_path):
+    lengths = []
+    for penalty in (0.0, 3.0):
+        vocabulary, model = random_translator(TRANSFORMER | {"length_penalty": penalty})
+        model.output_bias.data[END] += 1
+        RUNTIMES["ctranslate2"].write(model, vocabulary, False, tmp_path)
+        lengths.append(sum(map(len, served_from(tmp_path).translate(TEXT))))
+    assert lengths[0] < lengths[1]

@@ -56,12 +56,13 @@ def test_a_large_batch_gives_what_its_sentences_give_alone():
 
 
 @torch.no_grad()
-def exhaustive(models, source, limit):
+def exhaustive(models, source, limit, length_penalty=1):
     options = [[*words, END] for n in range(limit + 1) for words in product((4, 5, 6), repeat=n)]
     batch = batch_of(TokenPairs(sentences([source] * len(options)), sentences(options)))
     mean = torch.stack([force(model, batch)[0].exp() for model in models]).mean(0).log()
     real = batch.target_BT != PAD
-    scores = (mean.gather(2, batch.target_BT[..., None])[..., 0] * real).sum(1) / real.sum(1)
+    totals = (mean.gather(2, batch.target_BT[..., None])[..., 0] * real).sum(1)
+    scores = totals / real.sum(1).double() ** length_penalty
     return options[scores.argmax()][:-1], pytest.approx(scores.max().item())
 
 
@@ -70,6 +71,16 @@ def test_a_wide_beam_finds_the_exhaustive_optimum(values):
     model, sources = random_model(values, 7, spread=1.0), [[4, 5, 6] * 6 + [END], [5, END]]
     best = search([model], TokenPairs(sentences(sources), sentences(sources)), 200, 4)
     assert [(h.tokens, h.score) for h in best] == [exhaustive([model], s, 4) for s in sources]
+
+
+def test_the_length_penalty_is_a_power_of_the_length():
+    model, source, lengths = random_model({}, 7, spread=1.0), [4, 5, 6, END], []
+    batch = batch_of(TokenPairs(sentences([source]), sentences([source])))
+    for penalty in (0, 0.5, 2):
+        (best,) = beam_search([model], batch.source_BS, np.array([4]), 200, BANNED, False, penalty)
+        assert (best.tokens, best.score) == exhaustive([model], source, 4, penalty)
+        lengths.append(len(best.tokens))
+    assert lengths[0] < lengths[-1]
 
 
 def test_an_ensemble_averages_probabilities():

@@ -3,9 +3,10 @@
 import math
 
 import pytest
-from helpers import markdown_report, one_line, queue_for, simulate
+from helpers import markdown_report, one_line, queue_for, simulate, train_all
 
 from study.analysis.loading import load_findings
+from study.spec.requirements import timed_against
 from study.spec.sizes import parameter_count
 from study.store.store import Store
 
@@ -65,3 +66,32 @@ def test_the_pick_and_the_report_heed_it_and_a_pick_adds_to_it(tiny, cli):
 def test_a_bad_requirement_is_refused_with_its_line(tiny, cli, text, message):
     reply = cli("plan", tiny(f"require: ['{text}']"))
     assert reply.status == 2 and message in reply.err and "tiny.yaml:4" in reply.err
+
+
+@pytest.mark.parametrize(
+    ("readings", "latency"), [([14.7, 13, 30, 13.5, 12], 13.5), ([18], 18), ([10], 10)]
+)
+def test_only_a_reading_near_a_limit_is_taken_again(readings, latency):
+    left = iter(readings)
+    assert timed_against(left.__next__, ["parameters<=10", "latency_ms<=14"]) == latency
+    assert not [*left]
+
+
+def test_a_trial_is_timed_against_the_studys_limit(tiny, monkeypatch):
+    readings = iter([14.7, 13, 13, 13, 13])
+    monkeypatch.setattr("study.trial.latency.latency_ms", lambda *_: next(readings))
+    path = tiny("seeds: [1]\nrequire: latency_ms<=14")
+    (record,) = train_all(path, ["base.epochs=0.1"]).finished
+    assert record.metrics["latency_ms"] == 13
+
+
+def test_a_search_keeps_its_best_config_after_a_near_miss(tiny, cli):
+    def outcome(task):
+        size = task.settings.hidden_size
+        latency = {40: 14.7 if task.seed == 1 else 12, 48: 30}.get(size, 10)
+        return {"gain": size / 2, "latency_ms": latency}
+
+    space = "space: {hidden_size: [8, 16, 24, 32, 40, 48]}\nbudget: {configs: 6}"
+    tasks = simulate(tiny(f"design: search\n{space}\nrequire: latency_ms<=14"), outcome)
+    assert {40, 48} & {task.settings.hidden_size for task in tasks if task.seed > 1} == {40}
+    assert cli("pick", "tiny", "--json").json["settings"]["hidden_size"] == 40

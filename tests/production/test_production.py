@@ -131,7 +131,7 @@ def test_an_untouched_export_gets_a_newer_model_card(cli, tiny, tmp_path):
     cli("train", path := tiny("seeds: [1]"))
     cli("export", "tiny", "model")
     queue_for(path, ["seeds=[1, 2]"])
-    assert cli("export", "tiny", "model").status == 0
+    assert cli("export", "tiny", "model", "--config", "base").status == 0
     assert "unfinished" in (tmp_path / "model/README.md").read_text()
 
 

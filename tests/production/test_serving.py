@@ -91,7 +91,7 @@ def test_int8_holds_integers_and_passes_its_check(cli, store, tmp_path, architec
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (["--format", "ctranslate2"], "architecture=rnn.*--format onnx"),
+        (["--format", "ctranslate2"], "architecture=rnn.*Use onnx"),
         (["--int8"], "needs --format"),
     ],
 )

@@ -99,7 +99,7 @@ def test_a_trial_that_ran_in_fp16_stays_readable_and_is_trained_again(cli, fault
     (old,) = study.load_table("fp16").to_pylist()
     assert old["device"].startswith("cuda") and old["valid_perplexity"] > 1
     assert "1 trial may be wrong" in markdown_report(cli, "fp16")
-    assert cli("export", "fp16", "model").status == 0
+    assert cli("export", "fp16", "model", "--config", "base").status == 0
     assert "in fp16" in (faults / "model/README.md").read_text()
     plan = cli("plan", "fp16.yaml", "--no-estimate", "--json")
     assert plan.json["least_trials"] == 2 and "They are trained again" in plan.err

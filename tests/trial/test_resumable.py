@@ -15,39 +15,16 @@ from helpers import (
     simulate,
     train_all,
 )
+from trainings import OVERFITTING, RESUMABLE, assert_the_same
 
 from study.nmt import tensors
 from study.nmt.training.averaging import WeightAverage
 from study.nmt.training.schedules import decay_start, learning_rate, total_with_decay
-from study.nmt.training.trainer import Trainer
 from study.planning import estimate
 from study.planning.halving import on_rungs
 from study.store.records import CurvePoint, TrainingRecord
 from study.trial.convergence import converged_at, validation_steps
 from study.trial.probe import Seconds
-
-RESUMABLE = "base.schedule=resumable"
-OVERFITTING = "data.limit=60", "base.label_smoothing=0"
-
-
-@pytest.fixture
-def train(tiny, monkeypatch):
-    """Gives the one trial's record, its weights, and the steps that were really taken."""
-    steps, real = [], Trainer.train_step
-    monkeypatch.setattr(Trainer, "train_step", lambda self: steps.append(self.step) or real(self))
-
-    def run(epochs, *overrides, name="tiny"):
-        steps.clear()
-        queue = train_all(tiny("seeds: [1]", name), [f"base.epochs={epochs}", *overrides])
-        (record,) = queue.finished
-        return record, tensors.from_bytes(queue.store.trials.weights(record)), [*steps]
-
-    return run
-
-
-def assert_the_same(one, other):
-    assert one[0].training.curve == other[0].training.curve
-    torch.testing.assert_close(one[1], other[1], atol=0, rtol=0)
 
 
 def test_the_rate_warms_up_holds_and_decays():

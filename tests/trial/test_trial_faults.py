@@ -5,6 +5,7 @@ from helpers import data_of, queue_for
 from study.nmt import devices
 from study.nmt.training.trainer import Trainer
 from study.trial.attempt import Attempt
+from study.trial.latency import in_pytorch
 from study.trial.training_loop import TrainingLoop
 
 
@@ -12,7 +13,7 @@ def first_attempt(queue):
     """It saves a checkpoint after every step."""
     task = next(iter(queue.plan.tasks.values()))
     data = data_of(queue, task)
-    return Attempt(task, data, queue.store.trials, "cpu", 1e-9)
+    return Attempt(task, data, queue.store.trials, "cpu", in_pytorch, 1e-9)
 
 
 def test_a_device_fault_is_not_recorded_as_a_failure(cli, tiny, tmp_path, monkeypatch):

@@ -3,7 +3,9 @@
 import shlex
 from typing import NamedTuple
 
+from study.analysis.advice.warnings import has_not_converged
 from study.analysis.findings import Findings
+from study.analysis.results import Results
 from study.store.records import StudyRecord
 
 _USUAL_MARGIN = 1
@@ -24,6 +26,9 @@ def next_step(findings: Findings) -> NextStep | None:
         budget = ", with more budget.trial_hours if they are spent"
         reason = "To train the trials that are missing"
         return _run_again(study, reason + (budget if results.spec.budget.trial_hours else ""))
+    if longer := _longer_training(results):
+        reason = "Not every config has converged, so its verdicts may change. To train on"
+        return _run_again(study, reason, longer)
     every = (findings.verdicts | findings.effects).values()
     still_open = [v for v in every if v.verdict == "inconclusive" and v.difference is not None]
     if not still_open:
@@ -43,8 +48,19 @@ def next_step(findings: Findings) -> NextStep | None:
     return _run_again(study, reason, f"settle.max_seeds={max(*needed, rule.max_seeds + 1)}")
 
 
+def _longer_training(results: Results) -> str | None:
+    """More seeds would only measure half-trained models more exactly."""
+    spec = results.spec
+    for config in filter(has_not_converged, results.contenders):
+        name = next(name for name in ("max_epochs", "updates", "epochs") if name in config.values)
+        if name not in (*spec.varied, *spec.tune):  # there, the length is the study's question
+            return f"base.{name}={'auto' if name == 'epochs' else round(2 * config.values[name])}"
+    return None
+
+
 def _run_again(study: StudyRecord, reason: str, *changes: str) -> NextStep:
-    overrides = [*study.overrides, *changes]
+    replaced = tuple(change.partition("=")[0] + "=" for change in changes)
+    overrides = [*(each for each in study.overrides if not each.startswith(replaced)), *changes]
     words = ["study", "run", study.file_name]
     command = shlex.join([*words, *(word for each in overrides for word in ("--set", each))])
     if not study.file_name:

@@ -110,6 +110,10 @@ def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
         yield "Latency was measured on different processors, so it is not comparable throughout."
 
 
+def has_not_converged(config: Config) -> bool:
+    return _hit_the_cap(config) or _late_gain(config) > _STILL_IMPROVING
+
+
 def _hit_the_cap(config: Config) -> bool:
     return any(record.training.converged is False for record in config.trials)
 

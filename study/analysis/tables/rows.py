@@ -41,6 +41,7 @@ def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
         "links_kind": study.corpus.links_kind if "aer" in record.metrics else None,
         "best_step": record.training.best_step,
         "epochs_trained": curve[-1].epoch if curve else None,
+        "updates_trained": curve[-1].step if curve else None,
         "converged": record.training.converged if record.status == "completed" else None,
         "cut_lines": record.cut_lines,
         "device": record.training.device,

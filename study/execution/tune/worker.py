@@ -130,6 +130,7 @@ class Worker(tune.Trainable):
         return Stopped()
 
     def _begin(self) -> "Attempt":
+        from study.production.timing import timer_for
         from study.trial.attempt import Attempt
 
         job = self._job
@@ -146,4 +147,5 @@ class Worker(tune.Trainable):
                 f" (given GPU {self._probed.gpu.device_id}, which torch cannot use)",
             )
         data, trials, graphs = ray.get(job.data), self._store.trials, job.resources.cuda_graphs
-        return Attempt(job.task, data, trials, device, job.checkpoint_seconds, graphs, note)
+        timer = timer_for(job.task.runtime)
+        return Attempt(job.task, data, trials, device, timer, job.checkpoint_seconds, graphs, note)

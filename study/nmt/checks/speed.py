@@ -3,6 +3,7 @@
 import resource
 import sys
 import time
+from dataclasses import replace
 
 import torch
 
@@ -19,6 +20,7 @@ def warm_trainer(
     """It has seen each of about so many batches, and with graphs has captured them."""
     sentences = max(1, 2 * batches * settings.batch_tokens // sum(_LENGTHS))
     pairs = random_pairs(sentences, *_LENGTHS, settings.vocab_size)
+    settings = replace(settings, position_warmup=None)  # a long run spends little time in it
     trainer = Trainer(settings, settings.vocab_size, pairs, 1, device, cuda_graphs)
     for _ in range(2 if cuda_graphs else 1):
         _repeat_first_epoch(trainer)

@@ -44,7 +44,8 @@ def _trainer(
     settings: Settings, sentences: int, length: int, device: str, cuda_graphs: bool = False
 ) -> Trainer:
     """With one epoch of batches of one shape."""
-    settings = replace(settings, batch_tokens=sentences * length, epochs=1.0)
+    updates = 2 * _STEPS if settings.position_warmup else _STEPS  # so that each step has a new D
+    settings = replace(settings, batch_tokens=sentences * length, updates=updates)
     pairs = random_pairs(_STEPS * sentences, length, length, settings.vocab_size)
     return Trainer(settings, settings.vocab_size, pairs, 1, device, cuda_graphs)
 

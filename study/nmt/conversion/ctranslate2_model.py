@@ -12,7 +12,7 @@ from study.nmt.models.interface import Model
 from study.nmt.models.transformer.model import sinusoids
 from study.spec.settings import Settings, show_value
 
-_EXPRESSIBLE = {
+EXPRESSIBLE = {
     "architecture": "transformer",
     "attention": "global",
     "score": "scaled_dot",
@@ -22,11 +22,11 @@ _EXPRESSIBLE = {
 
 
 def check_expressible(settings: Settings) -> None:
-    for name, needed in _EXPRESSIBLE.items():
+    for name, needed in EXPRESSIBLE.items():
         if (value := getattr(settings, name)) not in (needed, None):
             raise InputError(
                 f"CTranslate2 cannot express {name}={show_value(value)}, only "
-                f"{name}={show_value(needed)}. Use --format onnx, which takes every built-in model."
+                f"{name}={show_value(needed)}. Use onnx, which takes every built-in model."
             )
 
 

@@ -38,12 +38,12 @@ class Backpointers:
         self._sentence_numbers.append(sentences_B.repeat(tokens_BK.shape[1]))
         self.count += tokens_BK.numel()
 
-    def best_hypotheses(self) -> list[Hypothesis]:
-        """For each sentence, by the score for each token. This waits for the device, once."""
+    def best_hypotheses(self, length_penalty: float) -> list[Hypothesis]:
+        """For each sentence, by the score over a power of the length. It waits for the device."""
         columns = [torch.cat(column).double() for column in zip(*self._steps, strict=True)]
         table = torch.stack(columns).cpu().numpy()
         sizes = [len(numbers) for numbers in self._sentence_numbers]
-        scores = table[0] / np.arange(1, len(sizes) + 1).repeat(sizes)
+        scores = table[0] / np.arange(1, len(sizes) + 1).repeat(sizes) ** length_penalty
         previous, tokens, *attended = table[1:].astype(np.int64)
         sentence_numbers = np.concatenate(self._sentence_numbers)
         ended = np.flatnonzero(scores > -np.inf)

@@ -1,7 +1,7 @@
 """Batched beam search over one model or an ensemble. A beam of 1 is greedy search.
 
 As in Sutskever et al. 2014, a hypothesis that ends leaves the beam, which narrows by one. The
-winner has the highest log-probability for each token, the end mark included.
+winner has the highest log-probability over its length, with the end mark, to `length_penalty`.
 
 A step reads nothing from the device: a hypothesis that has ended keeps its row, with a score of
 −∞. Dropping such rows takes a read. The CPU does so at every step, and a GPU a few times a batch.
@@ -38,6 +38,7 @@ def beam_search(
     beam_size: int,
     banned: Sequence[int] = (PAD, START),
     track_attention: bool = False,
+    length_penalty: float = 1.0,
 ) -> list[Hypothesis]:
     """`limits_B` is the most tokens before the end mark. Greedy search gives no true scores."""
     steps, on_gpu = int(limits_B.max()) + 1, devices.is_gpu(source_BS)
@@ -51,7 +52,7 @@ def beam_search(
             if not on_gpu:
                 scope.equal_states = EqualRows(beam.parents_N)
                 scope.equal_tokens = EqualRows(beam.tokens_N)
-    return beam.backpointers.best_hypotheses()
+    return beam.backpointers.best_hypotheses(length_penalty)
 
 
 def most_attended(weights_NS: Tensor, source_BS: Tensor, layout: BeamLayout) -> Tensor:

@@ -22,6 +22,7 @@ class Search(NamedTuple):
     beam_size: int
     replace_unknown: bool = False  # by the source word that was attended to most
     length_ratio: int = LENGTH_RATIO
+    length_penalty: float = 1.0
 
 
 class Translation(NamedTuple):
@@ -49,7 +50,7 @@ def translate_chunk(
     search: Search,
     limits: NDArray[np.int64] | None = None,
 ) -> list[Translation]:
-    sources, (beam_size, replace, ratio) = Sentences.encode(vocabulary, lines), search
+    sources, (beam_size, replace, ratio, penalty) = Sentences.encode(vocabulary, lines), search
     if limits is None:
         limits = np.minimum(ratio * sources.lengths + LENGTH_EXTRA, MOST_OUTPUT_TOKENS)
     banned = banned_tokens(vocabulary)
@@ -64,7 +65,9 @@ def translate_chunk(
     for places in by_length(sources.lengths[filled], tokens):
         rows = filled[places]
         source_BS = to_device(sources.padded(rows), device)
-        hypotheses = beam_search(models, source_BS, limits[rows], beam_size, banned, replace)
+        hypotheses = beam_search(
+            models, source_BS, limits[rows], beam_size, banned, replace, penalty
+        )
         for row, hypothesis in zip(rows, hypotheses, strict=True):
             words = split_words(lines[row]) if replace else []
             stand_ins = [words[position] for position in hypothesis.attended]

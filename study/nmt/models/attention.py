@@ -44,14 +44,19 @@ class Local(Attention):
     def __init__(self, size: int, window: int) -> None:
         super().__init__(size)
         self.window = window
+        self.wider: Tensor | None = None  # takes the place of D during local-p's warm-up
 
     def forward(
         self, scores_BQS: Tensor, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor
     ) -> Tensor:
         p_BQ1 = self.aligned_position(query_BQH, mask_B1S, steps_Q)
         s_S = positions(mask_B1S)
-        inside_BQS = ((s_S - self.middle(p_BQ1, mask_B1S)).abs() <= self.window) & mask_B1S
+        inside_BQS = ((s_S - self.middle(p_BQ1, mask_B1S)).abs() <= self.width) & mask_B1S
         return self.weigh(scores_BQS, inside_BQS, s_S, p_BQ1)
+
+    @property
+    def width(self) -> int | Tensor:
+        return self.window if self.wider is None else self.wider
 
     def aligned_position(self, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor) -> Tensor:
         """p, of a shape that broadcasts to BQ1."""
@@ -87,7 +92,7 @@ class LocalPredictive(Local):
 
     def weigh(self, scores_BQW: Tensor, inside_BQW: Tensor, s_BQW: Tensor, p_BQ1: Tensor) -> Tensor:
         """Times exp(−(s−p)² / 2σ²), with σ = D/2, and not renormalized (equation 10)."""
-        sigma = self.window / 2
+        sigma = self.width / 2
         weights_BQW = masked_softmax(scores_BQW, inside_BQW)
         return weights_BQW * torch.exp((s_BQW - p_BQ1).square() / (-2 * sigma**2))
 

@@ -47,9 +47,8 @@ def attend(attention: Attention, query_BQH: Tensor, source: Source, steps_Q: Ten
     scored_BQH = query_BQH
     if isinstance(attention, Local):
         # The user's own score may depend on positions, which a gathered window would hide.
-        if is_worth_gathering(mask_B1S.shape[-1], attention.window) and not is_users(
-            attention.score
-        ):
+        may_gather = attention.wider is None and not is_users(attention.score)
+        if may_gather and is_worth_gathering(mask_B1S.shape[-1], attention.window):
             return _attend_to_windows(attention, query_BQH, source, steps_Q)
         # The score's gradients are summed before p's joins them, as in stored trials.
         scored_BQH = query_BQH.view_as(query_BQH)

@@ -27,6 +27,7 @@ import torch
 from torch import Tensor, nn
 
 from study.nmt.kernels.layout import BeamLayout
+from study.nmt.models.attention import Local
 from study.spec.settings import Settings
 
 Memory = tuple[Tensor, ...]
@@ -56,6 +57,12 @@ class Model(nn.Module, ABC):
     @property
     def device(self) -> torch.device:
         return self.output_bias.device
+
+    def widen_windows(self, width: Tensor | None) -> None:
+        """Until it is given None, local attention reads D from this scalar at each call."""
+        for module in self.modules():
+            if isinstance(module, Local):
+                module.wider = width
 
     @property
     @abstractmethod

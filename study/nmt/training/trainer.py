@@ -15,6 +15,7 @@ from study.nmt.training.buckets import make_bucketed_batch
 from study.nmt.training.graphs import CapturedStep
 from study.nmt.training.optimizers import set_learning_rate
 from study.nmt.training.order import TrainingOrder
+from study.nmt.training.position_warmup import PositionWarmup
 from study.nmt.training.schedules import learning_rate
 from study.nmt.training.step import TrainingStep
 from study.spec.settings import Settings
@@ -35,7 +36,9 @@ class Trainer:
         self.settings, self.pairs, self.device = settings, pairs, torch.device(device)
         self.model = new_model(settings, vocab_size, seed).to(device)
         self.order = TrainingOrder(pairs, settings.batch_tokens, seed)
-        self.total_steps = max(1, round(settings.most_epochs * self.order.steps_per_epoch))
+        self.total_steps = settings.most_updates(self.order.steps_per_epoch)
+        self.warmup = PositionWarmup(self.model, pairs.source, self.total_steps)
+        self.warmup.set_step(0)
         self.step = 0
         self.tokens = self._tokens_taken = 0
         self._cuda_graphs = cuda_graphs
@@ -68,6 +71,8 @@ class Trainer:
         make = make_bucketed_batch if self._cuda_graphs else make_batch
         self._run(make(self.pairs, rows, self.device))
         self.step += 1
+        if self.warmup.set_step(self.step):
+            self._run = self._runner()
         self.tokens += int((starts[rows + 1] - starts[rows]).sum())
 
     def state(self) -> dict[str, Tensor]:
@@ -90,6 +95,7 @@ class Trainer:
     def restore(self, state: dict[str, Tensor]) -> None:
         update = self._update
         self.step, self.tokens, self._tokens_taken = state["counts"].tolist()
+        self.warmup.set_step(self.step)
         update.loss_sum.copy_(state["loss_sum"])
         torch.set_rng_state(state["random.cpu"])
         if self.device.type == "cuda" and "random.cuda" in state:

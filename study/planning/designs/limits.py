@@ -35,6 +35,11 @@ class Limits:
     def shortfall(self, record: TrialRecord) -> float:
         return sum(each.shortfall(record.metrics.get(each.metric)) for each in self._all)
 
+    def may_be_met(self, record: TrialRecord) -> bool:
+        """Whether it misses none, or only a latency that further seeds' readings may lower."""
+        values = ((each, record.metrics.get(each.metric)) for each in self._all)
+        return all(not each.shortfall(v) or each.is_within_noise(v) for each, v in values)
+
     def excesses(self, records: Sequence[TrialRecord]) -> list[dict[str, float]]:
         """For each record, by limit. One that lacks the metric is taken to be typical."""
         rows: list[dict[str, float]] = [{} for _ in records]

@@ -72,7 +72,7 @@ class Search(SampledDesign):
             may_explore = not self._try(self.spec.base | chosen)
         left = self._configs_left()
         if not left and not self._has_contenders and all(k in plan.results for k in self._arms):
-            self._add_contenders(self._best_configs())
+            self._add_contenders([*self._best_configs(), *self._near_misses()])
         plan.study.trials_to_come = left + (0 if self._has_contenders else self._later_trials())
 
     def most_contenders(self, plan: Plan) -> int:
@@ -115,7 +115,7 @@ class Search(SampledDesign):
 
     def _ended_this_search(self, earlier: StudyRecord) -> bool:
         """Whether it had this file, apart from its evaluation, and came to its last config."""
-        keys = {"design", "space", "budget", "seeds", "objective", "require"}
+        keys = {"design", "space", "budget", "seeds", "objective", "require", "runtime"}
         return (
             not earlier.trials_to_come
             and earlier.spec.model_dump(include=keys) == self.spec.model_dump(include=keys)
@@ -225,6 +225,13 @@ class Search(SampledDesign):
             higher_is_better(self.spec.measures[name], record.metrics[name])
             for name in self.spec.objective
         ]
+
+    def _near_misses(self) -> list[str]:
+        """The best config that misses a limit by no more than noise, if it beats the rest."""
+        results = (self._plan.results[key] for key in self._arms)
+        scored = [(o, r) for r in results if (o := self._outcome(r)) and self._limits.may_be_met(r)]
+        best = max(scored, key=lambda pair: pair[0][0], default=None)
+        return [best[1].task.config_id] if best and self._limits.shortfall(best[1]) else []
 
     def _best_configs(self) -> list[str]:
         """Of those that meet the requirements, or else the nearest misses."""

@@ -28,6 +28,7 @@ class Translator(TextTranslator):
             results = self._model.translate_batch(
                 [[pieces[token] for token in source] for _, source in group],
                 beam_size=self.beam_size,
+                length_penalty=self.rules["length_penalty"],
                 max_batch_size=64,
                 max_input_length=0,
                 max_decoding_length=limit,

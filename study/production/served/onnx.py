@@ -47,7 +47,7 @@ class Translator(TextTranslator):
         return hypotheses
 
     def _beam_search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
-        """A hypothesis that ends leaves the beam. The winner has the best score for each token."""
+        """A hypothesis that ends leaves the beam. Scores are over a power of the length."""
         batch = len(sources)
         source = np.array([each + [PAD] * (len(sources[-1]) - len(each)) for each in sources])
         inputs = dict(zip(self._parts, self._encoder.run(None, {"source": source}), strict=True))
@@ -80,7 +80,8 @@ class Translator(TextTranslator):
             kept = order[(_ranks(sentences) < room[sentences]) & (scores[order] > -np.inf)]
             has_ended = tokens.take(kept) == END
             for candidate in kept[has_ended].tolist():
-                sentence, score = sentences[candidate], float(scores[candidate]) / (step + 1)
+                sentence, score = sentences[candidate], float(scores[candidate])
+                score /= (step + 1) ** self.rules["length_penalty"]
                 room[sentence] -= 1
                 if score > best_scores[sentence]:
                     best_scores[sentence] = score

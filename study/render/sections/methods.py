@@ -15,7 +15,7 @@ from study.spec.settings import show_value
 from study.wording import counted, listed
 
 _AXES = ("attention", "score", "window", "encoder")
-_MAIN = ("architecture", *_AXES, "hidden_size", "layers", "epochs")
+_MAIN = ("architecture", *_AXES, "hidden_size", "layers", "epochs", "updates")
 
 
 def describe_languages(corpus: CorpusInfo) -> str:

@@ -64,7 +64,7 @@ def _for_reading(table: Table, caption: str) -> Table:
     return Table(columns, rows, table.name, caption=caption, for_csv=table)
 
 
-def verdicts_in_brief(findings: Findings) -> Table:
+def verdicts_in_brief(on_bleu: Verdicts) -> Table:
     rows = [
         [
             *(Cell(side.label) for side in (each.a, each.b)),
@@ -73,7 +73,7 @@ def verdicts_in_brief(findings: Findings) -> Table:
             Cell(_word(result)),
             count_cell(result.seeds or 0),
         ]
-        for each, result in findings.verdicts.items()
+        for each, result in on_bleu.items()
     ]
     return Table(["Config", "Against", "Difference", "95% CI", "Verdict", "Seeds"], rows)
 

@@ -15,15 +15,14 @@ from study.store.migrations.format_1_ids import id_suffixes, vocabulary_suffix
 __all__ = ["add_files", "checkpoint_step", "defaults_of", "id_suffixes", "vocabulary_suffix"]
 
 FORMAT_VERSION = 2
-EXPORT_VERSION = 1
 Json = dict[str, Any]
 
 
-def check_format(version: int, newest: int, what: str) -> None:
-    if version > newest:
+def check_format(version: int, what: str) -> None:
+    if version > FORMAT_VERSION:
         raise StudyError(
-            f"{what} has format version {version}, and this nmt-study reads up to {newest}. "
-            "Upgrade nmt-study. Nothing was changed."
+            f"{what} has format version {version}, and this nmt-study reads up to "
+            f"{FORMAT_VERSION}. Upgrade nmt-study. Nothing was changed."
         )
 
 
@@ -45,5 +44,5 @@ def read_training(note: str, values: Json) -> Json:
 
 def read_manifest(content: bytes, folder: str) -> Json:
     manifest: Json = json.loads(content)
-    check_format(manifest["format_version"], EXPORT_VERSION, folder)
-    return format_1.upgrade_manifest(manifest)
+    check_format(manifest["format_version"], folder)
+    return format_1.upgrade_manifest(manifest) if manifest["format_version"] == 1 else manifest

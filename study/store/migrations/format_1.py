@@ -39,7 +39,7 @@ def upgrade_plan(plan: Json) -> Json:
         "corpus": unrecorded | {"has_joining_marks": False} | corpus,
         "file_name": f"{plan['spec']['name']}.yaml" if name is None else name,
         "configs": configs,
-        "defaults": _defaults(characters=0),  # readers need no vocab_size
+        "defaults": _defaults([plan], characters=0),  # readers need no vocab_size
         "versions": _VERSIONS,
         "confirm_versions": _VERSIONS,
     }
@@ -67,15 +67,17 @@ def upgrade_training(training: Json, values: Json) -> Json:
 
 def upgrade_manifest(manifest: Json) -> Json:
     unrecorded = {"format": "pytorch", "int8": False, "length_ratio": _LENGTH_RATIO}
-    return unrecorded | manifest | {"settings": _upgrade_settings(manifest["settings"])}
+    upgraded = {"format_version": 2, "settings": _upgrade_settings(manifest["settings"])}
+    return unrecorded | manifest | upgraded
 
 
 def _upgrade_settings(values: Json) -> Json:
-    if "architecture" in values:
-        return values
-    added: Json = {"share_embeddings": False, "layer_norm": False, "schedule": "standard"}
-    if values["optimizer"] == "adam":
-        added["weight_decay"] = 0.0
+    added: Json = {"length_penalty": 1.0}
+    if values["attention"] == "local_p":
+        added["position_warmup"] = 0
+    if "architecture" not in values:  # the first release
+        added |= {"share_embeddings": False, "layer_norm": False, "schedule": "standard"}
+        added |= {"weight_decay": 0.0} if values["optimizer"] == "adam" else {}
     return {"architecture": "rnn"} | values | added
 
 
@@ -103,19 +105,22 @@ def add_files(files: Files) -> None:
 
 def defaults_of(files: Files, name: str, train: tuple[str, str]) -> Json | None:
     """Those that the study ran with on this training text, if it did."""
-    if train not in map(_train, _plans(files, name)):
+    if not (plans := [plan for plan in _plans(files, name) if _train(plan) == train]):
         return None
     with suppress(DamagedFile):
         pairs = Texts(files).pairs(train)
-        return _defaults(least_size("bpe", pairs.source + pairs.target))
-    return _defaults(characters=0)
+        return _defaults(plans, least_size("bpe", pairs.source + pairs.target))
+    return _defaults(plans, characters=0)
 
 
-def _defaults(characters: int) -> Json:
+def _defaults(plans: list[Json], characters: int) -> Json:
     extra = 1000 * math.ceil(characters / 1000) if characters > 1000 else 0
     rnn = _DEFAULTS["rnn"] | {"vocab_size": 2000 + extra}
     tables = {"rnn": rnn, "transformer": rnn | _DEFAULTS["transformer"]}
-    return {"architecture": "rnn", "by_architecture": tables}
+    chosen = (
+        p["corpus"]["bleu_tokenizer"] for p in plans if not p["spec"]["data"]["bleu_tokenizer"]
+    )
+    return {"architecture": "rnn", "by_architecture": tables, "bleu_tokenizer": next(chosen, None)}
 
 
 def _plans(files: Files, name: str) -> Iterator[Json]:
