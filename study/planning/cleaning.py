@@ -1,5 +1,6 @@
 """Which files of a store can be freed without harm to any of its studies."""
 
+import time
 from collections import defaultdict
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ _PARTS = {
     "weights": "Weights",
     "trials": "Scores and translations",
 }
+
+_LONGEST_WRITE_SECONDS = 300
 
 
 class Group(NamedTuple):
@@ -57,6 +60,10 @@ def group_files(store: Store) -> dict[Group, list[Entry]]:
         else:
             which, flag = "of trials that have ended", ""
         groups[Group(part, which, flag)].append(entry)
+    for entry in store.files.partial_writes():
+        is_stale = time.time() - entry.modified > _LONGEST_WRITE_SECONDS
+        which, flag = ("that a kill left", "") if is_stale else ("of the last five minutes", None)
+        groups[Group("Partial files", which, flag)].append(entry)
     return dict(groups)
 
 

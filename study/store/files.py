@@ -4,6 +4,7 @@ A name is `SEQUENCE-SIZE-DIGEST.KIND`. No writer can replace another's file, a l
 files were cut short, and any other damage shows on reading.
 """
 
+import errno
 import hashlib
 import logging
 import os
@@ -23,6 +24,7 @@ from study.store.location import S3_ATTEMPTS, open_location
 
 log = logging.getLogger(__name__)
 _NAME = re.compile(r"(\d+)-(\d+)-([0-9a-f]{16})\.(.+)")
+_PARTIAL = ".partial-"
 _RUN_AGAIN = ", and run the same command again"
 
 
@@ -35,11 +37,19 @@ class StoreError(StudyError):
         return str(self).replace(_RUN_AGAIN, "")
 
 
+class StoreFull(StoreError):
+    """Its disk or quota has no room."""
+
+
 class DamagedFile(StoreError):
     """A file is missing, or is not what was written."""
 
     def with_advice(self) -> "DamagedFile":
         return DamagedFile(f"{self}. Run the study again, which repairs it.")
+
+
+class MissingFile(DamagedFile):
+    """It may only have been replaced by a newer one."""
 
 
 class Entry(NamedTuple):
@@ -85,8 +95,10 @@ class Files:
     def get(self, path: str) -> bytes:
         content = self.read(path)
         name = _NAME.fullmatch(path.rpartition("/")[2])
-        if content is None or not name or _digest(content) != name[3]:
-            raise DamagedFile(f"{self.show(path)} is {'missing' if content is None else 'damaged'}")
+        if content is None:
+            raise MissingFile(f"{self.show(path)} is missing")
+        if not name or _digest(content) != name[3]:
+            raise DamagedFile(f"{self.show(path)} is damaged")
         return content
 
     def first_path(self, folder: str) -> str:
@@ -124,6 +136,15 @@ class Files:
                 facts = name[4], is_whole, info.mtime_ns / 1e9, info.size
                 entries.append(Entry(home, int(name[1]), path, *facts))
         return sorted(entries)
+
+    def partial_writes(self) -> Iterator[Entry]:
+        """Those in progress, and what kills have left of others."""
+        for info in self._list("", recursive=True) if self.is_local else ():
+            if info.is_file and info.base_name.startswith(_PARTIAL):
+                path = info.path[len(self._root) :].lstrip("/")
+                yield Entry(
+                    path.rpartition("/")[0], 0, path, "", False, info.mtime_ns / 1e9, info.size
+                )
 
     def folders(self, folder: str) -> list[str]:
         return sorted(i.base_name for i in self._list(folder) if i.type == fs.FileType.Directory)
@@ -182,10 +203,12 @@ class Files:
         try:
             yield
         except OSError as error:
-            advice = "Free some space or fix its permissions"
+            kind, advice = StoreError, "Check the folder and its permissions"
             if not self.is_local:
                 advice = "Check that the bucket exists, the endpoint and the credentials"
-            raise StoreError(
+            elif error.errno in (errno.ENOSPC, errno.EDQUOT):
+                kind, advice = StoreFull, "Free some space, as with `study clean`"
+            raise kind(
                 f"Cannot {action} {self.show(path)}: {error.strerror or error}. "
                 f"{advice}{_RUN_AGAIN}."
             ) from None
@@ -193,7 +216,7 @@ class Files:
 
 def _write_atomically(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".partial-{uuid.uuid4().hex}")
+    partial = path.with_name(f"{_PARTIAL}{uuid.uuid4().hex}")
     try:
         with partial.open("wb") as file:
             file.write(content)

@@ -1,14 +1,17 @@
 """From a store's location to a file system."""
 
 import os
+import re
 from pathlib import Path
+from typing import Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from pyarrow import fs
 
 from study.errors import InputError
 
-_S3_OPTIONS = ("endpoint_override", "region", "scheme")
+_S3_OPTIONS = ("endpoint_override", "region", "scheme", "force_virtual_addressing")
+_LOOPBACK = re.compile(r"(\w+://)?(localhost|127(\.\d+){3}|\[::1\])(?![\w.-])")
 # The waits between them double from about a second. pyarrow's default is three attempts.
 S3_ATTEMPTS = 7
 
@@ -37,10 +40,13 @@ def open_location(location: str) -> tuple[fs.FileSystem, str]:
     if not location.startswith("s3://"):
         return fs.LocalFileSystem(), location
     url = urlsplit(location)
-    options = dict(parse_qsl(url.query))
-    if "endpoint_override" in options:
-        # A server of one's own needs nothing from the cloud's metadata address.
-        os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
+    options: dict[str, Any] = dict(parse_qsl(url.query))
+    if given := options.get("force_virtual_addressing"):
+        options["force_virtual_addressing"] = given.lower() in ("true", "1")
+    if endpoint := options.get("endpoint_override"):
+        # The metadata address gives an instance's credentials, which only a remote server takes.
+        if _LOOPBACK.match(endpoint) or os.getenv("AWS_ACCESS_KEY_ID"):
+            os.environ.setdefault("AWS_EC2_METADATA_DISABLED", "true")
         options.setdefault("region", "us-east-1")
     elif "region" not in options:
         options["region"] = fs.resolve_s3_region(url.netloc)

@@ -2,18 +2,19 @@
 
 import json
 import logging
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple, get_args
 
 from study.store import migrations
-from study.store.files import DamagedFile, Entry, Files
+from study.store.files import DamagedFile, Entry, Files, MissingFile, StoreFull
 from study.store.outputs import Outputs
 from study.store.records import Status, Task, TrainingRecord, TrialRecord
 
 log = logging.getLogger(__name__)
 _RECORD, _TENSORS = "record.json", "safetensors"
+Warn = Callable[[str], None]  # a worker's own log would not reach the user
 
 
 class Snapshot(NamedTuple):
@@ -72,10 +73,17 @@ class Trials:
         return any(entry.path == record.weights for entry in entries)
 
     def save_weights(self, weights_id: str, content: bytes) -> str:
+        try:
+            return self.files.put(f"weights/{weights_id}", _TENSORS, content)
+        except StoreFull:
+            # They outdate the checkpoint, which is several times their size.
+            if sum(entry.size for entry in self._checkpoints(weights_id)) < len(content):
+                raise
+        self.drop_checkpoints(weights_id)
         return self.files.put(f"weights/{weights_id}", _TENSORS, content)
 
-    def find_weights(self, task: Task) -> Snapshot | None:
-        return self._first_usable(task, self.files.entries(f"weights/{task.weights_id}"))
+    def find_weights(self, task: Task, warn: Warn = log.warning) -> Snapshot | None:
+        return self._first_usable(task, self.files.entries(f"weights/{task.weights_id}"), warn)
 
     def save_checkpoint(self, weights_id: str, step: int, content: bytes) -> None:
         """Of two studies that train the same weights, the one that is behind replaces nothing."""
@@ -85,9 +93,9 @@ class Trials:
             for entry in others:
                 self.files.delete(entry.path)
 
-    def find_checkpoint(self, task: Task) -> Snapshot | None:
+    def find_checkpoint(self, task: Task, warn: Warn = log.warning) -> Snapshot | None:
         while entries := self._checkpoints(task.weights_id):  # again, if it was replaced meanwhile
-            if furthest := self._first_usable(task, entries[-1:]):
+            if furthest := self._first_usable(task, entries[-1:], warn):
                 return furthest
             self.files.delete(entries[-1].path)
         return None
@@ -105,8 +113,8 @@ class Trials:
         entries = self.files.entries(f"states/{state_id}", recursive=True)
         return sorted({int(entry.folder.rpartition("/")[2]) for entry in entries}, reverse=True)
 
-    def find_state(self, task: Task, step: int) -> Snapshot | None:
-        return self._first_usable(task, self.files.entries(f"states/{task.state_id}/{step}"))
+    def find_state(self, task: Task, step: int, warn: Warn = log.warning) -> Snapshot | None:
+        return self._first_usable(task, self.files.entries(f"states/{task.state_id}/{step}"), warn)
 
     def drop_checkpoints(self, weights_id: str) -> None:
         self.files.delete_folder(f"checkpoints/{weights_id}")
@@ -126,11 +134,14 @@ class Trials:
                 "study again, which repeats that trial alone."
             ) from None
 
-    def _first_usable(self, task: Task, entries: Iterable[Entry]) -> Snapshot | None:
+    def _first_usable(self, task: Task, entries: Iterable[Entry], warn: Warn) -> Snapshot | None:
         for entry in entries:
             try:
                 content = self.files.get(entry.path)
-            except DamagedFile:
+            except MissingFile:
+                continue
+            except DamagedFile as error:
+                warn(f"{error}. Trial {task.trial_id} repeats the training that it held.")
                 self.files.delete(entry.path)
                 continue
             header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])

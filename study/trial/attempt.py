@@ -110,7 +110,7 @@ class Attempt:
             if (record := self._trials.find(task.trial_id)) and record.status == "completed":
                 record.reused_weights |= bool(task.user_metrics)  # or it lacks only their scores
                 return Progress(_TRAINED, record.training, record)
-            if stored := self._trials.find_weights(task):
+            if stored := self._trials.find_weights(task, self._warnings.append):
                 self._evaluation = partial(self._evaluate, stored, reused=True)
                 return Progress(_TRAINED, self._training)
             self._loop = self._start_loop()
@@ -135,7 +135,8 @@ class Attempt:
     def _start_loop(self) -> TrainingLoop:
         task, data = self._task, self._data.training
         loop = TrainingLoop(task.settings, task.seed, data, self._device, self._cuda_graphs)
-        if checkpoint := self._trials.find_checkpoint(task) or self._kept_state(loop):
+        own = self._trials.find_checkpoint(task, self._warnings.append)
+        if checkpoint := own or self._kept_state(loop):
             loop.restore(checkpoint.content, checkpoint.training)
         loop.training.device, self._training = self._training.device, loop.training
         return loop
@@ -143,8 +144,8 @@ class Attempt:
     def _kept_state(self, loop: TrainingLoop) -> Snapshot | None:
         """The latest that a shorter training has left on this one's way."""
         if (state_id := self._task.state_id) and loop.shares_states:
-            for step in self._trials.kept_steps(state_id):
-                state = step <= loop.decay_start and self._trials.find_state(self._task, step)
+            for step in (s for s in self._trials.kept_steps(state_id) if s <= loop.decay_start):
+                state = self._trials.find_state(self._task, step, self._warnings.append)
                 if state and loop.can_resume_from(state.training, step):
                     return state
         return None

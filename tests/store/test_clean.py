@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import pytest
@@ -101,3 +102,16 @@ def test_a_pruned_trials_checkpoint_is_freed(cli, held, tmp_path):
     queue.store.trials.commit(TrialRecord(task=task, status="pruned"))
     cli("clean", "--yes")
     assert not held("checkpoints")
+
+
+def test_partial_files_are_freed_once_nothing_can_be_writing_them(cli, held, tmp_path):
+    old, new = (next(tmp_path.glob("runs/weights/*")) / f".partial-{n}" for n in "ab")
+    for path in (old, new):
+        path.write_bytes(bytes(1234))
+    os.utime(old, (0, 0))
+    parts = cli("clean", "--yes", "--json").json["parts"]
+    assert {(p["bytes"], p["to_free"]) for p in parts if "Partial" in p["part"]} == {
+        (1234, True),
+        (1234, False),
+    }
+    assert (old.exists(), new.exists()) == (False, True)

@@ -8,6 +8,7 @@ from moto.server import create_backend_app
 from werkzeug import Client, Response
 from werkzeug.serving import make_server
 
+from study.store import location
 from study.store.files import Files, StoreError
 
 
@@ -61,3 +62,22 @@ def test_a_refusal_is_not_retried(s3):
     server.errors = {("PUT", "new"): [(403, "AccessDenied")]}
     with pytest.raises(StoreError, match=r"ACCESS_DENIED.*the credentials"):
         files.write("new", b"added")
+
+
+@pytest.mark.parametrize(
+    ("endpoint", "key", "may_ask"),
+    [
+        ("https://s3.example", None, True),
+        ("https://s3.example", "key", False),
+        ("http://127.0.0.1:9000", None, False),
+    ],
+)
+def test_an_address_keeps_its_options_and_an_instances_credentials(
+    monkeypatch, endpoint, key, may_ask
+):
+    monkeypatch.setattr(location.fs, "S3FileSystem", dict)  # so that nothing is contacted
+    monkeypatch.setattr(location.os, "environ", {"AWS_ACCESS_KEY_ID": key} if key else {})
+    address = f"s3://b/runs?endpoint_override={endpoint}&force_virtual_addressing=true"
+    options, _ = location.open_location(location.complete(address))
+    assert (options["endpoint_override"], options["force_virtual_addressing"]) == (endpoint, True)
+    assert ("AWS_EC2_METADATA_DISABLED" not in location.os.environ) == may_ask

@@ -1,9 +1,14 @@
 """Trials on a failing GPU or store."""
 
+import errno
+from contextlib import nullcontext
+
+import pytest
 from helpers import data_of, queue_for
 
 from study.nmt import devices
 from study.nmt.training.trainer import Trainer
+from study.store import files
 from study.trial.attempt import Attempt
 from study.trial.latency import in_pytorch
 from study.trial.training_loop import TrainingLoop
@@ -58,3 +63,36 @@ def test_missed_checkpoints_are_one_warning(tiny, tmp_path):
     while not (record := attempt.advance().record):
         assert list(tmp_path.glob("runs/checkpoints/*/*"))
     assert record.status == "completed"
+
+
+def test_a_truncated_checkpoint_is_named(tiny, tmp_path):
+    queue = queue_for(tiny(), ["base.epochs=0.5"])
+    first_attempt(queue).advance()
+    (path,) = tmp_path.glob("runs/checkpoints/*/*")
+    path.write_bytes(path.read_bytes()[:-1])
+    progress = first_attempt(queue).advance()
+    (warning,) = progress.warnings
+    assert f"{path.name} is damaged" in warning and progress.running.step == 1
+
+
+@pytest.mark.parametrize("has_checkpoint", [True, False])
+def test_on_a_full_disk_the_weights_take_their_checkpoints_place(
+    tiny, tmp_path, monkeypatch, has_checkpoint
+):
+    def used():
+        return sum(path.stat().st_size for path in tmp_path.glob("runs/**/*") if path.is_file())
+
+    def write(path, content):
+        if used() + len(content) > room:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(path, content)
+
+    attempt, real = first_attempt(queue_for(tiny(), ["base.epochs=0.5"])), files._write_atomically
+    if has_checkpoint:
+        attempt.advance()
+    room = used()
+    monkeypatch.setattr(files, "_write_atomically", write)
+    with nullcontext() if has_checkpoint else pytest.raises(files.StoreFull, match="study clean"):
+        while not (record := attempt.advance().record):
+            pass
+        assert record.status == "completed"
