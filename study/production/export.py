@@ -11,7 +11,7 @@ from study.analysis.findings import Findings
 from study.analysis.results import Config
 from study.errors import InputError
 from study.production.folder import write_folder
-from study.production.manifest import WEIGHTS, Manifest
+from study.production.manifest import MANIFEST, WEIGHTS, Manifest
 from study.production.model_card import Checked, model_card
 from study.production.trained import TrainedModel
 from study.render.formats.text import markdown
@@ -38,6 +38,7 @@ def export(
         with conversion.converted(trained, runtime, int8, trust_code) as draft:
             checked = conversion.check(trained, draft, is_exact=format == "onnx" and not int8)
             files = {path.name: path.read_bytes() for path in draft.iterdir()}
+            del files[MANIFEST]
     # By the names in its settings, which hold no folders.
     for name, source in sources_for(record.task.values.values(), record.task.sources).items():
         if files.setdefault(name, source.encode()) != source.encode():

@@ -1,31 +1,33 @@
 """Writing an export's files without overwriting anything of the user's."""
 
-import hashlib
+import shutil
 import tempfile
 from pathlib import Path
 
 from study.errors import InputError, StudyError
-from study.production.manifest import MANIFEST, Manifest, read_manifest
+from study.production.manifest import MANIFEST, Manifest, checksum, read_manifest
+
+_DRAFT = ".export-draft-"
 
 
 def write_folder(folder: Path, files: dict[str, bytes], manifest: Manifest) -> None:
     """The manifest gets every file's checksum, by which the next export knows an edit."""
     try:
-        manifest.sha256 = {name: _checksum(content) for name, content in files.items()}
+        manifest.sha256 = {name: checksum(content) for name, content in files.items()}
+        for draft in folder.glob(f"{_DRAFT}*"):  # of an export that was killed
+            shutil.rmtree(draft)
         _check_replaceable(folder, files, manifest)
-        files = files | {MANIFEST: manifest.model_dump_json(indent=2).encode()}
+        # In this order, the files that a kill leaves are known to the manifest that it leaves.
+        own = {MANIFEST: manifest.model_dump_json(indent=2).encode()}
+        files = files | own if (folder / MANIFEST).exists() else own | files
         folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder, prefix=".") as draft:
+        with tempfile.TemporaryDirectory(dir=folder, prefix=_DRAFT) as scratch:
             for name, content in files.items():
-                Path(draft, name).write_bytes(content)
+                Path(scratch, name).write_bytes(content)
             for name in files:
-                Path(draft, name).replace(folder / name)
+                Path(scratch, name).replace(folder / name)
     except OSError as error:
         raise StudyError(f"Cannot write {folder}: {error.strerror}. Give another folder.") from None
-
-
-def _checksum(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
 
 
 def _check_replaceable(folder: Path, files: dict[str, bytes], manifest: Manifest) -> None:
@@ -44,7 +46,7 @@ def _check_replaceable(folder: Path, files: dict[str, bytes], manifest: Manifest
             f"{folder / MANIFEST} was edited, or is of another --format or --int8, and nothing is "
             "overwritten. Give a new folder."
         )
-    present = {n: _checksum((folder / n).read_bytes()) for n in files if (folder / n).exists()}
+    present = {n: checksum((folder / n).read_bytes()) for n in files if (folder / n).exists()}
     if edited := [
         n for n in present if present[n] not in (manifest.sha256[n], stored.sha256.get(n))
     ]:

@@ -1,5 +1,6 @@
 """What an exported folder says of itself."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,10 @@ class Manifest(BaseModel):
     settings: dict[str, Any]  # a value for each that applies
     length_ratio: int
     sha256: dict[str, str] = {}  # of the other files
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
 
 
 def read_manifest(folder: Path) -> Manifest:

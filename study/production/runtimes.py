@@ -6,7 +6,7 @@ import re
 import runpy
 from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from study.data.tokenizer import Vocabulary
 from study.data.tokens import LENGTH_EXTRA, LENGTH_RATIO, MOST_OUTPUT_TOKENS, MOST_TOKENS, Sentences
@@ -14,6 +14,7 @@ from study.errors import require_extra
 from study.nmt.conversion import ctranslate2_model, onnx_graphs
 from study.nmt.decoding.translation import banned_tokens
 from study.nmt.models.interface import Model
+from study.production.manifest import MANIFEST, checksum
 from study.production.served.text import TextTranslator
 from study.spec.settings import Settings
 
@@ -45,25 +46,31 @@ class Runtime(NamedTuple):
         else:
             positions = MOST_OUTPUT_TOKENS + 1
             ctranslate2_model.write_model(model, vocabulary.pieces, positions, folder, int8)
-        rules = {
-            "beam_size": model.settings.beam_size,
-            "length_penalty": model.settings.length_penalty,
-            "replace_unknown": bool(model.settings.replace_unknown),
-            "tokenizer": model.settings.tokenizer,
-            "most_tokens": MOST_TOKENS,
-            "most_output_tokens": MOST_OUTPUT_TOKENS,
-            "length_ratio": length_ratio,
-            "length_extra": LENGTH_EXTRA,
-        }
         tested = re.match(r"\d+\.\d+", version(self.package))
         texts = {
             "translate.py": _with_imports_inlined(f"study.production.served.{self.name}", set()),
-            "decoding.json": json.dumps(rules, indent=2),
+            "decoding.json": json.dumps(decoding_rules(model.settings, length_ratio), indent=2),
             "requirements.txt": f"{self.package}>={tested and tested[0]}\nnumpy\nsentencepiece\n",
         }
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
         (folder / vocabulary.file_name).write_bytes(vocabulary.model)
+        files = (path for path in folder.iterdir() if path.name != MANIFEST)
+        checksums = {path.name: checksum(path.read_bytes()) for path in files}
+        (folder / MANIFEST).write_text(json.dumps({"sha256": checksums}))  # an export adds the rest
+
+
+def decoding_rules(settings: Settings, length_ratio: int) -> dict[str, Any]:
+    return {
+        "beam_size": settings.beam_size,
+        "length_penalty": settings.length_penalty,
+        "replace_unknown": bool(settings.replace_unknown),
+        "tokenizer": settings.tokenizer,
+        "most_tokens": MOST_TOKENS,
+        "most_output_tokens": MOST_OUTPUT_TOKENS,
+        "length_ratio": length_ratio,
+        "length_extra": LENGTH_EXTRA,
+    }
 
 
 def _with_imports_inlined(module: str, inlined: set[str]) -> str:

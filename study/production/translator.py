@@ -1,29 +1,35 @@
 """Translating and aligning with exported models."""
 
-import hashlib
 import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from importlib import import_module
 from itertools import tee
 from pathlib import Path
+from typing import Any, cast
 
 from study.data.links.aligned_words import to_aligners_words
 from study.data.pairs import Pairs
 from study.data.tokenizer import Vocabulary, vocabulary_class
 from study.data.tokens import MOST_TOKENS
-from study.errors import InputError
-from study.lines import tidy
+from study.errors import InputError, require_extra
+from study.lines import LONGEST_LINE, tidy
 from study.metrics.alignment import best_links
 from study.nmt import devices, tensors
 from study.nmt.decoding.translation import Search, Translation, translate
 from study.nmt.models.build import allow, load_model
 from study.nmt.models.interface import Model
-from study.production.manifest import WEIGHTS, Manifest, read_manifest
+from study.production.manifest import WEIGHTS, Manifest, checksum, read_manifest
+from study.production.runtimes import RUNTIMES, decoding_rules
+from study.production.served.text import about_translation
 from study.spec.settings import Settings, parse_value
 from study.trial.links import weights_between_words
 from study.user_code import files_named_in, require_trust
 
 log = logging.getLogger(__name__)
+_Translate = Callable[[Iterable[str]], Iterator[str]]
 
 
 class Translator:
@@ -41,33 +47,69 @@ class Translator:
     ) -> None:
         if not folders:
             raise InputError("give at least one folder that `study export` wrote.")
-        loaded = [_load(Path(folder), device, trust_code) for folder in folders]
-        self._models = [model for model, _, _ in loaded]
-        _, self._vocabulary, first = loaded[0]
-        for folder, (_, vocabulary, manifest) in zip(folders, loaded, strict=True):
-            if vocabulary.pieces != self._vocabulary.pieces or manifest.target != first.target:
-                raise InputError(
-                    f"{folder} and {folders[0]} differ in their vocabulary or direction. An "
-                    "ensemble needs models of the same corpus, tokenizer and vocab_size."
-                )
-        size = self._models[0].settings.beam_size if beam_size is None else beam_size
-        self._search = Search(
-            int(parse_value("beam_size", size)),
-            any(model.settings.replace_unknown for model in self._models),
-            max(manifest.length_ratio for _, _, manifest in loaded),
-            self._models[0].settings.length_penalty,
+        paths = [*map(Path, folders)]
+        if beam_size is not None:
+            beam_size = int(parse_value("beam_size", beam_size))
+        converted = [path for path in paths if _manifest(path).format != "pytorch"]
+        if converted and (len(paths) > 1 or device != "cpu"):
+            raise InputError(
+                f"{converted[0]} runs alone, and on the CPU. For an ensemble or a GPU, export "
+                "without --format."
+            )
+        self._translate = (
+            _in_its_runtime(paths[0], beam_size)
+            if converted
+            else _in_pytorch(paths, beam_size, device, trust_code)
         )
 
     def translate(self, lines: Iterable[str]) -> Iterator[str]:
         """One translation for each line, blank for blank. It reads up to 1,024 lines ahead."""
         if isinstance(lines, str):
             raise InputError("translate takes lines, not one string. Write translate([text]).")
-        tidied, sources = tee(
-            _checked(tidy(line), self._vocabulary, "translated") for line in lines
-        )
-        return map(
-            _text_of, translate(self._models, self._vocabulary, tidied, self._search), sources
-        )
+        return self._translate(lines)
+
+
+def _in_its_runtime(folder: Path, beam_size: int | None) -> _Translate:
+    """With our own code, so that no script of the folder is run."""
+    manifest = _manifest(folder)
+    with _reading(folder):
+        runtime = RUNTIMES[manifest.format]
+        require_extra(runtime.name, runtime.package)
+        base: Any = import_module(f"study.production.served.{runtime.name}").Translator
+
+        class Served(base):
+            warn = staticmethod(partial(log.warning, "%s"))
+
+            def read_rules(self, _: Path) -> Any:
+                return decoding_rules(_settings(manifest), manifest.length_ratio)
+
+        return cast(_Translate, Served(folder, beam_size).translate)
+
+
+def _in_pytorch(
+    folders: list[Path], beam_size: int | None, device: str, trust_code: bool
+) -> _Translate:
+    loaded = [_load(folder, device, trust_code) for folder in folders]
+    models, (_, vocabulary, first) = [model for model, _, _ in loaded], loaded[0]
+    for folder, (_, own, manifest) in zip(folders, loaded, strict=True):
+        if own.pieces != vocabulary.pieces or manifest.target != first.target:
+            raise InputError(
+                f"{folder} and {folders[0]} differ in their vocabulary or direction. An "
+                "ensemble needs models of the same corpus, tokenizer and vocab_size."
+            )
+    search = Search(
+        beam_size or models[0].settings.beam_size,
+        any(model.settings.replace_unknown for model in models),
+        max(manifest.length_ratio for _, _, manifest in loaded),
+        models[0].settings.length_penalty,
+    )
+
+    def translate_lines(lines: Iterable[str]) -> Iterator[str]:
+        tidied = (tidy(line[:LONGEST_LINE]) for line in lines)
+        given, sources = tee(_checked(line, vocabulary, "translated") for line in tidied)
+        return map(_text_of, translate(models, vocabulary, given, search), sources)
+
+    return translate_lines
 
 
 def _checked(line: str, vocabulary: Vocabulary, use: str) -> str:
@@ -77,8 +119,8 @@ def _checked(line: str, vocabulary: Vocabulary, use: str) -> str:
 
 
 def _text_of(translation: Translation, source: str) -> str:
-    if translation.is_cut:
-        log.warning("The translation of '%.40s' was cut at the limit of length.", source)
+    if doubt := about_translation(source, translation.text, translation.is_cut):
+        log.warning("%s", doubt)
     return translation.text
 
 
@@ -101,31 +143,43 @@ def align(
 
 def _load(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabulary, Manifest]:
     devices.check_device(device)
-    try:
-        manifest = read_manifest(folder)
-        if manifest.format != "pytorch":
-            raise InputError(
-                f"{folder} is an export for {manifest.format}. Run its own translate.py, or export "
-                "without --format."
-            )
-        settings = Settings.of(
-            {
-                k: v if k == "code_digest" else parse_value(k, v)
-                for k, v in manifest.settings.items()
-            }
+    manifest = _manifest(folder)
+    if manifest.format != "pytorch":
+        raise InputError(
+            f"{folder} is an export for {manifest.format}, which only translates. Export without "
+            "--format."
         )
+    with _reading(folder):
+        settings = _settings(manifest)
         code = files_named_in(vars(settings).values())
         kind = vocabulary_class(settings.tokenizer)
         files = {name: (folder / name).read_bytes() for name in (WEIGHTS, kind.file_name, *code)}
         for name, content in files.items():
-            if hashlib.sha256(content).hexdigest() != manifest.sha256[name]:
+            if checksum(content) != manifest.sha256[name]:
                 raise ValueError(f"{name} is damaged or was changed")
         sources = {name: files[name].decode() for name in code}
         require_trust(sources, str(folder), trust_code)
         allow(sources)
         model = load_model(settings, tensors.from_bytes(files[WEIGHTS]), device)
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
-        raise InputError(
-            f"{folder} is not a whole exported model ({error!s:.200}). Run `study export` again."
-        ) from None
     return model, kind(files[kind.file_name]), manifest
+
+
+def _manifest(folder: Path) -> Manifest:
+    with _reading(folder):
+        return read_manifest(folder)
+
+
+def _settings(manifest: Manifest) -> Settings:
+    values = manifest.settings.items()
+    return Settings.of({k: v if k == "code_digest" else parse_value(k, v) for k, v in values})
+
+
+@contextmanager
+def _reading(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        cause = str(error).removesuffix(". Export it again.")
+        raise InputError(
+            f"{folder} is not a whole exported model ({cause:.200}). Run `study export` again."
+        ) from None

@@ -10,6 +10,7 @@ from study.data.tokenizer import END, PAD, START
 from study.data.tokens import Sentences
 from study.data.vocabulary import learn_vocabulary
 from study.lines import tidy
+from study.nmt.conversion import onnx_graphs
 from study.nmt.decoding.translation import Search, translate
 from study.production.runtimes import RUNTIMES, served_from
 
@@ -67,6 +68,19 @@ def test_onnx_finds_the_best_tokens_of_a_large_vocabulary_behind_banned_ones(tmp
     served.beam_size = len(vocabulary)
     (found,) = translate([model], vocabulary, ["aiq"], Search(served.beam_size))
     assert [*served.translate(["aiq"])] == [found.text]
+
+
+@pytest.mark.parametrize("int8", [False, True])
+def test_a_large_models_weights_lie_beside_its_graphs(tmp_path, monkeypatch, int8):
+    (vocabulary, model), found = random_translator({"hidden_size": 64}), []
+    for most in (1 << 30, 0):
+        monkeypatch.setattr(onnx_graphs, "_MOST_BYTES_IN_A_GRAPH", most)
+        (folder := tmp_path / str(most)).mkdir()
+        RUNTIMES["onnx"].write(model, vocabulary, int8, folder)
+        found.append([*served_from(folder.rename(tmp_path / f"moved{most}")).translate(LINES)])
+    assert found[0] == found[1]
+    beside = {path.relative_to(tmp_path).as_posix() for path in tmp_path.glob("*/*.data")}
+    assert beside == {"moved0/encoder.onnx.data", "moved0/decoder.onnx.data"}
 
 
 def test_int8_writes_only_tokens_that_a_training_target_has(tmp_path):

@@ -99,6 +99,8 @@ def test_an_export_to_serve_still_runs(cli, additions, folder):
         found = subprocess.check_output([sys.executable, f"{folder}/translate.py"], stdin=sources)
     expected = (additions / f"{folder}.yy").read_bytes().splitlines()
     assert sum(a != b for a, b in zip(found.splitlines(), expected, strict=True)) <= 1
+    sources = (additions / "corpus/test.xx").read_text().splitlines()
+    assert [*study.Translator(folder).translate(sources)] == found.decode().splitlines()
 
 
 def test_longer_training_still_goes_on_from_the_kept_states(additions, monkeypatch):

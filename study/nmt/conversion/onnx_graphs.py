@@ -1,6 +1,7 @@
 """Any model as two ONNX graphs, traced through its interface: the encoder and a decoding step."""
 
 import logging
+import tempfile
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from study.nmt.kernels.layout import BeamLayout
 from study.nmt.models.interface import Model, select_rows
 
 ENCODER, DECODER = "encoder.onnx", "decoder.onnx"
+_MOST_BYTES_IN_A_GRAPH = 1 << 30  # protobuf holds 2 GiB, and folding constants adds some
 
 
 class _Encoder(nn.Module):
@@ -85,12 +87,12 @@ def write_graphs(
         [f"{name}_{number}" for number in range(len(parts))]
         for name, parts in zip(("memory", "state"), one[-2:], strict=True)
     )
-    _trace(encoder, one[6:7], other[6:7], ["source"], memory + state, folder / ENCODER)
+    is_large = sum(weight.nbytes for weight in model.parameters()) > _MOST_BYTES_IN_A_GRAPH
+    program = _trace(encoder, one[6:7], other[6:7], ["source"], memory + state)
+    _save(program, folder / ENCODER, int8, is_large)
     inputs = ["tokens", "step", "beam", "parents", "grid", "slots", "source", *memory, *state]
     outputs = ["scores", "next_tokens", "end_scores", "attended", *(f"next_{n}" for n in state)]
-    _trace(step, one, other, inputs, outputs, folder / DECODER)
-    for name in (ENCODER, DECODER):
-        _optimize(folder / name, int8)
+    _save(_trace(step, one, other, inputs, outputs), folder / DECODER, int8, is_large)
 
 
 _Inputs = tuple[Tensor | tuple[Tensor, ...], ...]
@@ -111,13 +113,8 @@ def _example(
 
 
 def _trace(
-    module: nn.Module,
-    one: _Inputs,
-    other: _Inputs,
-    inputs: list[str],
-    outputs: list[str],
-    path: Path,
-) -> None:
+    module: nn.Module, one: _Inputs, other: _Inputs, inputs: list[str], outputs: list[str]
+) -> torch.onnx.ONNXProgram:
     shapes: Any = torch.export.AdditionalInputs()
     shapes.add(one)
     shapes.add(other)
@@ -139,23 +136,37 @@ def _trace(
     assert program is not None
     for node in program.model.graph:
         node.metadata_props.clear()  # they hold this machine's paths
-    program.save(path)
+    return program
 
 
-def _optimize(path: Path, int8: bool) -> None:
-    """Constants are folded, so that each product has one weight. The operators stay standard."""
+def _save(program: torch.onnx.ONNXProgram, path: Path, int8: bool, is_large: bool) -> None:
+    """Constants are folded, so that each product has one weight. The operators stay standard.
+
+    A large model's weights go in a file beside the graph.
+    """
     import onnxruntime
 
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath, options.log_severity_level = str(path), 3
-    onnxruntime.InferenceSession(path.read_bytes(), options, providers=["CPUExecutionProvider"])
-    if int8:
-        from onnxruntime.quantization import quantize_dynamic
+    with tempfile.TemporaryDirectory() as scratch:
+        traced, folded = Path(scratch, "traced.onnx"), Path(scratch, path.name) if int8 else path
+        program.save(traced, external_data=is_large)
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+        options.optimized_model_filepath, options.log_severity_level = str(folded), 3
+        if is_large:
+            key = "session.optimized_model_external_initializers_file_name"
+            options.add_session_config_entry(key, f"{path.name}.data")
+        onnxruntime.InferenceSession(traced, options, providers=["CPUExecutionProvider"])
+        if int8:
+            from onnxruntime.quantization import quantize_dynamic
 
-        with _quietly():
             # Without VNNI, sums of products of full 8-bit weights overflow.
-            quantize_dynamic(path, path, ["MatMul", "LSTM"], per_channel=True, reduce_range=True)
+            rules = {
+                "per_channel": True,
+                "reduce_range": True,
+                "use_external_data_format": is_large,
+            }
+            with _quietly():
+                quantize_dynamic(folded, path, ["MatMul", "LSTM"], **rules)
 
 
 @contextmanager

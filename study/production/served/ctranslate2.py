@@ -6,6 +6,7 @@ from translate import Translator
 print(list(Translator().translate(["A sentence."])))
 """
 
+import os
 from itertools import groupby
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from study.production.served.text import Hypothesis, TextTranslator
 
 class Translator(TextTranslator):
     def load(self, folder: Path, threads: int) -> None:
-        self._model = ctranslate2.Translator(str(folder), intra_threads=threads)
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        # Its own default is four threads.
+        self._model = ctranslate2.Translator(str(folder), intra_threads=threads or cores or 1)
         self._numbers = {piece: number for number, piece in enumerate(self.vocabulary.pieces)}
 
     def search(self, sources: list[list[int]], limits: list[int]) -> list[Hypothesis]:
