@@ -26,6 +26,10 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text.replace("\ufeff", "")).split())
 
 
+def marked_encoding(head: bytes) -> str | None:
+    return next((name for boms, name in _BOMS.items() if head.startswith(boms)), None)
+
+
 def decoded_lines(
     stream: "io.BufferedReader[Any]",
     name: str,
@@ -33,8 +37,7 @@ def decoded_lines(
     advice: str = "Save it as UTF-8.",
 ) -> Iterator[str]:
     """Without their ends. A carriage return ends one only in text without line feeds."""
-    head = stream.peek(len(codecs.BOM_UTF32))
-    encoding = next((named for boms, named in _BOMS.items() if head.startswith(boms)), encoding)
+    encoding = marked_encoding(stream.peek(len(codecs.BOM_UTF32))) or encoding
     text = io.TextIOWrapper(stream, encoding, "nmt-study", "\n")
     for number, line in enumerate(_split(text), start=1):
         if "\0" in line:

@@ -4,6 +4,7 @@ import bz2
 import codecs
 import gzip
 import lzma
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,9 +13,11 @@ from pathlib import Path
 from typing import Any
 
 from study.errors import InputError
-from study.lines import HEAD_BYTES, decoded_lines
+from study.lines import HEAD_BYTES, decoded_lines, marked_encoding
 
 COMPRESSED = (".gz", ".bz2", ".xz")
+# A declaration that can be read as ASCII is not in UTF-16, whatever it says.
+_XML_ENCODING = re.compile(rb"""(?i)\s*<\?xml[^>]*encoding=["'](?!utf)([\w.-]+)""")
 _ENCODING_ADVICE = (
     "Save it as UTF-8, or name its encoding under data, such as `encoding: latin-1`, "
     "`encoding: gbk` or `encoding: utf-16-le`."
@@ -23,15 +26,23 @@ _ENCODING_ADVICE = (
 
 def read_lines(path: Path, encoding: str | None = None) -> Iterator[str]:
     with opened(path) as file:
-        # One option serves all of a corpus' files, and some of them may be UTF-8 all the same.
-        if not encoding or _is_plainly_utf8(file.peek(HEAD_BYTES)):
-            encoding = "utf-8"
+        encoding = encoding_of(file.peek(HEAD_BYTES), encoding)
         try:
             yield from decoded_lines(file, str(path), encoding, _ENCODING_ADVICE)
-        except UnicodeError as error:  # of the whole file, as for UTF-16 without a BOM
+        except (
+            UnicodeError,
+            LookupError,
+        ) as error:  # of the whole file, as for UTF-16 without a BOM
             raise InputError(f"{path}:1: {error}. {_ENCODING_ADVICE}") from None
         except ValueError as error:
             raise InputError(str(error)) from None
+
+
+def encoding_of(head: bytes, given: str | None) -> str:
+    if declared := _XML_ENCODING.match(head):
+        given = declared[1].decode()
+    # One option serves all of a corpus' files, and some of them may be UTF-8 all the same.
+    return marked_encoding(head) or (given if given and not _is_plainly_utf8(head) else "utf-8")
 
 
 @contextmanager

@@ -27,6 +27,8 @@ class CorpusInfo(BaseModel):
     texts: dict[str, str]  # digests of "train.source", "valid.target", "links" and so on
     tests: list[str]  # the names of the further test sets
     seen_in_validation: dict[str, int]
+    empty_sources: dict[str, int]
+    empty_references: dict[str, int]  # pairs with any
     copies: dict[str, int]  # pairs whose two sides are the same
     in_pieces: list[str]  # such as "train.source"
     short_references: dict[str, int]  # in the sets where most are

@@ -32,6 +32,11 @@ def inspect(splits: Mapping[str, Pairs], bleu_tokenizer: str) -> dict[str, Any]:
         "seen_in_validation": {
             n: sum(s in chosen_on for s in p.source) for n, p in scored.items() if n != "valid"
         },
+        "empty_sources": {name: pairs.source.count("") for name, pairs in scored.items()},
+        "empty_references": {
+            name: sum("" in row for row in zip(pairs.target, *pairs.more_references, strict=True))
+            for name, pairs in scored.items()
+        },
         "copies": {
             name: sum(s == t != "" for s, t in zip(pairs.source, pairs.target, strict=True))
             for name, pairs in sets.items()

@@ -38,6 +38,12 @@ def _unusable(info: CorpusInfo) -> Iterator[str]:
             f"Dropped from training: {info.dropped['empty']} pairs with an empty side, and "
             f"{info.dropped['too_long']} over max_length."
         )
+    for side, counts in (("source", info.empty_sources), ("reference", info.empty_references)):
+        for some in _some(info, counts):
+            yield (
+                f"{some} pairs have an empty {side}, which lowers the scores even of a perfect "
+                "translation. Fill them in, or remove those pairs."
+            )
     for some in _some(info, info.copies):
         yield f"In {some} pairs the target is a copy of the source. Remove any untranslated ones."
     if info.in_pieces:

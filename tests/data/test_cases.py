@@ -142,7 +142,8 @@ def test_long_output_is_not_cut_but_an_old_export_keeps_its_limit(cli, trained, 
     cli("export", "study", "model")
     assert [*study.Translator("model").translate(lines("test.en"))] == hypotheses["test"]
     manifest = Path("model/settings.json")
-    manifest.write_text(re.sub(r'"length_ratio": \d+,', "", manifest.read_text()))
+    older = manifest.read_text().replace('"format_version": 2', '"format_version": 1')
+    manifest.write_text(re.sub(r'"length_ratio": \d+,', "", older))
     cut = [*study.Translator("model").translate(lines("test.en"))]
     assert sum(not line.endswith("។") for line in cut) > 0
 

@@ -1,39 +1,15 @@
 """What translators and shared tasks hand over, and tables whose columns are unclear."""
 
 import gzip
-import json
 
 import openpyxl
 import pytest
 from helpers import write_lines
+from trains import FINNISH, PAIRS, SIDES, SWEDISH, write_objects, write_table
 
 from study.data.links.aligned_words import to_aligners_words, to_our_words
 from study.data.links.files import Links
-from study.data.readers.reading import read_as_written
 from study.errors import InputError
-from study.spec.schema import DataSpec
-
-SWEDISH = [f"Tåg {n} är sent & fullt." for n in range(12)]
-FINNISH = [f"Juna {n} on myöhässä." for n in range(12)]
-PAIRS = list(zip(FINNISH, SWEDISH, strict=True))
-SIDES = [FINNISH, SWEDISH]
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(files, is_scored=False, **more):
-        spec = DataSpec(**{"source": "fi", "target": "sv", "train": files} | more)
-        return [*read_as_written(spec.train, tmp_path, spec, is_scored).tidied().sides.values()]
-
-    return read
-
-
-def write_table(path, rows):
-    write_lines(path, map("\t".join, rows))
-
-
-def write_objects(path, objects):
-    write_lines(path, map(json.dumps, objects))
 
 
 @pytest.mark.parametrize(
@@ -140,6 +116,7 @@ def test_tmx(read, tmp_path):
     text = f'<?xml version="1.0" encoding="UTF-16"?><tmx><body>{units}{lonely}</body></tmx>'
     (tmp_path / "m.tmx.gz").write_bytes(gzip.compress(text.encode("utf-16")))
     assert read("m.tmx.gz") == [[*FINNISH, "Yksin"], [*SWEDISH, ""]]
+    assert read("m.tmx.gz", is_scored=True) == SIDES
     (tmp_path / "m.tmx").write_text(text[:300].replace("UTF-16", "UTF-8"))
     with pytest.raises(InputError, match="cannot be read as XML"):
         read("m.tmx")

@@ -21,6 +21,15 @@ class Row(NamedTuple):
     line: int
     cells: list[str]
 
+    def cell(self, column: int) -> str:
+        return self.cells[column] if column < len(self.cells) else ""
+
+
+class Table(NamedTuple):
+    header: list[str]  # empty if it has none
+    body: list[Row]
+    chosen: list[int]  # the source's and the target's column
+
 
 class Wanted(NamedTuple):
     languages: Sequence[str]
@@ -33,10 +42,7 @@ class Wanted(NamedTuple):
         return [int(n) - 1 for n in names] if all(n.isdecimal() and int(n) for n in names) else []
 
 
-def choose_columns(
-    name: str, rows: list[Row], wanted: Wanted, has_header: bool = False
-) -> tuple[list[Row], list[int]]:
-    """The rows of data, and the source's and the target's column."""
+def choose_columns(name: str, rows: list[Row], wanted: Wanted, has_header: bool = False) -> Table:
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1).most_common(1)
     if not widths:
         raise InputError(f"{name} has one column. A table needs a source and a target.")
@@ -75,7 +81,7 @@ def choose_columns(
                 f"{max(width, needed)} are expected. Fix the row: a sentence that holds the "
                 "delimiter needs quotes, and an empty one still needs its delimiter."
             )
-    return body, chosen
+    return Table(first if has_header else [], body, chosen)
 
 
 def named_rows(rows: list[Row], wanted: Wanted) -> dict[int, list[int]]:

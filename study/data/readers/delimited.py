@@ -31,7 +31,13 @@ def delimited_rows(path: Path, lines: list[str], suffix: str) -> list[Row]:
         lines[0] = ""
     delimiter, (regularity, best) = delimiter_of(lines), _most_regular(_sample(lines))
     if suffix == ".tsv" and delimiter != "|||":
-        delimiter = "\t"
+        if any("\t" in line for line in _sample(lines)):
+            delimiter = "\t"
+        elif not delimiter:
+            raise InputError(
+                f"{path} has no tabs, so it has one column. If commas or semicolons separate its "
+                "columns, name it .csv."
+            )
     if not (delimiter := delimiter or (best if suffix == ".csv" and regularity else None)):
         raise InputError(
             f"{path} is not a table: it has no columns of tabs, commas, semicolons or '|||'. "

@@ -6,13 +6,16 @@ from itertools import islice
 from pathlib import Path
 
 from study.data.readers import delimited, markup, objects
-from study.data.readers.columns import Row, Wanted, choose_columns
+from study.data.readers.columns import Table, Wanted, choose_columns
+from study.data.readers.row_languages import columns_by_row
 from study.data.readers.spreadsheets import sheets_of
 from study.errors import InputError
 from study.textfiles import COMPRESSED, read_lines
 
 Sides = list[list[str]]  # the source, and each reference
 _PARQUET, _EXCEL, _JSON = (".parquet", ".pq"), (".xlsx", ".xlsm"), (".jsonl", ".ndjson", ".json")
+# As pandas and spreadsheets write a missing value. Beside a single word, it may be a word.
+_NO_VALUE = {"NaN", "nan", "<NA>", "#N/A", "#REF!", "#VALUE!", "#NAME?"}
 _UNREAD = {
     "an old Excel workbook": ".xls .xlsb",
     "an OpenDocument file": ".ods .odt",
@@ -61,13 +64,16 @@ def read_tables(path: Path, wanted: Wanted, encoding: str | None) -> list[Sides]
     """One for a file, or for each sheet of it."""
     suffix = suffix_of(path)
     if suffix in _EXCEL:
-        sheets = sheets_of(path, wanted).items()
-        return [_sides(f"{path}, sheet {name}", rows, wanted) for name, rows in sheets]
+        each = []
+        for sheet in sheets_of(path, wanted):
+            sheet.check(table := choose_columns(sheet.name, sheet.rows, wanted))
+            each.append(_sides(sheet.name, table, wanted))
+        return each
     if suffix in _PARQUET:
         return [objects.sides_of(path, objects.parquet_objects(path), wanted)]
     lines = [] if suffix == ".tmx" else list(read_lines(path, encoding))
     if suffix == ".tmx" or (root := markup.root_of(lines)) in markup.BILINGUAL_ROOTS:
-        return [objects.sides_of(path, markup.bilingual_objects(path), wanted)]
+        return [objects.sides_of(path, markup.bilingual_objects(path, encoding), wanted)]
     if root:
         markup.segments(path, lines)
         raise InputError(f"{path} holds one language. Give {{source: FILE, target: FILE}}.")
@@ -76,7 +82,7 @@ def read_tables(path: Path, wanted: Wanted, encoding: str | None) -> list[Sides]
     if not any(map(str.strip, lines)):
         return []
     rows = [row for row in delimited.delimited_rows(path, lines, suffix) if any(row.cells)]
-    return [_sides(str(path), rows, wanted)] if rows else []
+    return [_sides(str(path), choose_columns(str(path), rows, wanted), wanted)] if rows else []
 
 
 def read_sides(paths: Sequence[Path], languages: Sequence[str], encoding: str | None) -> Sides:
@@ -104,6 +110,10 @@ def _is_json(lines: list[str]) -> bool:
     return bool(re.fullmatch(r'\{\s*".*\}', first))
 
 
-def _sides(name: str, rows: list[Row], wanted: Wanted) -> Sides:
-    body, chosen = choose_columns(name, rows, wanted)
-    return [[row.cells[column] for row in body] for column in chosen]
+def _sides(name: str, table: Table, wanted: Wanted) -> Sides:
+    sides: Sides = [[], []]
+    for number, columns in columns_by_row(name, table, wanted).items():
+        pair = [table.body[number].cells[column] for column in columns]
+        for side, cell, other in zip(sides, pair, pair[::-1], strict=True):
+            side.append("" if cell in _NO_VALUE and " " in other else cell)
+    return sides

@@ -18,6 +18,13 @@ def plain(cell: str) -> str:
     return _FILLERS.sub("", re.sub(r"[_\W]+|(?<=\D)(?=\d)", " ", tidy(cell).lower())).strip()
 
 
+def role_of(cell: str) -> int | str:
+    """0 for `src_text` and `sourceLanguage`, 1 for the target's, and else what is left of it."""
+    words = plain(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cell))
+    word = re.sub(r"\b(?:locale|code|id|iso)\b", "", words).strip()
+    return next((number for number, role in enumerate(ROLES) if word in role), word)
+
+
 def is_usual(cell: str) -> bool:
     return bool(re.search(r"[^\W\d]", cell)) and (plain(cell) in _USUAL or is_language(cell))
 

@@ -10,7 +10,8 @@ from xml.sax.saxutils import unescape
 
 from study.data.readers.objects import Objects
 from study.errors import InputError
-from study.textfiles import opened
+from study.lines import HEAD_BYTES
+from study.textfiles import encoding_of, opened
 from study.wording import counted
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,11 @@ _SGML_PART = re.compile(r"<(refset|doc)\b([^>]*)>|<seg\b([^>]*?)(?:/>|>(.*?)</se
 _TALK_TAGS = "url|keywords|speaker|talkid|title|description|reviewer|translator|transcript|doc"
 _TALK_LINE = re.compile(rf"\s*</?({_TALK_TAGS})\b[^>]*>(.*</\1>)?\s*")
 _TMX_CODES = ("bpt", "ept", "it", "ph", "ut")  # they hold the original's formatting
+_SPACE_TYPE = re.compile(r"(?i)(x-)?([lpc]b|br|tab|nbsp|space|(line|page|column)-?break|newline)")
+_SPACE_CODE = re.compile(
+    r"(?i)</?(\w+:)?(br|p|div|li|td|tab|cr|line-break)\b|\\(n|t|line|par|tab)\b"
+    r"|&(nbsp|#(9|10|13|32|160|x0*(9|a|d|20|a0)));|\A\s+\Z"
+)
 _XML_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
@@ -68,11 +74,12 @@ def segments(path: Path, lines: list[str]) -> list[Segments]:
     return [merged]  # each document had a translator of its own
 
 
-def bilingual_objects(path: Path) -> Objects:
+def bilingual_objects(path: Path, encoding: str | None) -> Objects:
     """Each translation unit of TMX, or segment of WMT's XML, with its sentences by language."""
     try:
         with opened(path) as file:
-            root = ElementTree.parse(file).getroot()
+            name = encoding_of(file.peek(HEAD_BYTES), encoding)  # expat knows only a few
+            root = ElementTree.fromstring(file.read().decode(name))
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise InputError(f"{path} cannot be read as XML: {error}. Fix the file.") from None
     for element in root.iter():
@@ -96,7 +103,7 @@ def _tmx_units(root: ElementTree.Element) -> Iterator[_Unit]:
         yield [
             (variant.get(_XML_LANGUAGE) or variant.get("lang", ""), segment)
             for variant in unit.findall("tuv")
-            for segment in variant.findall("seg")
+            for segment in variant.findall("seg") or [variant]
         ]
 
 
@@ -116,8 +123,13 @@ def _wmt_units(root: ElementTree.Element) -> Iterator[_Unit]:
 
 
 def _text_of(element: ElementTree.Element) -> str:
-    inner = (("" if e.tag in _TMX_CODES else _text_of(e)) + (e.tail or "") for e in element)
-    return (element.text or "") + "".join(inner)
+    if element.tag in _TMX_CODES:
+        kinds = (element.get(name, "") for name in ("type", "ctype"))
+        is_space = any(map(_SPACE_TYPE.fullmatch, kinds)) or _SPACE_CODE.search(element.text or "")
+        return " " if is_space else ""
+    if element.tag in ("br", "note", "prop"):
+        return " "
+    return (element.text or "") + "".join(_text_of(e) + (e.tail or "") for e in element)
 
 
 def _attribute(names: str, attributes: str) -> str:

@@ -63,6 +63,8 @@ def _read_part(part: Part, folder: Path, wanted: Wanted, encoding: str | None) -
     else:
         paths = paths if paths[1:] else [_with_language(paths[0], to) for to in wanted.languages]
         each = [_read_files(paths, wanted.languages, encoding)]
+        for path, lines in zip(paths, each[0], strict=False) if wanted.is_scored else ():
+            _check_one_column(path, lines)
     if not any(any(map(tidy, lines)) for sides in each for lines in sides):
         raise InputError(f"{paths[0]} holds no sentences. Check the path and the file.")
     if any(sides[2:] for sides in each) and not wanted.is_scored:
@@ -73,6 +75,18 @@ def _read_part(part: Part, folder: Path, wanted: Wanted, encoding: str | None) -
             *(paths[0], *reversed(wanted.languages)),
         )
     return each
+
+
+def _check_one_column(path: Path, lines: list[str]) -> None:
+    """Joined into one line, several references or an id and its sentence would be scored as one."""
+    filled = [line for line in lines if line.strip()]
+    is_regular = sum("\t" in line for line in filled) >= 0.9 * len(filled)
+    if is_regular and 4 * sum("\t" in line.strip() for line in filled) > len(filled):
+        raise InputError(
+            f"{path} has tabs on its lines, as if it held several references or other columns. "
+            "Put each in a file of its own, as with `cut -f2`, and give references as a list: "
+            "{source: FILE, target: [FILE, FILE]}."
+        )
 
 
 def _read_files(paths: list[Path], languages: Sequence[str], encoding: str | None) -> Sides:

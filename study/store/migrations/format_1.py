@@ -34,6 +34,7 @@ def upgrade_plan(plan: Json) -> Json:
     unrecorded: Json = dict.fromkeys(["tests", "in_pieces", "reserved"], ()) | {
         name: {} for name in ("seen_in_validation", "copies", "short_references", "unnormalized")
     }
+    unrecorded |= {"empty_sources": {}, "empty_references": {}}
     name = plan.get("file_name")
     return plan | {
         "corpus": unrecorded | {"has_joining_marks": False} | corpus,
