@@ -1,5 +1,6 @@
 """A trial as a tracker sees it, and what a tracker must do."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 
@@ -24,6 +25,15 @@ class Run:
     @property
     def points(self) -> Points:
         return self.curves | {(f"final/{n}", self.last_step): v for n, v in self.scores.items()}
+
+    def missing_from(self, sent: Points) -> Points:
+        """A final score changes when a user's metric is edited. Trackers may round to fp32."""
+        return {
+            key: value
+            for key, value in self.points.items()
+            if key not in sent
+            or (key not in self.curves and not math.isclose(value, sent[key], rel_tol=1e-6))
+        }
 
 
 def curves_of(training: TrainingRecord) -> Points:

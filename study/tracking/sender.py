@@ -116,6 +116,7 @@ class _Sender:
                 self._sent += 1
             except Exception as error:  # whatever its client raises
                 self._warn(" ".join(str(error).split())[:200])
+                tracker = None  # what it knows of the server may no longer hold
                 if was_closing:
                     return
                 with self._changed:

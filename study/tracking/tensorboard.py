@@ -11,14 +11,14 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.plugins.hparams.summary_v2 import hparams_pb
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from study.tracking.runs import Run, Tracker
+from study.tracking.runs import Points, Run, Tracker
 
 
 class TensorBoard(Tracker):
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._files: dict[str, Path] = {}
-        self._sent: dict[str, set[tuple[str, int]]] = {}
+        self._sent: dict[str, Points] = {}
         self._runs = {path.name.rpartition(" ")[2]: path for path in folder.glob("*")}
 
     def send(self, run: Run) -> None:
@@ -28,7 +28,7 @@ class TensorBoard(Tracker):
         sent = self._sent[trial_id]
         if not sent:
             summaries.append((0, hparams_pb(run.task.values, trial_id)))
-        new = {key: value for key, value in run.points.items() if key not in sent}
+        new = run.missing_from(sent)
         for (name, step), value in sorted(new.items(), key=lambda point: point[0][1]):
             summaries.append((step, Summary(value=[Summary.Value(tag=name, simple_value=value)])))
         if summaries:
@@ -37,7 +37,7 @@ class TensorBoard(Tracker):
                 for step, summary in summaries:
                     event = Event(wall_time=time.time(), step=step, summary=summary)
                     RecordWriter(file).write(event.SerializeToString())
-            sent.update(new, [("", 0)])
+            sent.update(new | {("", 0): 0})
 
     def _open(self, run: Run) -> None:
         """Found by its id, since a config's label changes with its study's space."""
@@ -45,8 +45,8 @@ class TensorBoard(Tracker):
         name = re.sub(r"[^\w=,+. -]", "_", run.name)[:50].lstrip(".")
         folder = self._runs.get(trial_id) or self._folder / f"{name} {trial_id}"
         self._sent[trial_id] = {
-            (value.tag, event.step)
-            for path in folder.glob("events.out.tfevents.*")
+            (value.tag, event.step): value.simple_value
+            for path in sorted(folder.glob("events.out.tfevents.*"))
             for event in LegacyEventFileLoader(str(path)).Load()
             for value in event.summary.value
         }

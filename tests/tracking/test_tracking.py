@@ -81,6 +81,30 @@ def test_a_resumed_trial_keeps_its_run_and_stored_ones_are_filled_in(
         assert parse_session_start_info_plugin_data(settings).hparams["layers"].number_value == 1
 
 
+def test_an_edited_metric_and_a_deleted_experiment(cli, tiny, tmp_path, mlflow_server):
+    from mlflow import MlflowClient
+
+    def run_with(value):
+        (tmp_path / "m.py").write_text(f"def own(s, h, r): return [{value}] * len(s)")
+        reply = cli("train", path, "--set=base.epochs=0.1")
+        assert reply.status == 0 and "Cannot send" not in reply.err
+
+    def sent_to(name):
+        (run,) = client.search_runs([client.get_experiment_by_name(name).experiment_id])
+        (folder,) = tmp_path.glob("boards/tiny/*")
+        board = EventAccumulator(str(folder)).Reload().Scalars("final/test_own")
+        return run.data.metrics["final/test_own"], [round(point.value, 3) for point in board]
+
+    track = f"track: {{tensorboard: boards, mlflow: '{mlflow_server}'}}"
+    path, client = tiny(f"metrics: {{own: 'm.py:own'}}\n{track}"), MlflowClient(mlflow_server)
+    for value in (0.1, 0.7, 0.7):
+        run_with(value)
+    assert sent_to("tiny") == (pytest.approx(0.7), [0.1, 0.7])
+    client.delete_experiment(client.get_experiment_by_name("tiny").experiment_id)
+    run_with(0.1)
+    assert sent_to("tiny (2)") == (pytest.approx(0.1), [0.1, 0.7, 0.1])
+
+
 def test_a_tracker_that_is_down_costs_one_warning(cli, tiny, tmp_path):
     (tmp_path / "boards").write_text("a file in the way")
     path = tiny(f"track: {{tensorboard: boards, mlflow: 'http://127.0.0.1:{free_port()}'}}")
