@@ -12,5 +12,5 @@ base: {epochs: 1, beam_size: 1}         # the beam plays no part in alignment
 steps:
   - {name: global}
   - {name: local-m, attention: local_m}
-  - {name: local-p, attention: local_p}
+  - {name: local-p, attention: local_p, position_warmup: 0}
   - {name: Bahdanau, attention: global, decoder: bahdanau, score: concat, cell: gru}

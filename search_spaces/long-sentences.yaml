@@ -14,6 +14,7 @@ data:
 base:
   epochs: auto
   max_epochs: 100           # most trials of global attention need more than the default of 50
+  position_warmup: 0        # the paper's training, as in the report. Remove it for a study of your own
   input_feeding: false      # from here on as in multi30k.yaml
   optimizer: muon
   learning_rate: 0.009

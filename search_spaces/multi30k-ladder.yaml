@@ -12,4 +12,4 @@ steps:
   - {name: dropout, dropout: 0.2}
   - {name: global attention, attention: global, score: location}
   - {name: input feeding, input_feeding: true}
-  - {name: local-p, attention: local_p, score: general, window: 10}
+  - {name: local-p, attention: local_p, score: general, window: 10, position_warmup: 0}

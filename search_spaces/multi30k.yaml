@@ -16,6 +16,7 @@ base:
   weight_decay: 0.1
   layer_norm: true
   share_embeddings: true
+  position_warmup: 0        # the paper's training, as in the report. Remove it for a study of your own
   batch_tokens: 1200
 space:
   attention: [none, global, local_p]

@@ -3,7 +3,6 @@
 python -m benchmarks.scale.join_pairs FOLDER STUDY_FILE
 
 It writes each split as FOLDER/SPLIT.LANGUAGE. No pair moves to another split.
-The training pairs are also written as they were, as FOLDER/short.LANGUAGE.
 """
 
 import argparse
@@ -37,8 +36,6 @@ def main():
     for split, pairs in corpus.splits.items():
         files[split] = list(joined(pairs, LEAST_WORDS))
         print(f"{split}: {len(pairs):,} pairs joined into {len(files[split]):,}")
-    train = corpus.splits["train"]
-    files["short"] = list(zip(train.source, train.target, strict=True))
     for name, pairs in files.items():
         for side, language in enumerate((corpus.info.source, corpus.info.target)):
             text = "".join(f"{pair[side]}\n" for pair in pairs)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from study.data.tokenizer import Vocabulary
 from study.data.tokens import LENGTH_EXTRA, LENGTH_RATIO, MOST_OUTPUT_TOKENS, MOST_TOKENS, Sentences
 from study.errors import require_extra
+from study.nmt import devices
 from study.nmt.conversion import ctranslate2_model, onnx_graphs
 from study.nmt.decoding.translation import banned_tokens
 from study.nmt.models.interface import Model
@@ -94,7 +95,6 @@ RUNTIMES = {
 
 def served_from(folder: Path) -> TextTranslator:
     """By the folder's own script, on one thread."""
-    translator: TextTranslator = runpy.run_path(str(folder / "translate.py"))["Translator"](
-        folder, threads=1
-    )
-    return translator
+    kind: type[TextTranslator] = runpy.run_path(str(folder / "translate.py"))["Translator"]
+    with devices.threads():  # CTranslate2 sets OpenMP's number, which torch shares
+        return kind(folder, threads=1)

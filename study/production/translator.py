@@ -83,7 +83,8 @@ def _in_its_runtime(folder: Path, beam_size: int | None) -> _Translate:
             def read_rules(self, _: Path) -> Any:
                 return decoding_rules(_settings(manifest), manifest.length_ratio)
 
-        return cast(_Translate, Served(folder, beam_size).translate)
+        with devices.threads():  # CTranslate2 sets OpenMP's number, which torch shares
+            return cast(_Translate, Served(folder, beam_size).translate)
 
 
 def _in_pytorch(

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import STUDY, TINY, markdown_report, one_line, train_all, write_tiny_corpus
 
 import study
@@ -14,7 +15,7 @@ from study.commands import timing
 from study.data.pairs import Pairs
 from study.data.tokenizer import END
 from study.errors import InputError
-from study.nmt import tensors
+from study.nmt import devices, tensors
 from study.production import conversion, runtimes
 from study.store.trials import Trials
 
@@ -181,6 +182,13 @@ def test_any_damaged_file_that_shapes_a_translation_is_named(served, tmp_path, k
         path.write_bytes(whole)
     (folder / "README.md").write_text("Our own words.")
     assert len([*study.Translator(folder).translate(["a"])]) == 1
+
+
+@pytest.mark.parametrize("load", [study.Translator, runtimes.served_from])
+def test_ctranslate2_leaves_torchs_threads_alone(served, load):
+    with devices.threads(99):
+        load(served / "ctranslate2")
+        assert torch.get_num_threads() == 99
 
 
 def test_a_converted_export_joins_no_ensemble(served):
