@@ -179,5 +179,9 @@ class Results:
         rest = (c for c in self.configs.values() if c.trials and c not in leading)
         return self.contenders + self.ranked(rest)
 
+    @property
+    def trials_failed(self) -> int:
+        return sum(record.status == "failed" for record in self.records.values())
+
     def details(self, name: str) -> list[str]:
         return sorted({r.details[name] for r in self.records.values() if name in r.details})

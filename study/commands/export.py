@@ -40,8 +40,7 @@ def export(
         chosen = confirmed if confirmed.trials else chosen
     else:
         chosen = findings.require_pick().config
-        failed = sum(record.status == "failed" for record in results.records.values())
-        if left := findings.trials_left + failed:
+        if left := findings.trials_left + results.trials_failed:
             raise StudyError(
                 f"{name} is unfinished, with {counted(left, 'trial')} to go, so its best config is "
                 f"not known. Finish it, or name a config: {chosen.label} leads so far, and is "

@@ -53,18 +53,13 @@ def assert_translated_as(trial_id, found):
     assert differing <= max(1, 0.02 * len(expected))
 
 
-def test_format_1_still_opens_whole(cli, tmp_path):
-    shutil.copytree(FIXTURES / "format-1", tmp_path, dirs_exist_ok=True)
-    assert_tables_come_back(cli, changed=["low", "high", "p_value", "seeds_needed"])
-    trial_id = cli("export", "fixture", "again", "--json").json["trial_id"]
-    sources = results_of(tmp_path / "fixture.yaml").reader.pairs("test").source
-    for folder in ("model", "again"):
-        assert_translated_as(trial_id, study.Translator(folder).translate(sources))
-
-
-def test_format_2_still_opens_whole(cli, tmp_path):
-    shutil.copytree(FIXTURES / "format-2", tmp_path, dirs_exist_ok=True)
-    assert_tables_come_back(cli)
+@pytest.mark.parametrize(
+    ("fixture", "changed"),
+    [("format-1", ["low", "high", "p_value", "seeds_needed"]), ("format-2", ())],
+)
+def test_each_format_still_opens_whole(cli, tmp_path, fixture, changed):
+    shutil.copytree(FIXTURES / fixture, tmp_path, dirs_exist_ok=True)
+    assert_tables_come_back(cli, changed)
     trial_id = cli("export", "fixture", "again", "--json").json["trial_id"]
     sources = results_of(tmp_path / "fixture.yaml").reader.pairs("test").source
     for folder in ("model", "again"):

@@ -19,10 +19,10 @@ class NextStep(NamedTuple):
 
 def next_step(findings: Findings) -> NextStep | None:
     results, rule = findings.results, findings.results.spec.settle
-    study, has_failed = results.study, any(r.status == "failed" for r in results.records.values())
+    study = results.study
     if study.is_one_training:
         return None
-    if findings.trials_left or has_failed:
+    if findings.trials_left or results.trials_failed:
         budget = ", with more budget.trial_hours if they are spent"
         reason = "To train the trials that are missing"
         return _run_again(study, reason + (budget if results.spec.budget.trial_hours else ""))

@@ -91,7 +91,7 @@ def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
             yield f"{about_fault(fault, count)} `study run` trains them again."
     if trials_left:
         yield f"The study is unfinished, with {counted(trials_left, 'trial')} to go."
-    if failed := sum(record.status == "failed" for record in results.records.values()):
+    if failed := results.trials_failed:
         yield f"{counted(failed, 'trial')} failed. The next run tries again."
     if unstable := [config.label for config in results.contenders if config.diverged]:
         yield f"Some seeds diverged for {some_of(unstable)}. The mean of the rest is biased upward."

@@ -21,8 +21,7 @@ _closeness = cache(headings.closeness)
 def columns_by_row(name: str, table: Table, wanted: Wanted) -> dict[int, list[int]]:
     """The rows in the study's languages, each with its source's and its target's column."""
     labels = _labels(name, table, wanted.languages)
-    kinds = Counter(labels)
-    if len(kinds) < 2 and not (labels and all(map(language_of, wanted.languages))):
+    if len(set(labels)) < 2 and not (labels and all(map(language_of, wanted.languages))):
         return dict.fromkeys(range(len(table.body)), table.chosen)
     kept, others = {}, Counter[str]()
     for number, own in enumerate(labels):

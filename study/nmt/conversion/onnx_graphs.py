@@ -114,7 +114,7 @@ def _example(
 
 def _trace(
     module: nn.Module, one: _Inputs, other: _Inputs, inputs: list[str], outputs: list[str]
-) -> torch.onnx.ONNXProgram:
+) -> "torch.onnx.ONNXProgram":
     shapes: Any = torch.export.AdditionalInputs()
     shapes.add(one)
     shapes.add(other)
@@ -139,7 +139,7 @@ def _trace(
     return program
 
 
-def _save(program: torch.onnx.ONNXProgram, path: Path, int8: bool, is_large: bool) -> None:
+def _save(program: "torch.onnx.ONNXProgram", path: Path, int8: bool, is_large: bool) -> None:
     """Constants are folded, so that each product has one weight. The operators stay standard.
 
     A large model's weights go in a file beside the graph.
