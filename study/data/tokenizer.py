@@ -48,6 +48,17 @@ class Vocabulary(ABC):
         """For each token of `line`, which of its space-separated words it belongs to."""
         return [number for number, word in enumerate(self.encode(line.split())) for _ in word]
 
+    def stand_ins(self, line: str, attended: Sequence[int]) -> list[str]:
+        """The source word to copy for each of these positions.
+
+        A state also holds its neighbours, so attention is often one off. A known word would need
+        no copying, so an unknown one beside it is taken.
+        """
+        words, (tokens,) = split_words(line), self.encode([line])
+        unknown = {place for place, token in enumerate(tokens) if token == UNKNOWN}
+        near = (next((p for p in (at, at + 1, at - 1) if p in unknown), at) for at in attended)
+        return [words[place] for place in near]
+
     def decode(self, tokens: Sequence[int], stand_ins: Sequence[str] = ()) -> str:
         """Detokenized text. An unknown token is written as the stand-in at its place, if any."""
         pieces = [self.pieces[token] for token in tokens]

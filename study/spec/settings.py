@@ -184,7 +184,7 @@ class Settings:
         off=1.0,
     )
     replace_unknown: bool | None = _declare(
-        "Replace an unknown word by the source word that was attended to most.",
+        "Replace an unknown word by a copy of the source word that it attends to.",
         needs={"tokenizer": ("word",), "attention": _ATTENDING},
         shapes_weights=False,
     )

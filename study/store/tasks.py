@@ -23,6 +23,7 @@ def make_task(study: StudyRecord, config: PlannedConfig, seed: int, versions: Ve
         of_evaluation.append(f"length ratio {data.length_ratio}")
     if runtime != "pytorch":
         of_evaluation.append(f"runtime {runtime}")
+    of_evaluation += _later_version(used, "unknown words")
     stopping = _later_version(used, "stopping")
     training = corpus.training_digest(data.train), used["training"], *of_state
     data_digest = corpus.data_digest(data.train)

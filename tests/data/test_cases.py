@@ -13,6 +13,7 @@ import study
 from study.data.tokenizer import UNKNOWN
 from study.data.vocabulary import learn_vocabulary
 from study.errors import InputError
+from study.spec.methods import VERSIONS
 from study.store.migrations import format_1
 from study.store.store import Store
 
@@ -123,6 +124,7 @@ def test_what_sentencepiece_reserves_is_text(tokenizer, text):
 def test_trials_on_such_text_keep_their_released_ids(cli, monkeypatch, case, change, released):
     then = json.loads(Path(format_1.__file__).with_name("format_1_defaults.json").read_text())
     monkeypatch.setattr("study.spec.current_defaults._TABLE", then["rnn"] | {"vocab_size": 2000})
+    monkeypatch.setitem(VERSIONS, "unknown words", 1)
     reply = cli("plan", CASES / case / "study.yaml", "--no-estimate", "--json", "--set", change)
     assert reply.json["trials"][0]["trial_id"] == released
 
@@ -176,6 +178,12 @@ def test_a_copied_word_keeps_to_its_bracket(trained):
 def test_the_space_before_a_copied_word(before, copied, expected):
     vocabulary = learn_vocabulary("word", 20, [before])
     assert vocabulary.decode([4, UNKNOWN], ["", copied]) == expected
+
+
+def test_an_unknown_neighbour_is_copied_in_place_of_a_known_word():
+    vocabulary = learn_vocabulary("word", 20, ["am See (am) am"])
+    copied = vocabulary.stand_ins("am See (Guzo) am Pebo Lavi", range(8))
+    assert copied == ["▁am", "▁See", "Guzo", "Guzo", "Guzo", "▁Pebo", "▁Pebo", "▁Lavi"]
 
 
 def test_short_references_get_advice(caplog):

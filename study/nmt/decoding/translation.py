@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from study.data.tokenizer import PAD, START, UNKNOWN, Vocabulary, split_words
+from study.data.tokenizer import PAD, START, UNKNOWN, Vocabulary
 from study.data.tokens import LENGTH_EXTRA, LENGTH_RATIO, MOST_OUTPUT_TOKENS, Sentences
 from study.lines import LINES_AT_ONCE
 from study.nmt.batches import SCORING_TOKENS, by_length
@@ -69,8 +69,7 @@ def translate_chunk(
             models, source_BS, limits[rows], beam_size, banned, replace, penalty
         )
         for row, hypothesis in zip(rows, hypotheses, strict=True):
-            words = split_words(lines[row]) if replace else []
-            stand_ins = [words[position] for position in hypothesis.attended]
+            stand_ins = vocabulary.stand_ins(lines[row], hypothesis.attended) if replace else []
             text = vocabulary.decode(hypothesis.tokens, stand_ins)
             translations[row] = Translation(text, bool(len(hypothesis.tokens) >= limits[row]))
     return translations

@@ -10,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from study.data.tokenizer import END, split_words, vocabulary_class
+from study.data.tokenizer import END, vocabulary_class
 from study.lines import LINES_AT_ONCE, LONGEST_LINE, answer_input, tidy
 
 # Each token of a translation, with the source position that it attended to most.
@@ -93,8 +93,9 @@ class TextTranslator:
         return [*tokens[:most], END]
 
     def _decode(self, hypothesis: Hypothesis, line: str) -> str:
-        words = split_words(line) if self.rules["replace_unknown"] else []
-        stand_ins = [words[position] for _, position in hypothesis if words]
+        attended = [position for _, position in hypothesis]
+        replaces = self.rules["replace_unknown"]
+        stand_ins = self.vocabulary.stand_ins(line, attended) if replaces else []
         return self.vocabulary.decode([token for token, _ in hypothesis], stand_ins)
 
     @classmethod

@@ -16,7 +16,7 @@ from study.store.texts import Texts
 Json = dict[str, Any]
 _DEFAULTS = json.loads(Path(__file__).with_name("format_1_defaults.json").read_bytes())
 _VERSIONS = {"training": 1, "stopping": 1, "evaluation": 1, "alignment": 1}
-_VERSIONS |= {"initialization": 1, "hard attention": 1}
+_VERSIONS |= {"initialization": 1, "hard attention": 1, "unknown words": 1}
 _LENGTH_RATIO = 2
 _FP16 = "bf16 trials ran their RNNs in fp16 on CUDA, which loses small gradients"
 
