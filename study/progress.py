@@ -28,7 +28,7 @@ def stopping_when(should_stop: Callable[[], bool]) -> Iterator[None]:
 
 
 class Meter:
-    """Short work says nothing."""
+    """Short work says nothing, and nor does work without a title."""
 
     def __init__(self, title: str, unit: str = "", total: int | None = None) -> None:
         self._title, self._unit, self._total, self._done = title, unit, total, 0
@@ -38,7 +38,7 @@ class Meter:
         if _should_stop.get()():
             raise Interrupted("Stopped. Run the same command to resume.")
         self._done += count
-        if time.monotonic() >= self._next_line:
+        if self._title and time.monotonic() >= self._next_line:
             self._next_line = time.monotonic() + _LATER_SECONDS
             of_total = f" of {self._total:,}" if self._total else ""
             amount = f": {self._done:,}{of_total} {self._unit}" if self._unit else ""

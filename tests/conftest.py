@@ -13,7 +13,7 @@ from study.spec.settings import SETTINGS
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
-pytest_plugins = ["shortcuts", "sweeps", "trainings", "trains"]
+pytest_plugins = ["exports", "shortcuts", "sweeps", "trainings", "trains"]
 
 
 class Reply(NamedTuple):
@@ -82,6 +82,8 @@ def change_defaults(monkeypatch):
         setting = SETTINGS[name]
         if name == "epochs":
             return 4.0
+        if setting.chooses_inputs:  # whose other values need files
+            return value
         if not setting.numeric:
             choices = setting.choices or (True, False)
             return next(choice for choice in choices if choice not in (value, "none"))
@@ -95,7 +97,8 @@ def change_defaults(monkeypatch):
         monkeypatch.setattr(module, "_TABLE", table | {"vocab_size": 77})
         monkeypatch.setattr(module, "_ARCHITECTURE", "transformer")
         for name, table in module.current_defaults().by_architecture.items():
-            assert all(table[key] != value for key, value in DEFAULTS.by_architecture[name].items())
+            same = [key for key, old in DEFAULTS.by_architecture[name].items() if table[key] == old]
+            assert all(SETTINGS[key].chooses_inputs for key in same)
 
     return change
 

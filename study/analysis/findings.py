@@ -8,6 +8,7 @@ from study.analysis.comparing.comparisons import Comparisons
 from study.analysis.comparing.questions import Verdicts
 from study.analysis.picking import NothingToPick, Pick, Requirements
 from study.analysis.results import Config, Results
+from study.analysis.views.data_size import SizeCurve, size_curves
 from study.store.records import PickRequest
 
 
@@ -51,6 +52,10 @@ class Findings:
         return {
             each: result for each, result in (self.effects | self.verdicts).items() if each.name
         }
+
+    @cached_property
+    def size_curves(self) -> list[SizeCurve]:
+        return size_curves(self.comparisons)
 
     @property
     def trials_left(self) -> int:

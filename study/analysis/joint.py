@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
+from study.analysis.comparing.caveats import with_caveats
 from study.analysis.comparing.judging import Judge
 from study.analysis.comparing.questions import Question, Verdicts, all_pairs
 from study.analysis.comparing.samples import Scope
@@ -43,7 +44,8 @@ class JointFindings:
             for pick in [findings.require_pick().config]
         )
         # Studies can share configs, and even trials, which must count once.
-        configs = (one.results.configs | other.results.configs).values()
+        both = (*one.results.configs.values(), *other.results.configs.values())
+        configs = {(config.config_id, config.data): config for config in both}.values()
         reader, scope = one.comparisons.reader, Scope.of("test_bleu")
         judge = Judge(reader, scope, configs, reference=None)
         judge.margin = None  # the studies may not agree on one
@@ -51,7 +53,7 @@ class JointFindings:
         count = all_pairs(sum(len(findings.results.contenders) for findings in self.studies))
         count *= max(one.comparisons.looks, other.comparisons.looks)
         question = Question.between(a, b, scope, count)
-        return {question: judge.verdict(question.terms, count)}
+        return {question: with_caveats(question, judge.verdict(question.terms, count))}
 
 
 def _disagreement(results: Sequence[Verdict]) -> str | None:
@@ -67,11 +69,9 @@ def _disagreement(results: Sequence[Verdict]) -> str | None:
 
 def _obstacle(one: Results, other: Results) -> str | None:
     """Why two studies' scores cannot be compared, if they cannot."""
-    texts = one.study.corpus.texts, other.study.corpus.texts
-    names = {n.split(".")[0] for n in {*texts[0], *texts[1]} if texts[0].get(n) != texts[1].get(n)}
-    if differing := sorted(names & {"train", "valid", "test"}):
-        return f"they use different data ({', '.join(differing)})"
     first, second = one.study, other.study
+    if first.corpus.sides("test") != second.corpus.sides("test"):
+        return "they have different test sets"
     methods = first.methods_apart_from(second.versions) & second.methods_apart_from(first.versions)
     if methods:
         return f"they ran with different versions of our {' and '.join(sorted(methods))} method"

@@ -12,7 +12,7 @@ from study.data.pairs import Pairs
 from study.metrics.aggregate import Array
 from study.spec.measures import higher_is_better
 from study.store.outputs import Outputs
-from study.store.records import Arm, Role, StudyRecord, TrialRecord
+from study.store.records import Arm, ConfigData, Role, StudyRecord, TrialRecord
 
 
 class Reader(Protocol):
@@ -32,6 +32,7 @@ class Config:
     config_id: str
     label: str
     values: dict[str, Any]
+    data: ConfigData
     trials: list[TrialRecord]  # the completed ones that its scores rest on
     role: Role  # theirs
     diverged: int = 0
@@ -44,6 +45,10 @@ class Config:
     @property
     def always_diverged(self) -> bool:
         return bool(self.diverged) and not self.trials
+
+    @property
+    def parent(self) -> str | None:
+        return self.values["start_from"] if self.data.parent else None
 
     def has(self, metric: str, sets: Sequence[str]) -> bool:
         return bool(self.scores(metric))
@@ -66,6 +71,7 @@ class Baseline:
     runs: list[str]  # the key of each seed's output
     sets: list[str]
     unscored: set[str]  # the user's metrics whose stored scores are missing or damaged
+    parent: str | None = None  # its own name, if it is an export that configs start from
 
     @property
     def config_id(self) -> str:
@@ -124,8 +130,8 @@ class Results:
         records = self._by_config[config_id, role]
         completed = [record for record in records if record.status == "completed"]
         diverged = sum(record.status == "diverged" for record in records)
-        values = self.study.configs[config_id].values
-        return Config(config_id, self.labels[config_id], values, completed, role, diverged)
+        planned, label = self.study.configs[config_id], self.labels[config_id]
+        return Config(config_id, label, planned.values, planned.data, completed, role, diverged)
 
     def of_arm(self, arm: Arm) -> Config:
         return replace(self.configs[arm.representative], label=arm_label(self.study, arm))
@@ -138,16 +144,20 @@ class Results:
         if self.spec.kind.reference != "base":
             return True
         changed = {name: values[name] for name in axes if name in values}
-        meant = self.study.defaults.resolve(self.spec.base | changed).applicable()
-        # A corpus can lower vocab_size, so that no arm has the size that was asked for.
+        meant: dict[str, Any] = self.study.defaults.resolve(self.spec.base | changed).applicable()
+        # A corpus can lower train_pairs and vocab_size, so that no arm has what was asked for.
+        if not self.study.corpus.mixture(meant["train_on"], meant["train_pairs"]).sample:
+            meant["train_pairs"] = "all"
         return all(values.get(n) == meant.get(n) for n in self.spec.varied if n != "vocab_size")
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
-        return {
-            name: Baseline(name, runs, [*self.spec.baselines[name]], self.reader.unscored(runs))
-            for name, runs in self.study.baselines.items()
-        }
+        corpus, baselines = self.study.corpus, {}
+        for name, runs in self.study.baselines.items():
+            parent = name if name in corpus.parents else None
+            sets = [*(corpus.test_sets if parent else self.spec.baselines[name])]
+            baselines[name] = Baseline(name, runs, sets, self.reader.unscored(runs), parent)
+        return baselines
 
     @cached_property
     def contenders(self) -> list[Config]:

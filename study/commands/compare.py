@@ -74,7 +74,6 @@ def _check_comparable(a: System, b: System, scope: Scope) -> None:
                 f"{side.label} has no {scope.metric}: it has no completed trial, or that metric "
                 "does not apply to it. Choose another config or metric."
             )
-    configs = (side.values for side in (a, b) if isinstance(side, Config))
-    vocabularies = {(values["tokenizer"], values["vocab_size"]) for values in configs}
+    vocabularies = {side.data.vocabulary for side in (a, b) if isinstance(side, Config)}
     if scope.metric == "valid_perplexity" and len(vocabularies) > 1:
         raise InputError(PERPLEXITY_REFUSAL)

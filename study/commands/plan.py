@@ -14,12 +14,15 @@ from study.planning.designs import design_of
 from study.planning.estimate import USUAL_EPOCHS, Estimate, estimate
 from study.planning.plan import Plan
 from study.planning.planner import Planner, plan_study
+from study.planning.translating import translations_left
 from study.prepare.reading import Corpus
 from study.render.document import Cell, Table
 from study.render.formats.terminal import show_table
-from study.spec.settings import Settings, show_value
+from study.render.sections.data import describe_corpus, describe_export
+from study.spec.settings import SHAPE, Settings, show_value
 from study.spec.sizes import training_bytes
 from study.spec.study_file import StudySource
+from study.store.exports import stored_export
 from study.wording import counted, show_duration
 
 _SHOWN_DEFAULTS = ["vocab_size", "embedding_size", "hidden_size", "layers", "dropout"]
@@ -35,6 +38,9 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
     left = len(planned.tasks) - len(planned.results) + to_come
     lines = [*_describe_data(corpus), "", *_describe_defaults(planned), *_describe_trials(planned)]
     lines.append(f"{len(planned.results):,} done, {counted(left, 'trial')} to run.")
+    to_translate = sum(n for each in translations_left(planned) for n in each.sizes_left().values())
+    if to_translate:
+        lines.append(f"Before them, exports have {counted(to_translate, 'line')} to translate.")
     if to_settle:
         lines.append(f"With `settle`, at least {left:,} and at most {left + to_settle:,}.")
     if largest := memory.largest_to_train(planned):
@@ -74,6 +80,11 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
         "trials_to_come": to_come,
         "corpus_size": planned.study.defaults.corpus_size,
         **{f"{split}_pairs": corpus.info.pairs[split] for split in ("train", "valid", "test")},
+        "corpora": {
+            name: {"pairs": each.pairs, "dropped": each.dropped, "seen_in_training": each.seen}
+            for name, each in corpus.info.corpora.items()
+        },
+        "lines_to_translate": to_translate,
         "dropped": corpus.info.dropped,
         "seen_in_training": corpus.info.seen_in_training,
         "seen_in_validation": corpus.info.seen_in_validation,
@@ -99,14 +110,16 @@ def _measure(planner: Planner) -> tuple[Estimate, int, str]:
         slots = min(slots, devices.gpu_count())
 
     def time(settings: Settings, seconds: float) -> probe.Seconds:
-        sample = plan.corpus.sample_tokens(data := plan.corpus.data_for(settings))
-        took = probe.probe(settings, plan.corpus.load(data, sample), device, seconds)
-        return took._replace(
-            epoch=took.epoch * plan.corpus.texts.size(data.train) / len(sample.target)
-        )
+        sample, _ = plan.corpus.sample_tokens(data := plan.corpus.data_for(settings))
+        return probe.probe(settings, plan.corpus.load(data, sample), device, seconds)
 
     with devices.threads(math.ceil(resources.cpus)):
         cost = estimate(plan, planner.store.trials, planner.most_trials_to_settle(), time, slots)
+        for translation in translations_left(plan):
+            export = stored_export(plan.corpus.files, translation.model.digest)
+            given = plan.corpus.texts.sample(translation.given)
+            lines = sum(translation.sizes_left().values())
+            cost = cost.plus(lines * probe.seconds_for_a_line(export, given, device), slots)
     return cost, slots, devices.describe(device)
 
 
@@ -128,6 +141,8 @@ def _describe_data(corpus: Corpus) -> Iterator[str]:
             origin += f", with {1 + len(sample.more_references)} references"
         yield f"  {split}: {info.pairs[split]:,} pairs{origin}; median words {shown}"
     yield "  dropped: {empty} with an empty side, {too_long} too long".format(**info.dropped)
+    yield from (f"  corpus {describe_corpus(info, name)}" for name in info.corpora)
+    yield from (f"  parent {describe_export(parent)}" for parent in info.parents.values())
     if info.links_kind:
         reading = f" ({info.links_reading})" if info.links_reading else ""
         yield f"  links: {info.links_kind}, for {info.pairs['aligned']:,} pairs{reading}"
@@ -142,10 +157,22 @@ def _describe_defaults(planned: Plan) -> Iterator[str]:
     spec, defaults = planned.spec, planned.study.defaults
     given = {*spec.base, *spec.varied, *spec.tune}
     title = f"Defaults for a {defaults.corpus_size} corpus" if defaults.corpus_size else "Defaults"
+    if planned.study.corpus.corpora:
+        yield (
+            "All arms share a vocabulary and defaults, from every corpus that no model wrote. "
+            "Naming another later trains every trial again."
+        )
+    for parent in defaults.parents:
+        values = defaults.resolve(spec.base | {"start_from": parent}).applicable()
+        names = [name for name in defaults.fine_tuning if name in values and name not in given]
+        own = "".join(f", {name}={show_value(values[name])}" for name in names)
+        yield f"Defaults for fine-tuning {parent}: its shape and vocabulary{own}."
     likely = design_of(spec, defaults).likely_configs(planned)
     for architecture in dict.fromkeys(defaults.fill(each)["architecture"] for each in likely):
-        values = defaults.resolve(spec.base | {"architecture": architecture}).applicable()
-        names = [name for name in _SHOWN_DEFAULTS if name in values and name not in given]
+        own_kind = {"architecture": architecture, "start_from": "none"}
+        values = defaults.resolve(spec.base | own_kind).applicable()
+        taken = given | (SHAPE if defaults.parents else set())
+        names = [name for name in _SHOWN_DEFAULTS if name in values and name not in taken]
         if shown := ", ".join(f"{name}={show_value(values[name])}" for name in names):
             yield f"{title}, with architecture={architecture}: {shown}."
 

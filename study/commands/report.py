@@ -3,6 +3,7 @@
 import logging
 import textwrap
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 from study.analysis.advice.next_step import next_step
@@ -11,6 +12,7 @@ from study.analysis.joint import JointFindings
 from study.analysis.loading import load_findings
 from study.commands import Outcome
 from study.render.formats.terminal import show_table
+from study.render.sections.data import best_against_parents, caveats, explain_sizes
 from study.render.sections.rankings import leaderboard_notes, leaderboard_table
 from study.render.sections.summary import explain_divergence, explain_pick
 from study.render.sections.verdicts import verdicts_in_brief
@@ -31,6 +33,9 @@ def report(names: Sequence[str], store: str, reports: Path, if_outdated: bool = 
     for warning in (*joint.refusals, *(text for each in joint.studies for text in each.left_out)):
         log.warning("%s", warning)
     parts = [part for findings in joint.studies for part in _describe(findings)]
+    if joint.between_picks:
+        parts.append(show_table(verdicts_in_brief(joint.between_picks)))
+        parts += (textwrap.fill(line, 100) for line in caveats(joint.between_picks))
     return Outcome({"report": str(path.absolute())}, "\n\n".join([*parts, f"Report: {path}"]))
 
 
@@ -51,8 +56,11 @@ def _describe(findings: Findings) -> Iterator[str]:
     yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
     if against := findings.comparisons.against_baselines:
         bleu = {each.b.label: each.scope for each in reversed(against)}  # a baseline's first
-        main = (each for each in against if each.scope == bleu[each.b.label])
-        yield show_table(verdicts_in_brief({each: against[each] for each in main}))
+        main = [each for each in against if each.scope == bleu[each.b.label] and not each.b.parent]
+        shown = {each: against[each] for each in main} | best_against_parents(findings)
+        yield from [show_table(verdicts_in_brief(shown))] if shown else ()
+    questions = [*islice(findings.verdicts, _MOST_VERDICTS), *best_against_parents(findings)]
+    yield from (textwrap.fill(line, 100) for line in explain_sizes(findings) + caveats(questions))
     for warning in (text for text in findings.warnings if text not in findings.left_out):
         yield textwrap.fill(f"Warning: {warning}", 100)
     if step := next_step(findings):

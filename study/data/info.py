@@ -1,16 +1,51 @@
 """What a study keeps of its corpus, and the digests that name it."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import combinations
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from study.data.mixture import Mixture, TextId
 from study.errors import InputError
 from study.spec.identity import digest_of
+from study.spec.mixtures import corpora_in
 
-TextId = tuple[str, str]  # the digests of a source and its target
+Side = Literal["source", "target"]
+
+
+class ExportInfo(BaseModel):
+    """An export that a study file names, and of which the store has a copy."""
+
+    name: str  # as it is written there
+    digest: str
+    trial_id: str
+    settings: dict[str, Any]
+    length_ratio: int
+    vocabulary: str  # its digest
+    # By corpus or set: the pairs or lines that its vocabulary cannot spell, and those looked at.
+    unspelled: dict[str, tuple[int, int]] = {}
+
+
+class Translated(BaseModel):
+    """How a corpus gets its missing side."""
+
+    given: TextId  # with the same lines on both sides
+    given_side: Side
+    model: ExportInfo
+    unusable: int = 0  # blank or too long, and left out. It is known once they are made
+
+
+class FurtherCorpus(BaseModel):
+    text: TextId
+    pairs: int
+    dropped: dict[str, int]
+    seen: dict[str, int]  # for each validation or test set, its sentences that are in this too
+    copies: int
+    in_pieces: list[str]
+    translated: Translated | None = None
 
 
 class CorpusInfo(BaseModel):
@@ -38,6 +73,8 @@ class CorpusInfo(BaseModel):
     reserved: list[str]  # what SentencePiece reserves, and the training text has
     has_joining_marks: bool  # such as an opening bracket, in the training text
     unnormalized: dict[str, list[str]]  # digests of a set's references, where not in NFC
+    corpora: dict[str, FurtherCorpus] = {}
+    parents: dict[str, ExportInfo] = {}  # those in `start_from`
 
     @property
     def test_sets(self) -> tuple[str, ...]:
@@ -46,6 +83,44 @@ class CorpusInfo(BaseModel):
     @property
     def train(self) -> TextId:
         return self.texts["train.source"], self.texts["train.target"]
+
+    @property
+    def real_text(self) -> Mixture:
+        """All that no model wrote. The vocabulary and the defaults follow from it."""
+        return real_text(self.train, self.corpora)
+
+    @property
+    def exports(self) -> dict[str, ExportInfo]:
+        made = filter(None, (corpus.translated for corpus in self.corpora.values()))
+        return {each.model.name: each.model for each in made} | self.parents
+
+    def mixture(self, train_on: str, train_pairs: int | str) -> Mixture:
+        times = Counter[TextId]()
+        for name, count in corpora_in(train_on).items():
+            times[self.train if name == "train" else self.corpora[name].text] += count
+        is_whole = isinstance(train_pairs, str) or train_pairs >= sum(map(self._pairs_read, times))
+        return Mixture.of(times, None if is_whole else int(train_pairs))
+
+    def _pairs_read(self, text: TextId) -> int:
+        return next((c.pairs for c in self.corpora.values() if c.text == text), self.pairs["train"])
+
+    def translated(self, text: TextId) -> Translated | None:
+        return next((c.translated for c in self.corpora.values() if c.text == text), None)
+
+    def size(self, text: TextId) -> int:
+        translated = self.translated(text)
+        return self._pairs_read(text) - (translated.unusable if translated else 0)
+
+    def pairs_in(self, mixture: Mixture) -> int:
+        """Each counts once, however often an epoch sees it."""
+        whole = sum(map(self.size, mixture.texts))
+        return min(whole, mixture.sample or whole)
+
+    def epoch_pairs(self, mixture: Mixture) -> dict[TextId, float]:
+        """About how many of each text an epoch has."""
+        share = self.pairs_in(mixture) / sum(map(self.size, mixture.texts))
+        parts = zip(mixture.texts, mixture.times, strict=True)
+        return {text: share * times * self.size(text) for text, times in parts}
 
     def sides(self, split: str) -> list[str]:
         """The digests of its source, and then of each reference."""
@@ -69,14 +144,26 @@ class CorpusInfo(BaseModel):
                 )
 
     def shares_training(self, other: "CorpusInfo") -> bool:
-        return self.training_digest(self.train) == other.training_digest(other.train)
+        own, others = (each.training_digest(each.real_text.id) for each in (self, other))
+        return own == others
 
     @cached_property
     def validation_digest(self) -> str:
         """Of all that shapes the scores by which configs are chosen."""
         texts = {n: text for n, text in self.texts.items() if n.split(".")[0] not in self.test_sets}
-        return digest_of(texts, self.links_kind, self.bleu_tokenizer)
+        return digest_of(texts, self.links_kind, self.bleu_tokenizer, *self._further_inputs)
 
     @cached_property
     def digest(self) -> str:
-        return self.data_digest(self.train)
+        own = self.data_digest(self.train)
+        return digest_of(own, *self._further_inputs) if self._further_inputs else own
+
+    @property
+    def _further_inputs(self) -> list[object]:
+        corpora = [(name, *corpus.text) for name, corpus in self.corpora.items()]
+        return [*sorted(corpora), *sorted((p.name, p.digest) for p in self.parents.values())]
+
+
+def real_text(train: TextId, corpora: dict[str, FurtherCorpus]) -> Mixture:
+    further = (corpus.text for corpus in corpora.values() if not corpus.translated)
+    return Mixture.of(dict.fromkeys([train, *further], 1))

@@ -9,11 +9,11 @@ from typing import Any
 from pydantic import BaseModel
 from sacrebleu.metrics.bleu import BLEU
 
-from study.data.info import TextId
 from study.data.languages import word_count
+from study.data.mixture import TextId
 from study.data.pairs import Pairs, TextDigest, stride_for
 from study.data.tokenizer import JOINING, SPACE
-from study.data.vocabulary import RESERVED, characters_in, least_size, sample_for_vocabulary
+from study.data.vocabulary import RESERVED, characters_in, sample_for_vocabulary
 from study.errors import InputError
 
 _PIECES = re.compile(rf"(?:^| ){SPACE}|\w@@ \w|\w ##\w| Ġ\w")
@@ -24,7 +24,7 @@ class TrainingFacts(BaseModel):
     text: TextId
     pairs: int
     words: int  # the mean of its sides, so that both directions get the same defaults
-    least_subwords: int
+    characters: str  # of the sample that a vocabulary is learned from
     copies: int
     in_pieces: list[str]
     reserved: list[str]
@@ -60,7 +60,7 @@ def inspect_training(
         text=(str(digests[0]), str(digests[1])),
         pairs=pairs,
         words=round(pairs * fmean(map(word_count, sample.source + sample.target))),
-        least_subwords=least_size("bpe", characters),
+        characters="".join(sorted(characters)),
         copies=copies,
         in_pieces=_in_pieces("train", sample),
         reserved=[each for each in RESERVED if each in reserved],

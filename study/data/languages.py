@@ -70,6 +70,11 @@ def serves_for(offered: Language, wanted: Language) -> bool:
     return offered.language == wanted.language and (is_plain or same_script)
 
 
+def is_same_language(one: str, other: str) -> bool:
+    first, second = language_of(one), language_of(other)
+    return one == other or bool(first and second and serves_for(first, second))
+
+
 def likeness(code: str, lines: Sequence[str]) -> float:
     """The share of lines that bear a sign of the language, or 0 if we know of none."""
     major = major_code(code) or "und"

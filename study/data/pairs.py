@@ -1,9 +1,11 @@
 """Sentence pairs."""
 
 import hashlib
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain
+from itertools import count as count_from
 
 from study.lines import tidy
 
@@ -50,6 +52,12 @@ class Pairs:
 
 def stride_for(length: int, count: int) -> int:
     return max(1, -(-length // count))
+
+
+def golden_stride(size: int) -> int:
+    """Its multiples, modulo `size`, reach every row, and any run of them is spread evenly."""
+    strides = count_from(round(size * (math.sqrt(5) - 1) / 2))
+    return next(stride for stride in strides if math.gcd(stride, size) == 1)
 
 
 def regrouped(parts: Iterable[Pairs], size: int) -> Iterator[Pairs]:

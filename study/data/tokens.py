@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
 
@@ -45,6 +45,10 @@ class Sentences:
 
     def lengths_of(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
         return self.starts[rows + 1] - self.starts[rows]
+
+    def select(self, is_kept: NDArray[np.bool_]) -> "Sentences":
+        starts = np.cumsum([0, *self.lengths[is_kept].tolist()], dtype=np.int64)
+        return replace(self, tokens=self.tokens[is_kept.repeat(self.lengths)], starts=starts)
 
     def unused_tokens(self, vocab_size: int) -> list[int]:
         is_unused = np.ones(vocab_size, bool)

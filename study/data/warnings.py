@@ -2,7 +2,14 @@
 
 from collections.abc import Iterator
 
-from study.data.info import CorpusInfo
+from study.data.info import CorpusInfo, FurtherCorpus
+from study.wording import listed
+
+_REASONS = {
+    "empty": "with an empty side",
+    "too_long": "over max_length",
+    "held_out": "that were held out of `train` for validation or test",
+}
 
 
 def set_title(name: str) -> str:
@@ -10,7 +17,7 @@ def set_title(name: str) -> str:
 
 
 def data_warnings(info: CorpusInfo) -> list[str]:
-    return [*_overlaps(info), *_unusable(info)]
+    return [*_overlaps(info), *_unusable(info), *_in_further_corpora(info), *_unspelled(info)]
 
 
 def _some(info: CorpusInfo, counts: dict[str, int]) -> Iterator[str]:
@@ -57,3 +64,44 @@ def _unusable(info: CorpusInfo) -> Iterator[str]:
             "for perfect output. Use chrF: write `objective: valid_chrf`, and compare with "
             "--metric test_chrf."
         )
+
+
+def _in_further_corpora(info: CorpusInfo) -> Iterator[str]:
+    for name, corpus in info.corpora.items():
+        for some in _some(info, corpus.seen):
+            yield (
+                f"{some} sentences also occur in the corpus {name}, which inflates the scores of "
+                "the configs that train on it."
+            )
+        if reasons := [f"{n:,} {_REASONS[why]}" for why, n in corpus.dropped.items() if n]:
+            yield f"Dropped from the corpus {name}: {listed(reasons)}."
+        if corpus.copies:
+            yield (
+                f"In {corpus.copies:,} of the {corpus.pairs:,} pairs of the corpus {name}, the "
+                "target is a copy of the source. Remove any untranslated ones."
+            )
+        if corpus.in_pieces:
+            yield f"The corpus {name} is already cut into subword pieces. Give the plain text."
+        if warning := about_translations(name, corpus):
+            yield warning
+
+
+def about_translations(name: str, corpus: FurtherCorpus) -> str | None:
+    if not (corpus.translated and corpus.translated.unusable):
+        return None
+    return (
+        f"Dropped from the corpus {name}: {corpus.translated.unusable:,} of {corpus.pairs:,} "
+        f"translations by {corpus.translated.model.name}, which were blank or over max_length."
+    )
+
+
+def _unspelled(info: CorpusInfo) -> Iterator[str]:
+    teachers = (c.translated.model for c in info.corpora.values() if c.translated)
+    for export in (*info.parents.values(), *teachers):
+        counts = [f"{n:,} of {total:,} in {name}" for name, (n, total) in export.unspelled.items()]
+        if counts:
+            yield (
+                f"The vocabulary of {export.name} cannot spell some lines: {listed(counts)}. The "
+                "model reads what it lacks as unknown, and cannot write it. Give the text in the "
+                "form that it was trained on, or train it with this text among its `corpora`."
+            )

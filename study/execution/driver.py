@@ -8,11 +8,13 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
 
+from study.execution.in_process import translate_here
 from study.execution.machine import usable_cpus
 from study.execution.memory import capacity_here, largest_to_train, require_capacity
 from study.execution.progress import ProgressDisplay
 from study.execution.tune.connection import connect, has_own_ray
 from study.planning.queue import TrialQueue
+from study.planning.translating import translations_left, use_translations
 from study.progress import Interrupted, stopping_when
 from study.store.leases import Lease
 
@@ -48,10 +50,14 @@ def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
     queue.save()
     lease.progress = queue.running.copy
     caught: list[int] = []
-    if queue.has_work():
+    if not queue.has_work():
+        translate_here(plan)  # a parent may still lack its scores
+    else:
         log.info("%d trials to run, and %d in the store.", queue.trials_left, len(plan.results))
         plan.corpus.links()  # made now, while no worker is waiting for them
-        for data in () if address else queue.data_to_come():
+        if not (to_translate := translations_left(plan)):
+            use_translations(plan)
+        for data in () if address or to_translate else queue.data_to_come():
             plan.corpus.tokens(data).save_all(math.ceil(usable_cpus()))
         # Ray prints some notices of its own to standard output.
         with (
@@ -61,15 +67,20 @@ def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
             redirect_stdout(io.StringIO()),
             connect(address) as scratch,
         ):
-            from study.execution.tune import cluster, tokenizing, tuner
+            from study.execution.tune import cluster, tokenizing, translating, tuner
 
             placement = cluster.place(plan.spec.resources)
             if address:
                 memories = cluster.check_nodes(placement, store.files, plan.spec.resources)
                 if memories and not placement.autoscales:
                     require_capacity(largest, max(memories), ", or add a larger node")
-                for data in queue.data_to_come():
-                    tokenizing.tokenize(plan.corpus, data, placement)
+            if to_translate:
+                location, resources = store.files.location, plan.spec.resources
+                translating.translate(to_translate, location, resources, placement)
+                use_translations(plan)
+                queue.save()
+            for data in queue.data_to_come() if address or to_translate else ():
+                tokenizing.tokenize(plan.corpus, data, placement)
             with ProgressDisplay(queue) as display:
 
                 def tick() -> bool:

@@ -6,10 +6,14 @@ from collections.abc import Callable
 
 from study.errors import StudyError
 from study.execution.machine import usable_cpus
+from study.planning.plan import Plan
 from study.planning.queue import TrialQueue
+from study.planning.translating import translations_left, use_translations
 from study.prepare.inputs import TrialData
+from study.prepare.translations import meter_for
 from study.spec.measures import show_measure
 from study.spec.schema import Resources, StudySpec
+from study.store.exports import stored_export
 from study.store.records import Running, Task, TrainingRecord, TrialRecord
 from study.store.trials import Trials
 
@@ -30,9 +34,28 @@ def run_trials(
             task, plan.corpus.load(data), plan.spec, queue.store.trials, queue.on_progress
         )
 
+    if not run:
+        translate_here(queue.plan)
     while tick() and (task := queue.next_task()):
         if record := (run or train)(task):
             queue.on_record(record)
+
+
+def translate_here(plan: Plan) -> None:
+    """All that exports have to translate for the study."""
+    if left := translations_left(plan):
+        from study.nmt import devices
+        from study.trial.exported import translator_of
+
+        device, meter = _choose_device(plan.spec.resources), meter_for(left)
+        with devices.threads(math.ceil(usable_cpus())):
+            for translation in left:
+                export = stored_export(plan.corpus.files, translation.model.digest)
+                translate = translator_of(export, device)
+                for part in translation.parts_left():
+                    part.save(translate(part.lines))
+                    meter.add(len(part.lines))
+    use_translations(plan)
 
 
 def run_trial(

@@ -69,6 +69,8 @@ def group_files(store: Store) -> dict[Group, list[Entry]]:
         else:
             which, flag = "of trials that have ended", ""
         groups[Group(part, which, flag)].append(entry)
+    for entry in (e for e in store.files.plain_entries("exports") if e.kind[0] != "."):
+        groups[Group("Copies of the exports that studies name", "", None)].append(entry)
     for entry in store.files.partial_writes():
         is_stale = time.time() - entry.modified > _LONGEST_WRITE_SECONDS
         which, flag = ("that a kill left", "") if is_stale else ("of the last five minutes", None)

@@ -14,6 +14,7 @@ from study.planning.designs import design_of
 from study.planning.plan import Plan
 from study.spec.settings import LENGTHS, Settings
 from study.spec.sizes import multiplications
+from study.store.records import ConfigData
 from study.store.trials import Trials
 from study.trial.convergence import FEWEST_UPDATES, VALIDATIONS, validation_steps
 
@@ -29,12 +30,12 @@ _WITHOUT_COST |= {
     "sampling_warmup",
     "length_penalty",
 }
-_WITHOUT_COST |= {*LENGTHS}  # for one epoch
+_WITHOUT_COST |= {*LENGTHS, "train_on", "train_pairs", "start_from"}  # for one update
 _SIZES = {"hidden_size", "embedding_size", "vocab_size", "layers"}
 _SIZES |= {"decoder_layers", "feedforward_size"}
 
 
-# The seconds of a config's epoch, validation and evaluation, measured in about so many seconds.
+# The seconds of a config's update, validation and evaluation, measured in about so many seconds.
 Probe = Callable[[Settings, float], tuple[float, float, float]]
 
 
@@ -43,6 +44,11 @@ class Estimate(NamedTuple):
     trial_seconds: float
     most_seconds: float  # if `settle` adds all that it may, and `epochs: auto` takes long
     most_trial_seconds: float
+
+    def plus(self, seconds: float, slots: int) -> "Estimate":
+        """With further work, which all slots share."""
+        more = seconds / slots, seconds, seconds / slots, seconds
+        return Estimate(*(own + each for own, each in zip(self, more, strict=True)))
 
 
 def _distance(one: Settings, other: Settings) -> float:
@@ -66,19 +72,18 @@ def _remaining(plan: Plan, to_come: int) -> list[_Trial]:
 def _lengths(
     plan: Plan, stored: Trials, trials: list[_Trial], at_most: bool
 ) -> Iterator[tuple[float, int]]:
-    """The epochs and validations that each has before it, less those of a kept state."""
+    """The updates and validations that each has before it, less those of a kept state."""
     kept: dict[str, list[int]] = {}
-    steps: dict[tuple[str, int, int], int] = {}  # in an epoch
+    steps: dict[tuple[ConfigData, int], int] = {}  # in an epoch
     for settings, state_id in trials:
-        if (key := (settings.tokenizer, settings.vocab_size, settings.batch_tokens)) not in steps:
-            data = plan.corpus.data_for(settings)
-            lengths = plan.corpus.sample_tokens(data).target.lengths
-            batches = len(batch_boundaries(np.sort(lengths), settings.batch_tokens)) - 1
-            steps[key] = round(batches * plan.corpus.texts.size(data.train) / len(lengths))
+        if (key := (plan.corpus.data_for(settings), settings.batch_tokens)) not in steps:
+            sample, times = plan.corpus.sample_tokens(key[0])
+            cuts = batch_boundaries(np.sort(sample.target.lengths), settings.batch_tokens)
+            steps[key] = max(1, round((len(cuts) - 1) * times))
         epoch, first = steps[key], 0
         total = settings.most_updates(epoch)
         if settings.schedule == "standard":
-            yield total / epoch, VALIDATIONS
+            yield total, VALIDATIONS
             continue
         if 2 * settings.warmup_updates > total:  # its warm-up is cut, so it shares nothing
             state_id = None
@@ -92,7 +97,7 @@ def _lengths(
         if state_id:
             kept[state_id].append(decay_start(total))
         validations = sum(step > first for step in validation_steps(epoch, decay_start(total)))
-        yield (total - first) / epoch, validations + 1
+        yield total - first, validations + 1
 
 
 def estimate(plan: Plan, stored: Trials, to_settle: int, probe: Probe, slots: int) -> Estimate:
@@ -112,11 +117,12 @@ def estimate(plan: Plan, stored: Trials, to_settle: int, probe: Probe, slots: in
 
     def wall_and_trial_seconds(trials: list[_Trial], at_most: bool) -> tuple[float, float]:
         costs = []
-        for (one, _), (epochs, validations) in zip(
+        for (one, _), (updates, validations) in zip(
             trials, _lengths(plan, stored, trials, at_most), strict=True
         ):
-            epoch, validation, evaluation = times[nearest[one]]
-            seconds = epoch * epochs + validation * validations + evaluation
+            update, validation, evaluation = times[nearest[one]]
+            updates *= one.batch_tokens / nearest[one].batch_tokens
+            seconds = update * updates + validation * validations + evaluation
             costs.append(seconds * multiplications(one) / multiplications(nearest[one]))
         total, mean = min(sum(costs), max(0.0, plan.hours_left()) * 3600), fmean(costs or [1])
         return _STARTUP_SECONDS + math.ceil(total / mean / slots - 1e-9) * mean, total

@@ -42,7 +42,9 @@ class Halving:
 def on_rungs(task: Task, training: TrainingRecord) -> tuple[list[float], Hashable]:
     """A trial's scores and group. Greedy BLEU, as perplexity depends on the vocabulary."""
     settings, curve = task.settings, training.curve
-    group = settings.attention if settings.attention in _SLOW_STARTERS else None
+    # An epoch of other data is another length, and a parent is a head start.
+    inputs = settings.train_on, settings.train_pairs, settings.start_from
+    group = settings.attention if settings.attention in _SLOW_STARTERS else None, *inputs
     bleu = {p.step: p.valid_greedy_bleu for p in curve if p.valid_greedy_bleu is not None}
     # A curve that was begun with another tokenizer can neither be judged nor judge others.
     if len(bleu) < len(curve):

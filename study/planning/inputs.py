@@ -9,9 +9,11 @@ from itertools import product
 from typing import NamedTuple
 
 from study.data.languages import bleu_tokenizer_for
+from study.data.vocabulary import least_size
 from study.planning.designs import design_of
 from study.planning.designs.base import Design
-from study.prepare.reading import Corpus, read_corpus
+from study.planning.parents import check_parents
+from study.prepare.reading import Corpus, Earlier, read_corpus
 from study.spec.current_defaults import current_defaults
 from study.spec.defaults import Defaults
 from study.spec.settings import SETTABLE, show_value
@@ -36,10 +38,17 @@ def read_study(given: StudySource, overrides: Sequence[str], location: str) -> S
     file = read_study_file(given, overrides)
     spec, store = file.spec, Store(location, missing_ok=True)
     stored = cache(partial(store.defaults_of, spec.name))
-    corpus = read_corpus(file, store.files, lambda t: getattr(stored(t), "bleu_tokenizer", None))
-    tokenizer = bleu_tokenizer_for(corpus.info.target, corpus.splits["valid"].target)
-    current = current_defaults(corpus.train.words, corpus.train.least_subwords, tokenizer)
-    design = design_of(spec, stored(corpus.info.train) or current)
+    earlier = Earlier(
+        lambda text: getattr(stored(text), "bleu_tokenizer", None),
+        lambda: last.corpus.exports if (last := store.last_readable_study(spec.name)) else {},
+    )
+    corpus = read_corpus(file, store.files, earlier)
+    parents = {"parents": {name: each.settings for name, each in corpus.info.parents.items()}}
+    current = _current_defaults(corpus).model_copy(update=parents)
+    design = design_of(
+        spec, (stored(corpus.info.real_text.id) or current).model_copy(update=parents)
+    )
+    check_parents(file, corpus.info, design)
     design.check(file.source)
     if changes := _changed_defaults(design, current):
         log.info(
@@ -57,13 +66,20 @@ def read_study(given: StudySource, overrides: Sequence[str], location: str) -> S
     return StudyInputs(file, corpus, store, design.defaults)
 
 
+def _current_defaults(corpus: Corpus) -> Defaults:
+    tokenizer = bleu_tokenizer_for(corpus.info.target, corpus.splits["valid"].target)
+    characters = {character for text in corpus.real for character in text.characters}
+    words = sum(text.words for text in corpus.real)
+    return current_defaults(words, least_size("bpe", characters), tokenizer)
+
+
 def _changed_defaults(design: Design, current: Defaults) -> list[str]:
     """Those that some config of the study takes."""
     changes, tokenizer = [], design.defaults.bleu_tokenizer
     if tokenizer not in (None, current.bleu_tokenizer) and not design.spec.data.bleu_tokenizer:
         changes.append(f"bleu_tokenizer={tokenizer} (now {current.bleu_tokenizer})")
     for space in design.spaces() if design.defaults != current else ():
-        axes = [name for name in ("architecture", "optimizer") if name in space.axes]
+        axes = [name for name in ("architecture", "optimizer", "start_from") if name in space.axes]
         for point in product(*map(space.levels, axes)):
             chosen = space.base | dict(zip(axes, point, strict=True))
             then, now = design.defaults.fill(chosen), current.fill(chosen)

@@ -1,5 +1,6 @@
 """The trials of a study, and the results that are in so far."""
 
+import logging
 from collections.abc import Iterator, Sequence
 
 from study.errors import StudyError
@@ -7,12 +8,14 @@ from study.metrics.user_metrics import user_metrics
 from study.prepare.corpus import PreparedCorpus
 from study.spec import identity
 from study.spec.settings import SETTINGS, Settings
-from study.spec.space import Values
+from study.spec.space import Range, Values
 from study.store.lookup import Lookup
 from study.store.records import Planned, PlannedConfig, Role, StudyRecord, Task, TrialRecord
 from study.store.tasks import task_in
 from study.store.user_scores import UserScores
 from study.user_code import sources_for
+
+log = logging.getLogger(__name__)
 
 
 class Plan:
@@ -34,12 +37,20 @@ class Plan:
         self._unbudgeted: set[str] = set()
         self._charged_weights: set[str] = set()
         self._seconds_charged = 0.0
+        self._said: set[str] = set()
 
     def resolve(self, values: Values) -> Settings:
-        """The config for these values, with the vocabulary size that this corpus allows."""
-        filled = self.study.defaults.fill(values)
-        key = self.corpus.vocabulary_key(filled["tokenizer"], filled["vocab_size"])
-        return self.with_code(values | {"vocab_size": len(self.corpus.vocabularies.get(key))})
+        """The config for these values, with the vocab_size and train_pairs that the data has."""
+        filled, vocabularies = self.study.defaults.fill(values), self.corpus.vocabularies
+        key = vocabularies.key(filled["tokenizer"], filled["vocab_size"], filled["start_from"])
+        sample = self.corpus.info.mixture(filled["train_on"], filled["train_pairs"]).sample
+        if not sample and (asked := filled["train_pairs"]) != "all":
+            text = f"train_pairs={asked} becomes all, since {filled['train_on']} has no more."
+            if text not in self._said and not isinstance(self.spec.space.get("train_pairs"), Range):
+                log.info("%s", text)
+            self._said.add(text)
+        sizes = {"vocab_size": len(vocabularies.get(key)), "train_pairs": sample or "all"}
+        return self.with_code(values | sizes)
 
     def with_code(self, values: Values) -> Settings:
         """The config for these values, with the user's own files as the study has them."""

@@ -3,14 +3,21 @@
 import logging
 from collections import Counter
 
-from study.analysis.advice.warnings import about_fault, about_settling
+from study.analysis.advice.warnings import (
+    UNEQUAL_TRAINING,
+    about_fault,
+    about_settling,
+    has_unequal_training,
+)
 from study.analysis.comparing.samples import SampleReader
 from study.analysis.comparing.settling import settle
 from study.analysis.results import Reader, Results
+from study.planning.changed_data import about_changed_data
 from study.planning.designs import design_of
 from study.planning.designs.base import Design
 from study.planning.inputs import StudyInputs
 from study.planning.plan import Plan
+from study.planning.translating import add_parents
 from study.planning.user_code import try_user_code
 from study.prepare.corpus import PreparedCorpus
 from study.spec.methods import VERSIONS, Versions
@@ -101,21 +108,16 @@ def empty_plan(inputs: StudyInputs, repair: bool) -> Plan:
 
 
 def plan_study(inputs: StudyInputs, repair: bool) -> Planner:
-    file, corpus, store, _ = inputs
+    file, store = inputs.file, inputs.store
     empty, previous = empty_plan(inputs, repair), store.last_readable_study(file.spec.name)
-    if previous and previous.corpus.digest != corpus.info.digest:
-        log.warning(
-            "The data of '%s' has changed. Results on the old data stay in the store, "
-            "and are left out of this study.%s",
-            file.spec.name,
-            " The weights still hold, so finished trials are only evaluated again."
-            if previous.corpus.shares_training(corpus.info)
-            else "",
-        )
+    for warning in about_changed_data(previous, empty.study) if previous else ():
+        log.warning("%s", warning)
     planner = _as_it_ended(inputs, empty) or _fill(inputs, empty, VERSIONS, VERSIONS)
     faults = planner.plan.stored.faults
     for fault, count in Counter(faults[key] for key in planner.plan.tasks if key in faults).items():
         log.warning("%s They are trained again.", about_fault(fault, count))
+    if has_unequal_training(planner.plan.study):
+        log.warning("%s", UNEQUAL_TRAINING)
     return planner
 
 
@@ -150,12 +152,13 @@ def _fill(inputs: StudyInputs, empty: Plan, versions: Versions, to_confirm: Vers
     study.versions, study.confirm_versions = versions, to_confirm
     plan, spec = Plan(study, empty.corpus, empty.stored, empty.history), study.spec
     design = design_of(spec, study.defaults)
-    sections = [name for name in ("space", "tune", "base") if "vocab_size" in getattr(spec, name)]
-    with inputs.file.source.at(*sections[:1], "vocab_size"):
+    sizes = [keys for name in ("train_pairs", "vocab_size") for keys, _ in spec.mentions(name)]
+    with inputs.file.source.at(*(sizes[-1] if sizes else ())):
         _try_smallest_vocabulary(plan)
         design.start(plan)
     for name, runs in inputs.corpus.baselines.items():
         study.baselines[name] = [*map(plan.corpus.add_baseline, runs)]
+    add_parents(plan)
     planner = Planner(plan, inputs.store, design)
     planner.extend(may_explore=False)
     for config_id, seed in plan.earlier_trials("confirm"):

@@ -33,7 +33,7 @@ def try_user_code(file: StudyFile, plan: Plan) -> None:
 def _kinds_of_model(design: Design) -> Iterator[Values]:
     for space in design.spaces():
         first = space.base | {name: space.value_at(name, 0.0) for name in space.axes}
-        names = [name for name in ("architecture", *OWN_CODE) if name in space.axes]
+        names = [name for name in ("architecture", "start_from", *OWN_CODE) if name in space.axes]
         for values in product(*map(space.levels, names)):
             yield first | dict(zip(names, values, strict=True))
 

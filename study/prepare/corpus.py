@@ -1,7 +1,10 @@
 """A study's corpus, and what is made from it once: tokens, silver links and baselines' scores."""
 
 import logging
+import math
 import re
+
+import numpy as np
 
 from study.data.baselines import Run
 from study.data.info import CorpusInfo
@@ -15,10 +18,12 @@ from study.prepare.token_shards import TokenShards
 from study.prepare.vocabularies import Vocabularies
 from study.spec.identity import digest_of
 from study.spec.settings import Settings
+from study.store.exports import stored_export
 from study.store.files import Files
+from study.store.manifest import WEIGHTS
 from study.store.outputs import Outputs
-from study.store.records import ConfigData, VocabularyKey
-from study.store.texts import Texts, pack_lines, unpack_lines
+from study.store.records import ConfigData
+from study.store.texts import SAMPLE_PAIRS, Texts, pack_lines, unpack_lines
 
 log = logging.getLogger(__name__)
 
@@ -34,20 +39,22 @@ class PreparedCorpus:
     def pairs(self, split: str) -> Pairs:
         return self.texts.pairs(self.info.sides(split))
 
-    def vocabulary_key(self, tokenizer: str, size: int) -> VocabularyKey:
-        return VocabularyKey(self.info.train, tokenizer, size)
-
     def data_for(self, settings: Settings) -> ConfigData:
         """The one place that decides what a config is trained on."""
-        train, key = self.info.train, self.vocabulary_key(settings.tokenizer, settings.vocab_size)
-        ratio = self.vocabularies.length_ratio(key, train)
-        return ConfigData(train=train, vocabulary=key, length_ratio=ratio)
+        key = self.vocabularies.key(settings.tokenizer, settings.vocab_size, settings.start_from)
+        parent = self.info.parents.get(settings.start_from)
+        return ConfigData(
+            train=self.info.mixture(settings.train_on, settings.train_pairs),
+            vocabulary=key,
+            length_ratio=self.vocabularies.length_ratio(key),
+            parent=parent.digest if parent else None,
+        )
 
     def load(self, data: ConfigData, tokens: TokenPairs | None = None) -> TrialData:
         """`tokens` stand in for those of the whole training text."""
         info, vocabulary = self.info, self.vocabularies.get(data.vocabulary)
         sets = {name: self.pairs(name) for name in ("valid", *info.test_sets)}
-        first = self.files.get(data.first_weights) if data.first_weights else None
+        first = stored_export(self.files, data.parent).files[WEIGHTS] if data.parent else None
         aligned = self.pairs("aligned") if info.links_kind else None
         tokens, tokenizer = tokens or self.tokens(data).load(), info.bleu_tokenizer
         return TrialData(
@@ -61,8 +68,21 @@ class PreparedCorpus:
             self.texts, data.train, vocabulary, self.vocabularies.folder(data.vocabulary)
         )
 
-    def sample_tokens(self, data: ConfigData) -> TokenPairs:
-        return self.vocabularies.sample_tokens(data.vocabulary, data.train)
+    def sample_tokens(self, data: ConfigData) -> tuple[TokenPairs, float]:
+        """Like those of an epoch, for estimates, and how many times as long an epoch is.
+
+        The side that a corpus has stands in for one that is still to be translated.
+        """
+        sizes, parts = self.info.epoch_pairs(data.train), []
+        for text, size in sizes.items():
+            translated = self.info.translated(text)
+            sample = self.texts.sample(translated.given if translated else text)
+            share = min(1, SAMPLE_PAIRS / sum(sizes.values()))
+            rows = np.linspace(0, len(sample), math.ceil(size * share), endpoint=False, dtype=int)
+            parts.append(sample.select(rows.tolist()))
+        pairs, vocabulary = Pairs.joined(parts), self.vocabularies.get(data.vocabulary)
+        tokens = TokenPairs.encode(vocabulary, pairs.source, pairs.target)
+        return tokens, sum(sizes.values()) / len(pairs)
 
     def links(self) -> list[Links] | None:
         if self.info.links_kind == "silver":

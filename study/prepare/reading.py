@@ -1,25 +1,28 @@
 """The one way from a study file's `data` section to checked sentences."""
 
-import json
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from study.data.baselines import Run, read_baselines
 from study.data.builtin import multi30k, toy
-from study.data.info import CorpusInfo, TextId
+from study.data.info import CorpusInfo, ExportInfo, real_text
 from study.data.inspection import TrainingFacts, inspect
 from study.data.languages import bleu_tokenizer_for
 from study.data.links.aligned_words import to_our_words
 from study.data.links.files import Links, read_links
+from study.data.mixture import TextId
 from study.data.pairs import Pairs
 from study.data.readers.reading import files_of, read_as_written, read_pairs, stream
-from study.data.warnings import data_warnings
+from study.data.warnings import data_warnings, set_title
 from study.errors import InputError, require_extra
-from study.prepare.training_text import TrainingReader
-from study.spec.identity import digest_of
+from study.prepare.corpora import FurtherCorpora, HeldOut
+from study.prepare.exports import NamedExports
+from study.prepare.overlap import seen_in
+from study.prepare.training_text import Excluded, TrainingReader
 from study.spec.schema import AlignmentSpec, DataSpec
 from study.spec.study_file import StudyFile
 from study.store.files import Files
@@ -31,7 +34,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Corpus:
     info: CorpusInfo
-    train: TrainingFacts
+    real: list[TrainingFacts]  # of `train` and each other corpus that no model wrote
     splits: dict[str, Pairs]  # valid, each test set, and aligned where there are links
     gold: list[Links] | None
     baselines: dict[str, list[Run]]
@@ -39,10 +42,14 @@ class Corpus:
     save: Callable[[], None]  # so that the training files need not be read again
 
 
-def read_corpus(
-    file: StudyFile, store: Files, stored_tokenizer: Callable[[TextId], str | None] = lambda _: None
-) -> Corpus:
-    """`stored_tokenizer` gives the default for BLEU that the study has on this training text."""
+class Earlier(NamedTuple):
+    """What a study keeps from its earlier runs."""
+
+    bleu_tokenizer: Callable[[TextId], str | None] = lambda _: None  # its default, on this text
+    exports: Callable[[], Mapping[str, ExportInfo]] = dict
+
+
+def read_corpus(file: StudyFile, store: Files, earlier: Earlier = Earlier()) -> Corpus:  # noqa: B008
     spec, folder, texts = file.spec.data, file.folder, Texts(store)
     read: dict[str, Pairs] = {}
     gold, reading, training_files = None, None, list[list[Path]]()
@@ -50,10 +57,10 @@ def read_corpus(
         read, gold = toy.generate()
     elif spec.corpus == "multi30k":
         spec = _with_multi30k_languages(spec)
-        further = [name for name, files in spec.tests.items() if files is None]
+        built_in = [name for name, files in spec.tests.items() if files is None]
         with file.source.at("data"):
-            home = multi30k.fetch((spec.source or "", spec.target or ""), further)
-        prefixes = multi30k.PREFIXES | {name: name for name in further}
+            home = multi30k.fetch((spec.source or "", spec.target or ""), built_in)
+        prefixes = multi30k.PREFIXES | {name: name for name in built_in}
         training_files = files_of([prefixes.pop("train")], home, spec)
         read = {name: read_pairs([prefix], home, spec) for name, prefix in prefixes.items()}
     given = {"valid": spec.valid, "test": spec.test}
@@ -74,9 +81,11 @@ def read_corpus(
     parts = partial(stream, training_files, spec, False) if training_files else generated.copy
     with file.source.at("data", "train"):
         reader = TrainingReader(texts, spec, training_files)
-        train = reader.read(parts, held_out)
+        train = reader.read(parts, held_out, Excluded())
     read |= {split: texts.pairs(sides) for split, sides in train.held_out.items()}
-    scored = dict(read)
+    scored, exports = dict(read), NamedExports(file, store, earlier.exports)
+    parents = exports.parents(spec.source or "source", spec.target or "target")
+    further = FurtherCorpora(file, spec, texts, HeldOut(scored, held_out), exports)
     if spec.alignments or gold:
         read["aligned"] = Pairs(read["valid"].source, read["valid"].target)
     if spec.alignments:
@@ -93,7 +102,7 @@ def read_corpus(
     references = read["valid"].target
     tokenizer = (
         spec.bleu_tokenizer
-        or stored_tokenizer(train.facts.text)
+        or earlier.bleu_tokenizer(real_text(train.facts.text, further.by_name).id)
         or bleu_tokenizer_for(spec.target or "", references)
     )
     with file.source.at("data"):
@@ -108,32 +117,41 @@ def read_corpus(
         links_reading=reading,
         pairs={"train": train.facts.pairs} | {split: len(pairs) for split, pairs in read.items()},
         dropped=train.dropped,
-        seen_in_training=_seen_in_training(texts, train.facts.text, scored),
+        seen_in_training=seen_in(texts, train.facts.text, scored),
         held_out=held_out,
         texts=digests,
         tests=list(spec.tests),
         unnormalized={name: [*map(texts.add, own)] for name, own in unnormalized.items()},
+        corpora=further.by_name,
+        parents=parents,
         **facts,
     )
+    for parent in parents.values():
+        parent.unspelled = exports.unspelled(parent, _lines_by_name(info, texts, scored))
     with file.source.at("verdict_sets"):
         info.check_poolable(file.spec.verdict_sets)
     for warning in data_warnings(info):
         log.warning("%s", warning)
-    return Corpus(info, train.facts, read, gold, read_baselines(file, read), texts, reader.save)
+
+    def save() -> None:
+        for each in (reader, further, exports):
+            each.save()
+
+    real = {each.text: each for each in (train.facts, *further.real)}
+    return Corpus(info, [*real.values()], read, gold, read_baselines(file, read), texts, save)
 
 
-def _seen_in_training(texts: Texts, train: TextId, scored: dict[str, Pairs]) -> dict[str, int]:
-    def count() -> bytes:
-        wanted, seen = {line for pairs in scored.values() for line in pairs.source}, set[str]()
-        for part in texts.parts(train, "Looking for test sentences in the training text"):
-            seen |= wanted.intersection(part.source)
-        return json.dumps([sum(s in seen for s in p.source) for p in scored.values()]).encode()
-
-    key = digest_of(train, [pairs.source for pairs in scored.values()])
-    content = (
-        texts.files.cached(f"overlaps/{key}", "json", count) if texts.sharded(train) else count()
-    )
-    return dict(zip(scored, json.loads(content), strict=True))
+def _lines_by_name(
+    info: CorpusInfo, texts: Texts, scored: dict[str, Pairs]
+) -> dict[str, list[str]]:
+    """Both sides of each corpus and set. A large corpus is sampled."""
+    real = {name: each.text for name, each in info.corpora.items() if not each.translated}
+    pairs = {
+        name: texts.whole_or_sample(text) for name, text in ({"train": info.train} | real).items()
+    }
+    named = [(f"the corpus {name}", own) for name, own in pairs.items()]
+    named += [(f"the {set_title(name)} set", own) for name, own in scored.items()]
+    return {name: own.source + own.target for name, own in named}
 
 
 def _references(pairs: Pairs) -> list[list[str]]:

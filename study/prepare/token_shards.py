@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from filelock import FileLock
 
-from study.data.info import TextId
+from study.data.mixture import Mixture, TextId, is_in_sample
 from study.data.tokenizer import END, Vocabulary
 from study.data.tokens import MOST_TOKENS, Sentences, TokenPairs
 from study.errors import StudyError
@@ -25,16 +26,24 @@ from study.store.texts import Shard, Texts
 log = logging.getLogger(__name__)
 _KIND, _SIDES = "tokens.arrow", ("source", "target")
 _MOST_THREADS = 4  # each of which holds a shard
-_KEPT_ON_A_NODE = 3  # vocabularies' tokens
+_KEPT_ON_A_NODE = 3  # different sets of training tokens
 
 
 class TokenShards:
-    def __init__(self, texts: Texts, text: TextId, vocabulary: Vocabulary, folder: str) -> None:
-        """`folder` is the vocabulary's."""
-        self._texts, self._text, self._vocabulary, self._folder = texts, text, vocabulary, folder
-        self._files, self._sharded = texts.files, texts.sharded(text)
-        whole = Shard(name=digest_of(*text), pairs=0)
-        self.shards = self._sharded.shards if self._sharded else [whole]
+    def __init__(self, texts: Texts, mixture: Mixture, vocabulary: Vocabulary, folder: str) -> None:
+        """`folder` is the vocabulary's. All mixtures of a text share its shards there."""
+        self._texts, self._files, self._mixture = texts, texts.files, mixture
+        self._vocabulary, self._folder = vocabulary, folder
+        self._whole: dict[
+            str, TextId
+        ] = {}  # the texts that are not in shards, each as if it were one
+        self._times: list[tuple[Shard, int]] = []
+        for text, times in zip(mixture.texts, mixture.times, strict=True):
+            if not (sharded := texts.sharded(text)):
+                self._whole[digest_of(*text)] = text
+            shards = sharded.shards if sharded else [Shard(name=digest_of(*text), pairs=0)]
+            self._times += [(shard, times) for shard in shards]
+        self.shards = [*{shard.name: shard for shard, _ in self._times}.values()]
         self._type = pa.uint16() if len(vocabulary) <= 1 << 16 else pa.int32()
 
     def missing(self) -> list[Shard]:
@@ -67,7 +76,7 @@ class TokenShards:
 
     def load(self, node_folder: Path | None = None) -> TokenPairs:
         """Processes that give the same folder share one copy of a large text."""
-        if not self._sharded:
+        if self._whole and self._mixture.times == (1,):
             return TokenPairs(*next(self._read()))
         if not node_folder:  # a mapped file outlasts its name
             with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as own:
@@ -83,7 +92,9 @@ class TokenShards:
     def _load_through(self, node_folder: Path) -> TokenPairs:
         node_folder.mkdir(0o700, parents=True, exist_ok=True)
         with FileLock(node_folder / "lock"):
-            folder = node_folder / digest_of(self._vocabulary.pieces, self._folder, self._text)
+            folder = node_folder / digest_of(
+                self._vocabulary.pieces, self._folder, self._mixture.id
+            )
             if not folder.exists():
                 others = sorted(node_folder.glob("*/"), key=lambda path: -path.stat().st_mtime)
                 for stale in others[_KEPT_ON_A_NODE - 1 :]:
@@ -110,27 +121,35 @@ class TokenShards:
         return folder
 
     def _read(self) -> Iterator[list[Sentences]]:
-        """A shard that the store lacks is tokenized, and not saved: it may be read-only."""
-        for shard in self.shards:
-            table = None
-            for entry in self._files.entries(self._home(shard), _KIND)[:1]:
-                try:
-                    table = pa.ipc.open_file(pa.py_buffer(self._files.get(entry.path))).read_all()
-                except DamagedFile as error:
-                    log.warning("%s. It is made again.", error)
-                    with suppress(StoreError):
-                        self._files.delete(entry.path)
-            sides = (column.chunk(0) for column in (table or self._encode(shard)).columns)
-            yield [Sentences(side.values.to_numpy(), side.offsets.to_numpy()) for side in sides]
+        """An epoch's pairs, some at a time."""
+        sample, before = self._mixture.sample, 0
+        total = sum(map(self._texts.size, self._mixture.texts)) if sample else 0
+        for shard, times in self._times:
+            sides = self._read_shard(shard)
+            if sample:
+                rows = np.arange(before, before := before + len(sides[0]))
+                sides = [side.select(is_in_sample(rows, total, sample)) for side in sides]
+            yield from repeat(sides, times if len(sides[0]) else 0)
+
+    def _read_shard(self, shard: Shard) -> list[Sentences]:
+        """One that the store lacks is tokenized, and not saved: the store may be read-only."""
+        table = None
+        for entry in self._files.entries(self._home(shard), _KIND)[:1]:
+            try:
+                table = pa.ipc.open_file(pa.py_buffer(self._files.get(entry.path))).read_all()
+            except DamagedFile as error:
+                log.warning("%s. It is made again.", error)
+                with suppress(StoreError):
+                    self._files.delete(entry.path)
+        sides = (column.chunk(0) for column in (table or self._encode(shard)).columns)
+        return [Sentences(side.values.to_numpy(), side.offsets.to_numpy()) for side in sides]
 
     def _home(self, shard: Shard) -> str:
         return f"{self._folder}/{shard.name}"
 
     def _encode(self, shard: Shard) -> pa.Table:
-        if self._sharded:
-            text = self._texts.table(shard)
-        else:
-            text = pa.table(self._texts.pairs(self._text).sides)
+        whole = self._whole.get(shard.name)
+        text = pa.table(self._texts.pairs(whole).sides) if whole else self._texts.table(shard)
         return pa.table({side: self._encode_side(text[side]) for side in _SIDES})
 
     def _encode_side(self, lines: pa.ChunkedArray) -> pa.LargeListArray:

@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from study.data import splits
-from study.data.info import TextId
 from study.data.inspection import TrainingFacts, inspect_training
+from study.data.mixture import TextId
 from study.data.pairs import Pairs, regrouped
 from study.errors import InputError
 from study.prepare.fingerprint import Fingerprint, Notes
@@ -40,6 +40,13 @@ class TrainingText(BaseModel):
     held_out: dict[str, TextId]
     dropped: dict[str, int]
     notes: Notes
+
+
+class Excluded(NamedTuple):
+    """Sentences that were held out of another corpus, and must not come back through this one."""
+
+    side: str = "source"
+    lines: frozenset[str] = frozenset()  # case-folded
 
 
 class _Stream:
@@ -70,19 +77,29 @@ class _Stream:
 
 
 class TrainingReader:
-    def __init__(self, texts: Texts, spec: DataSpec, files: list[list[Path]]) -> None:
+    def __init__(
+        self, texts: Texts, spec: DataSpec, files: list[list[Path]], only_side: str | None = None
+    ) -> None:
         self._texts, self._spec, self._fingerprint = texts, spec, Fingerprint(files, spec)
-        self._folder = f"readings/{self._fingerprint.key}"
+        self._folder = f"readings/{self._fingerprint.key}" + (f"-{only_side}" if only_side else "")
         self._unsaved: dict[str, BaseModel] = {}
 
-    def read(self, parts: Callable[[], Iterable[Pairs]], held_out: list[str]) -> TrainingText:
+    def read(
+        self, parts: Callable[[], Iterable[Pairs]], held_out: list[str], excluded: Excluded
+    ) -> TrainingText:
         """`parts` parses the files, and is called only if the store has no record of them."""
-        name = f"text-{digest_of(held_out, self._spec.limit)}"
+        name = (
+            f"text-{digest_of(held_out, self._spec.limit, excluded.side, sorted(excluded.lines))}"
+        )
         if (text := self._find(name, TrainingText)) and self._is_whole(text):
             self._fingerprint.repeat(text.notes)
             return text
         stream, cleaned = self._clean(parts)
-        stream, taken = self._choose(stream, held_out)
+        dropped, is_kept = cleaned.dropped, np.ones(len(stream), bool)
+        if excluded.lines:
+            is_kept = _apart_from(excluded, stream)
+            dropped = dropped | {"held_out": len(stream) - int(is_kept.sum())}
+        stream, taken = self._choose(stream, is_kept, held_out)
         facts, sample = inspect_training(stream.parts("Counting"), len(stream), SAMPLE_PAIRS)
         if stream.few:
             self._texts.add_pairs(stream.few)
@@ -90,7 +107,7 @@ class TrainingReader:
             index = Sharded(shards=stream.shards, sample=self._texts.add_pairs(sample))
             self._texts.save_index(facts.text, index)
         ids = {split: self._texts.add_pairs(pairs) for split, pairs in taken.items()}
-        text = TrainingText(facts=facts, held_out=ids, dropped=cleaned.dropped, notes=cleaned.notes)
+        text = TrainingText(facts=facts, held_out=ids, dropped=dropped, notes=cleaned.notes)
         self._unsaved[name] = text
         return text
 
@@ -136,10 +153,11 @@ class TrainingReader:
         self._keep(str(number), cleaned)
         return cleaned
 
-    def _choose(self, stream: _Stream, held_out: list[str]) -> tuple[_Stream, dict[str, Pairs]]:
+    def _choose(
+        self, stream: _Stream, is_kept: NDArray[np.bool_], held_out: list[str]
+    ) -> tuple[_Stream, dict[str, Pairs]]:
         """The pairs that are trained on, and the sets that are taken out of the others."""
-        is_kept, taken = np.ones(len(stream), bool), dict[str, Pairs]()
-        kept = partial(stream.select, is_kept)
+        kept, taken = partial(stream.select, is_kept), dict[str, Pairs]()
         if held_out:
             taken, rows = splits.hold_out(stream.parts("Choosing the held-out pairs"), held_out)
             is_kept[rows] = False
@@ -173,3 +191,13 @@ class TrainingReader:
         self._texts.files.replace(
             f"{self._folder}/{name}", "json", record.model_dump_json().encode()
         )
+
+
+def _apart_from(excluded: Excluded, stream: _Stream) -> NDArray[np.bool_]:
+    parts = (part.sides[excluded.side] for part in stream.parts("Looking for held-out sentences"))
+    others = (line.casefold() not in excluded.lines for lines in parts for line in lines)
+    if not (is_kept := np.fromiter(others, bool)).any():
+        raise InputError(
+            "all its sentences were held out of `train` for validation or test. Give other text."
+        )
+    return is_kept

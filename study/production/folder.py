@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from study.errors import InputError, StudyError
-from study.production.manifest import MANIFEST, Manifest, checksum, read_manifest
+from study.store.manifest import MANIFEST, Manifest, checksum, read_manifest
 
 _DRAFT = ".export-draft-"
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from study.analysis.findings import Findings
 from study.analysis.results import Config
 from study.render.document import Block, Bullets, Cell, Command, Document, Heading, Paragraph, Table
+from study.render.sections.data import describe_export, describe_training_data
 from study.spec.measures import RUNTIME_TITLES, measure_title, show_measure
 from study.spec.settings import show_value
 from study.store.records import TrialRecord
@@ -35,6 +36,7 @@ def model_card(
 ) -> Document:
     results = findings.results
     corpus, task = results.study.corpus, record.task
+    parent = corpus.parents.get(config.parent or "")
     scores = [
         [
             Cell(measure_title(name, is_heading=True)),
@@ -43,7 +45,9 @@ def model_card(
         for name, value in record.metrics.items()
     ]
     facts = [
-        f"Trained on {corpus.pairs['train']:,} pairs, with the digest {corpus.digest}",
+        f"Trained on {describe_training_data(corpus, results.study.configs[task.config_id])}",
+        *([f"Fine-tuned from {describe_export(parent)}"] if parent else []),
+        f"The digest of the study's data: {corpus.digest}",
         f"BLEU: {record.details['bleu_signature']}",
         f"Latency: {RUNTIME_TITLES[task.runtime]}, batch size 1, one thread, "
         + record.details["latency_device"],
@@ -51,9 +55,10 @@ def model_card(
         f"Settings: {', '.join(f'{k}={show_value(v)}' for k, v in task.values.items())}",
         *([f"AER is against {corpus.links_kind} links"] if "aer" in record.metrics else []),
     ]
+    origins = "the training data" + (", and of the models behind it," if corpus.exports else "")
     limits = [
         "It translates one sentence on each line, and has been tested only on its own corpus.",
-        "The terms of the training data may limit how this model can be used.",
+        f"The terms of {origins} may limit how this model can be used.",
     ]
     use = "install nmt-study and run 'study translate' on this folder"
     served: list[Block] = []

@@ -15,9 +15,9 @@ from study.nmt import devices
 from study.nmt.conversion import ctranslate2_model, onnx_graphs
 from study.nmt.decoding.translation import banned_tokens
 from study.nmt.models.interface import Model
-from study.production.manifest import MANIFEST, checksum
 from study.production.served.text import TextTranslator
 from study.spec.settings import Settings
+from study.store.manifest import MANIFEST, checksum
 
 
 class Runtime(NamedTuple):

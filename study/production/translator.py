@@ -3,7 +3,6 @@
 import logging
 import os
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
 from itertools import tee
@@ -12,21 +11,22 @@ from typing import Any, cast
 
 from study.data.links.aligned_words import to_aligners_words
 from study.data.pairs import Pairs
-from study.data.tokenizer import Vocabulary, vocabulary_class
+from study.data.tokenizer import Vocabulary
 from study.data.tokens import MOST_TOKENS
 from study.errors import InputError, require_extra
 from study.lines import LONGEST_LINE, tidy
 from study.metrics.alignment import best_links
-from study.nmt import devices, tensors
+from study.nmt import devices
 from study.nmt.decoding.translation import Search, Translation, translate
-from study.nmt.models.build import allow, load_model
 from study.nmt.models.interface import Model
-from study.production.manifest import WEIGHTS, Manifest, checksum, read_manifest
 from study.production.runtimes import RUNTIMES, decoding_rules
 from study.production.served.text import about_translation
-from study.spec.settings import Settings, parse_value
+from study.spec.settings import parse_value
+from study.store.exports import read_export, reading
+from study.store.manifest import Manifest, read_manifest
+from study.trial.exported import model_of
 from study.trial.links import weights_between_words
-from study.user_code import files_named_in, require_trust
+from study.user_code import require_trust
 
 log = logging.getLogger(__name__)
 _Translate = Callable[[Iterable[str]], Iterator[str]]
@@ -72,7 +72,7 @@ class Translator:
 def _in_its_runtime(folder: Path, beam_size: int | None) -> _Translate:
     """With our own code, so that no script of the folder is run."""
     manifest = _manifest(folder)
-    with _reading(folder):
+    with reading(folder):
         runtime = RUNTIMES[manifest.format]
         require_extra(runtime.name, runtime.package)
         base: Any = import_module(f"study.production.served.{runtime.name}").Translator
@@ -81,7 +81,7 @@ def _in_its_runtime(folder: Path, beam_size: int | None) -> _Translate:
             warn = staticmethod(partial(log.warning, "%s"))
 
             def read_rules(self, _: Path) -> Any:
-                return decoding_rules(_settings(manifest), manifest.length_ratio)
+                return decoding_rules(manifest.config, manifest.length_ratio)
 
         with devices.threads():  # CTranslate2 sets OpenMP's number, which torch shares
             return cast(_Translate, Served(folder, beam_size).translate)
@@ -144,43 +144,12 @@ def align(
 
 def _load(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabulary, Manifest]:
     devices.check_device(device)
-    manifest = _manifest(folder)
-    if manifest.format != "pytorch":
-        raise InputError(
-            f"{folder} is an export for {manifest.format}, which only translates. Export without "
-            "--format."
-        )
-    with _reading(folder):
-        settings = _settings(manifest)
-        code = files_named_in(vars(settings).values())
-        kind = vocabulary_class(settings.tokenizer)
-        files = {name: (folder / name).read_bytes() for name in (WEIGHTS, kind.file_name, *code)}
-        for name, content in files.items():
-            if checksum(content) != manifest.sha256[name]:
-                raise ValueError(f"{name} is damaged or was changed")
-        sources = {name: files[name].decode() for name in code}
-        require_trust(sources, str(folder), trust_code)
-        allow(sources)
-        model = load_model(settings, tensors.from_bytes(files[WEIGHTS]), device)
-    return model, kind(files[kind.file_name]), manifest
+    export = read_export(folder)
+    require_trust(export.sources, str(folder), trust_code)
+    with reading(folder):
+        return model_of(export, device), export.vocabulary, export.manifest
 
 
 def _manifest(folder: Path) -> Manifest:
-    with _reading(folder):
+    with reading(folder):
         return read_manifest(folder)
-
-
-def _settings(manifest: Manifest) -> Settings:
-    values = manifest.settings.items()
-    return Settings.of({k: v if k == "code_digest" else parse_value(k, v) for k, v in values})
-
-
-@contextmanager
-def _reading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
-        cause = str(error).removesuffix(". Export it again.")
-        raise InputError(
-            f"{folder} is not a whole exported model ({cause:.200}). Run `study export` again."
-        ) from None

@@ -22,6 +22,7 @@ from study.render.document import (
 )
 from study.render.figures.charts import figures
 from study.render.sections import rankings, verdicts
+from study.render.sections.data import describe_inputs
 from study.render.sections.methods import describe_languages, describe_settings, methods
 from study.render.sections.numbers import count_cell, measure_cell
 from study.render.sections.summary import summary
@@ -133,6 +134,7 @@ def _setup(results: Results) -> Iterator[Block]:
         "Compute": f"{show_duration(seconds_spent(records))} of trial time",
         "Devices": "; ".join(sorted({r.training.device for r in records if r.training.device})),
         "Data": f"{describe_languages(corpus)}; pairs: {sizes}; digest {corpus.digest}",
+        **dict(describe_inputs(corpus)),
         "Split from the training file": ", ".join(corpus.held_out),
         "Links": ", ".join(filter(None, [corpus.links_kind, corpus.links_reading])),
         "BLEU": "; ".join(results.details("bleu_signature")),

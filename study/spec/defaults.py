@@ -5,11 +5,13 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from study.spec.settings import LENGTHS, OWN_CODE, SETTINGS, Settings, Value
+from study.spec.settings import LENGTHS, OWN_CODE, SETTINGS, SHAPE, USING_ADAM, Settings, Value
 from study.user_code import Reference
 
 # Those that `why_no_config` looks at.
 CONSTRAINED = ("architecture", "attention", "hidden_size", "heads", "schedule", *LENGTHS)
+# A parent's values of these take the place of the defaults. Only its shape is binding.
+INHERITED = SHAPE | {"window", "beam_size", "length_penalty", "replace_unknown"}
 
 
 class Derived(BaseModel):
@@ -24,20 +26,35 @@ class Derived(BaseModel):
         return self.lookup[value] if self.lookup else self.times * value
 
 
+def _take_like_rates(*configs: Mapping[str, Any]) -> bool:
+    optimizers = {config["optimizer"] for config in configs}
+    return len(optimizers) == 1 or optimizers == {*USING_ADAM}
+
+
 class Defaults(BaseModel):
     """A study stores its own table, so the current defaults are free to change."""
 
     architecture: str
     by_architecture: dict[str, dict[str, Value | Derived]]
+    fine_tuning: dict[str, Value | Derived]  # in place of those, under `start_from`
+    most_of_parents_rate: float  # since a wide model takes lower rates than that table's
     bleu_tokenizer: str | None  # None where the study has only ever named its own
     corpus_size: str | None = None  # that the table is for, if it is for one
+    parents: dict[str, dict[str, Value]] = {}  # the settings of each export in `start_from`
 
     def fill(self, chosen: Mapping[str, Any]) -> dict[str, Any]:
         """A value for every setting that has a default, whether it applies or not."""
         given = {name: value for name, value in chosen.items() if value is not None}
-        architecture = given.setdefault("architecture", self.architecture)
-        values: dict[str, Any] = self.by_architecture[architecture] | given
+        own = self.parents.get(given.get("start_from", "none"))
+        # A config that starts from nothing is to be compared with those that have a parent.
+        parent = own or next(iter(self.parents.values()), {})
+        given = {name: parent[name] for name in parent if name in INHERITED} | given
+        table = self.by_architecture[given.setdefault("architecture", self.architecture)]
+        values: dict[str, Any] = table | (self.fine_tuning if own else {}) | given
         values |= {n: v.given(values) for n, v in values.items() if type(v) is Derived}
+        if own and "learning_rate" not in given and _take_like_rates(values, own):
+            most = float(f"{self.most_of_parents_rate * float(own['learning_rate']):.3g}")
+            values["learning_rate"] = min(values["learning_rate"], most)
         is_auto = values["epochs"] == "auto" and "updates" not in values
         return values | {"schedule": "resumable"} if is_auto else values
 

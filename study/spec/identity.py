@@ -33,13 +33,21 @@ def shared_training(values: Mapping[str, Any]) -> dict[str, Value]:
     }
 
 
+def _of_training(settings: Settings) -> dict[str, Value]:
+    """Renaming a corpus or moving an export then trains nothing again."""
+    return {
+        name: value
+        for name, value in _identifying(settings).items()
+        if SETTINGS[name].shapes_weights and not SETTINGS[name].chooses_inputs
+    }
+
+
 def weights_id(settings: Settings, seed: int, inputs: Sequence[object]) -> str:
-    trained = {n: v for n, v in _identifying(settings).items() if SETTINGS[n].shapes_weights}
-    return "w" + digest_of(trained, seed, *inputs, length=15)
+    return "w" + digest_of(_of_training(settings), seed, *inputs, length=15)
 
 
 def state_id(settings: Settings, seed: int, inputs: Sequence[object]) -> str:
-    return "s" + digest_of(shared_training(_identifying(settings)), seed, *inputs, length=15)
+    return "s" + digest_of(shared_training(_of_training(settings)), seed, *inputs, length=15)
 
 
 def trial_id(settings: Settings, seed: int, inputs: Sequence[object]) -> str:

@@ -9,7 +9,7 @@ from study.spec import schema as sections
 from study.spec.settings import OWN_CODE, SETTABLE, SETTINGS
 
 _TEXT = {"type": "string"}
-_TYPES = {bool: "boolean", int: "integer", float: "number"}
+_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string"}
 # Older YAML, as some editors read it, takes 1e-3 for text.
 _EXPONENT = {"type": "string", "pattern": r"^[0-9.]+[eE][-+]?[0-9]+$"}
 
@@ -40,7 +40,12 @@ class _WithShortForms(GenerateJsonSchema):
         return full
 
     def function_wrap_schema(self, schema: Any) -> JsonSchemaValue:
-        return _any_of(_TEXT, _keys({"source": _TEXT, "target": _any_of(_TEXT, _list_of(_TEXT))}))
+        paths = _any_of(_TEXT, _list_of(_TEXT))
+        if schema["function"]["function"] is sections.corpus_or_translated:
+            translated = _keys({"source": paths, "target": paths, "translate_with": _TEXT})
+            files = super().function_wrap_schema(schema)
+            return _any_of(files, translated | {"required": ["translate_with"]})
+        return _any_of(_TEXT, _keys({"source": _TEXT, "target": paths}))
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -3,7 +3,7 @@
 import codecs
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import reduce
 from itertools import count, islice
 from operator import or_
@@ -14,9 +14,10 @@ from pydantic.functional_validators import AfterValidator, BeforeValidator, Wrap
 
 from study.spec.designs import DESIGN_KINDS, DesignKind
 from study.spec.measures import MEASURES, Measures, user_measures
+from study.spec.mixtures import CORPUS_NAME
 from study.spec.requirements import Requirement
 from study.spec.settings import Value
-from study.spec.space import Axes
+from study.spec.space import Axes, Range
 from study.user_code import Reference
 
 NAME_RULE = "Start with a letter or digit, and use up to 80 of those, spaces and , - _ ."
@@ -102,6 +103,11 @@ _set_name = _text_where(
     "cannot name a set. Use up to 40 letters, digits, _ and -, and none of "
     f"{', '.join(_TAKEN_SET_NAMES)}.",
 )
+_corpus_name = _text_where(
+    lambda name: re.fullmatch(CORPUS_NAME, name) and name != "train",
+    "cannot name a corpus. Use up to 40 letters, digits, _ and -. `train` is the one beside "
+    "`corpora`.",
+)
 _web_address = _text_where(
     re.compile(r"https?://\S+").fullmatch, "is no server's address. Write it as 'http://HOST:5000'."
 )
@@ -136,6 +142,38 @@ else:  # a union would put the names of its members into the places of errors
     Files = Annotated[list[_Part], Field(min_length=1), _listed]
 
 
+class TranslatedSpec(_Section):
+    """Text in one language, and the export that makes its other side."""
+
+    source: Annotated[list[Text], Field(min_length=1), _listed] | None = None
+    target: Annotated[list[Text], Field(min_length=1), _listed] | None = None
+    translate_with: Text
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if bool(self.source) == bool(self.target):
+            raise ValueError(
+                "translate_with makes one side from the other. Give `source` alone to distill, or "
+                "`target` alone to back-translate."
+            )
+        return self
+
+
+def corpus_or_translated(corpus: Any, as_files: Callable[[Any], Any]) -> Any:
+    if isinstance(corpus, dict) and corpus.keys() in ({"source"}, {"target"}):
+        raise ValueError("this corpus has one side. Add the other, or `translate_with: EXPORT`.")
+    is_translated = isinstance(corpus, dict) and corpus.keys() - {"source", "target"}
+    if is_translated or isinstance(corpus, TranslatedSpec):
+        return TranslatedSpec.model_validate(corpus)
+    return as_files(corpus)
+
+
+if TYPE_CHECKING:
+    NamedCorpus = Files | TranslatedSpec
+else:
+    NamedCorpus = Annotated[SerializeAsAny[Files], WrapValidator(corpus_or_translated)]
+
+
 class AlignmentSpec(_Section):
     text: Files | None = None  # without it, the links are the validation set's
     links: Text | None = None
@@ -160,6 +198,7 @@ class DataSpec(_Section):
     source: Text | None = None
     target: Text | None = None
     train: Files | None = None
+    corpora: dict[Annotated[str, _composed, _corpus_name], NamedCorpus] = {}
     valid: Files | None = None
     test: Files | None = None
     tests: Annotated[
@@ -278,6 +317,17 @@ class StudySpec(_Section):
         """The settings that the study asks about, without those that are only tuned."""
         stepped = (name for step in self.steps for name in step.changes)
         return list(dict.fromkeys([*self.space, *stepped]))
+
+    def mentions(self, name: str) -> Iterator[tuple[tuple[str | int, ...], Value | Range]]:
+        """Each value that it gives a setting, with the keys that lead to it."""
+        if name in self.base:
+            yield ("base", name), self.base[name]
+        for section, axes in (("space", self.space), ("tune", self.tune)):
+            axis = axes.get(name, [])
+            yield from (((section, name), v) for v in ([axis] if isinstance(axis, Range) else axis))
+        for number, step in enumerate(self.steps):
+            if name in step.changes:
+                yield ("steps", number, name), step.changes[name]
 
     @property
     def kind(self) -> DesignKind:

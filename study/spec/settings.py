@@ -1,6 +1,7 @@
 """Every setting, declared once. Validation, names, columns and the docs' table come from here."""
 
 import math
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self, get_args
@@ -8,6 +9,7 @@ from typing import Any, Self, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from study.errors import InputError, suggest
+from study.spec.mixtures import parse_train_on
 from study.user_code import Reference
 
 Value = bool | int | float | str
@@ -20,7 +22,8 @@ _ATTENDING = ("global", "local_m", "local_p", "hard")
 _HALVING = {"optimizer": ("sgd",), "schedule": ("standard",)}
 _RNN, _TRANSFORMER = {"architecture": ("rnn",)}, {"architecture": ("transformer",)}
 _IN_EPOCHS = {"updates": (None,)}
-_USING_ADAM = ("adam", "muon")
+_AN_EXPORT = "an export"
+USING_ADAM = ("adam", "muon")
 _ENDLESS = 10**15
 _SPELLINGS = {"additive": "concat", "float32": "fp32", "bfloat16": "bf16"}
 _ADAPTERS: dict[type, TypeAdapter[Any]] = {kind: TypeAdapter(kind) for kind in (bool, int, float)}
@@ -32,12 +35,15 @@ class Setting:
     meaning: str
     choices: tuple[str, ...] = ()
     words: tuple[str, ...] = ()  # that a numeric setting takes in place of a number
+    form: str = ""  # of a setting that takes other text than choices
     low: float = 1
     high: float = math.inf
     # It applies only where each of these settings has one of these values.
     needs: Mapping[str, tuple[str | None, ...]] = field(default_factory=dict)
     # False for a setting of the evaluation, which needs no new training.
     shapes_weights: bool = True
+    # True where it only chooses data or first weights, whose own digests name a training.
+    chooses_inputs: bool = False
     # The value that turns its feature off. Ids leave it out, so a new feature renames no trial.
     off: Value | None = None
 
@@ -47,14 +53,14 @@ class Setting:
 
     @property
     def allowed(self) -> str:
-        if self.choices:
-            return ", ".join(self.choices)
+        if self.choices or self.form:
+            return self.form or ", ".join(self.choices)
         if self.kind is bool:
             return "true or false"
         number = "a whole number" if self.kind is int else "a number"
-        if self.high == math.inf:
-            return f"{number} of {self.low:g} or more"
-        return ", or ".join([f"{number} from {self.low:g} to {self.high:,g}", *self.words])
+        span = f"from {self.low:g} to {self.high:,g}"
+        span = f"of {self.low:g} or more" if self.high == math.inf else span
+        return ", or ".join([f"{number} {span}", *self.words])
 
     @property
     def condition(self) -> str:
@@ -64,6 +70,8 @@ class Setting:
     def applies(self, values: Mapping[str, Any]) -> bool:
         if Reference.parse(values["attention"]):  # the user's own has a score, and no window
             values = {**values, "attention": "global"}
+        if values.get("start_from", "none") != "none":
+            values = {**values, "start_from": _AN_EXPORT}
         return all(values.get(name) in on for name, on in self.needs.items())
 
 
@@ -136,10 +144,34 @@ class Settings:
     )
     tokenizer: str = _declare("How text is cut into tokens.", ("bpe", "unigram", "word"))
     vocab_size: int = _declare("Tokens, for both languages together.", high=999_999)
+    train_on: str = _declare(
+        "The corpora to train on. An epoch sees `3 * NAME` three times.",
+        form="names of corpora, joined by +",
+        chooses_inputs=True,
+        off="train",
+    )
+    train_pairs: int | str = _declare(
+        "The size of a sample of train_on. A smaller sample is part of each larger one.",
+        words=("all",),
+        chooses_inputs=True,
+        off="all",
+    )
+    start_from: str = _declare(
+        "The model to fine-tune. Its weights, vocabulary and shape are taken over.",
+        form="none, or an export's folder",
+        chooses_inputs=True,
+        off="none",
+    )
+    freeze: str | None = _declare(
+        "The weights that fine-tuning leaves as they are.",
+        ("none", "embeddings", "encoder"),
+        needs={"start_from": (_AN_EXPORT,)},
+        off="none",
+    )
     initialization: str | None = _declare(
         "Ours, or that of a paper.", ("xavier", "sutskever", "bahdanau", "luong"), needs=_RNN
     )
-    optimizer: str = _declare("The optimizer.", (*_USING_ADAM, "sgd", "adadelta"))
+    optimizer: str = _declare("The optimizer.", (*USING_ADAM, "sgd", "adadelta"))
     schedule: str = _declare(
         "The optimizer's own, or one that a longer run can resume from.",
         ("standard", "resumable"),
@@ -150,7 +182,7 @@ class Settings:
         "Each step shrinks the matrices by this times the rate, as in AdamW.",
         low=0,
         high=10,
-        needs={"optimizer": _USING_ADAM},
+        needs={"optimizer": USING_ADAM},
         off=0.0,
     )
     halve_after: float | None = _declare("Epochs before the first halving.", low=0, needs=_HALVING)
@@ -223,7 +255,7 @@ class Settings:
     @property
     def uses_adam(self) -> bool:
         """Muon leaves some weights to Adam, and takes its rates and its schedule."""
-        return self.optimizer in _USING_ADAM
+        return self.optimizer in USING_ADAM
 
     def applicable(self) -> dict[str, Value]:
         return {name: value for name, value in vars(self).items() if value is not None}
@@ -232,6 +264,11 @@ class Settings:
 _KINDS = {name: (*get_args(hint), hint)[0] for name, hint in Settings.__annotations__.items()}
 SETTINGS = {each.name: Setting(_KINDS[each.name], **each.metadata) for each in fields(Settings)}
 SETTABLE = [name for name in SETTINGS if name != "code_digest"]
+# What a model's weights fix. `initialization` also sets the scale of an RNN's embeddings.
+SHAPE = {"architecture", "attention", "score", "encoder", "decoder", "self_attention", "cell"}
+SHAPE |= {"input_feeding", "layers", "decoder_layers", "heads", "feedforward_size", "layer_norm"}
+SHAPE |= {"embedding_size", "hidden_size", "maxout_size", "tie_embeddings", "share_embeddings"}
+SHAPE |= {"tokenizer", "vocab_size", "initialization"}
 
 
 def setting_named(name: object) -> Setting:
@@ -247,6 +284,10 @@ def parse_value(name: str, raw: object) -> Value:
         return str(reference)
     if name in OWN_CODE and ("." in str(raw) or ":" in str(raw)):
         raise InputError(f"{name} cannot be {raw!r}. Write a class of your own as FILE.py:CLASS.")
+    if name == "train_on":
+        return parse_train_on(raw)
+    if name == "start_from":
+        return _parse_start_from(raw)
     if setting.choices:
         word = str(raw).strip().lower().replace("-", "_").replace(" ", "_")
         word = _SPELLINGS.get(word, word)
@@ -266,6 +307,14 @@ def parse_value(name: str, raw: object) -> Value:
     if setting.numeric and (isinstance(raw, bool) or not in_range):
         raise refusal
     return value
+
+
+def _parse_start_from(raw: object) -> str:
+    if (text := str(raw).strip()).lower() in ("none", "false", "no", "off"):
+        return "none"
+    if not text or not isinstance(raw, str | int | float) or raw is True:
+        raise InputError(f"start_from cannot be {raw!r}. Give none, or an export's folder.")
+    return posixpath.normpath(text)
 
 
 def show_value(value: object) -> str:

@@ -79,7 +79,9 @@ class Space:
 
     def holds(self, name: str, value: Any) -> bool:
         axis = self.axes[name]
-        return axis.low <= value <= axis.high if isinstance(axis, Range) else value in axis
+        if isinstance(axis, Range):
+            return not isinstance(value, str) and axis.low <= value <= axis.high
+        return value in axis
 
     def ever_applies(self, name: str) -> bool:
         return any(self._applies(name, fixed) for fixed, _ in self._branches())

@@ -10,8 +10,9 @@ from pydantic import BaseModel, ValidationError
 
 from study.errors import InputError, suggest
 from study.spec.measures import PERPLEXITY_REFUSAL, check_may_choose, check_rankable
+from study.spec.mixtures import corpora_in
 from study.spec.requirements import Requirement
-from study.spec.schema import SECTIONS, MetricSpec, SideFiles, StudySpec
+from study.spec.schema import SECTIONS, MetricSpec, SideFiles, StudySpec, TranslatedSpec
 from study.spec.settings import OWN_CODE, SETTINGS, Value, parse_value, setting_named
 from study.spec.space import Range
 from study.spec.yaml_source import Key, YamlSource
@@ -68,6 +69,7 @@ def read_study_file(given: StudySource, overrides: Sequence[str] = ()) -> StudyF
     _check_objective(spec, source)
     _check_requirements(spec, source)
     _check_test_sets(spec, source)
+    _check_corpora(spec, source)
     sources, file_name = _read_user_code(source, path.parent), path.name if path is given else ""
     return StudyFile(spec, source, path.parent, sources, file_name, overrides)
 
@@ -140,6 +142,16 @@ def _check_test_sets(spec: StudySpec, source: YamlSource) -> None:
             )
 
 
+def _check_corpora(spec: StudySpec, source: YamlSource) -> None:
+    known = ["train", *spec.data.corpora]
+    for keys, train_on in spec.mentions("train_on"):
+        for name in (name for name in corpora_in(train_on) if name not in known):
+            raise source.error(
+                keys,
+                f"no corpus '{name}'. {suggest(name, known)} Others go in `corpora` under data.",
+            )
+
+
 def _mapping(source: YamlSource, keys: tuple[Key, ...], value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise source.error(keys, f"{keys[0]} takes settings by name, such as `attention: global`.")
@@ -203,6 +215,8 @@ def _explain(source: YamlSource, error: ValidationError, above: tuple[Key, ...])
     if problem["type"] == "extra_forbidden":
         nested: dict[Key, type[BaseModel]] = {"data": SideFiles, "metrics": MetricSpec}
         section = SECTIONS.get(keys[:-1]) or nested.get(keys[0], Range)
+        if keys[:2] == ("data", "corpora") and len(keys) == 4:
+            section = TranslatedSpec
         advice = suggest(name, section.model_fields)
         if name in SETTINGS:
             advice = "It is a setting: move it under `base` or `space`."
@@ -215,4 +229,6 @@ def _explain(source: YamlSource, error: ValidationError, above: tuple[Key, ...])
     advice = problem["msg"].replace("Input should", "It should")
     if problem["type"] == "model_type":
         advice = f"It takes the keys {', '.join(SECTIONS[keys].model_fields)}"
+    if keys == ("data", "corpora"):
+        advice = "Give each corpus under its name, such as `news: corpus/news`"
     return source.error(keys, f"{name} cannot be {problem['input']!r:.80}. {advice}.")

@@ -21,6 +21,7 @@ _MOST_VALUES = 50_000
 _TYPED = tuple(f"tag:yaml.org,2002:{kind}" for kind in ("int", "float", "bool", "null"))
 # Names and paths stay as they are written: `name: 1.10` is not the number 1.1.
 _ALWAYS_TEXT = {"name", "source", "target", "train", "valid", "test", "text", "links"}
+_ALWAYS_TEXT |= {"start_from", "translate_with"}
 
 
 def _plain_value(value: Any) -> Any:

@@ -139,12 +139,16 @@ class Files:
 
     def partial_writes(self) -> Iterator[Entry]:
         """Those in progress, and what kills have left of others."""
-        for info in self._list("", recursive=True) if self.is_local else ():
-            if info.is_file and info.base_name.startswith(_PARTIAL):
+        every = self.plain_entries("") if self.is_local else ()
+        return (entry for entry in every if entry.kind.startswith(_PARTIAL))
+
+    def plain_entries(self, folder: str) -> Iterator[Entry]:
+        """What `write` has put under it, each with its whole name as its kind."""
+        for info in self._list(folder, recursive=True):
+            if info.is_file and not _NAME.fullmatch(info.base_name):
                 path = info.path[len(self._root) :].lstrip("/")
-                yield Entry(
-                    path.rpartition("/")[0], 0, path, "", False, info.mtime_ns / 1e9, info.size
-                )
+                facts = info.base_name, False, info.mtime_ns / 1e9, info.size
+                yield Entry(path.rpartition("/")[0], 0, path, *facts)
 
     def folders(self, folder: str) -> list[str]:
         return sorted(i.base_name for i in self._list(folder) if i.type == fs.FileType.Directory)

@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from study.data.info import CorpusInfo, TextId
+from study.data.info import CorpusInfo
+from study.data.mixture import Mixture, TextId
 from study.data.tokens import LENGTH_RATIO
 from study.metrics.user_metrics import UserMetric
 from study.spec.defaults import Defaults
@@ -130,7 +131,7 @@ def seconds_spent(records: Iterable[TrialRecord]) -> float:
 
 
 class VocabularyKey(NamedTuple):
-    text: TextId  # that it is learned from
+    text: TextId  # that it is learned from. For a parent's, its own digest and "export"
     tokenizer: str
     size: int
 
@@ -140,10 +141,10 @@ class ConfigData(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    train: TextId
+    train: Mixture
     vocabulary: VocabularyKey
     length_ratio: int  # that its translations need, in that vocabulary
-    first_weights: str | None = None  # without them, they are drawn from the seed
+    parent: str | None = None  # the digest of the export that has its first weights
 
 
 class PlannedConfig(BaseModel):

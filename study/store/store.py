@@ -6,7 +6,8 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from study.data.info import CorpusInfo, TextId
+from study.data.info import CorpusInfo
+from study.data.mixture import TextId
 from study.errors import InputError, suggest
 from study.metrics.user_metrics import user_metrics
 from study.spec.defaults import Defaults
@@ -52,7 +53,7 @@ class Store:
             self.version = FORMAT_VERSION
 
     def defaults_of(self, name: str, train: TextId) -> Defaults | None:
-        """Those that the study first ran with on this training text."""
+        """Those that the study first ran with on this text, which is all its real corpora."""
         for entry in self.files.entries(_defaults_folder(name, train)):
             with suppress(DamagedFile):
                 return Defaults.model_validate_json(self.files.get(entry.path))
@@ -61,13 +62,14 @@ class Store:
         ):
             return Defaults.model_validate(old)
         # Each plan has a copy, which outlasts damage to that file.
-        return next(
-            (plan.defaults for plan in self._plans(name) if plan.corpus.train == train), None
-        )
+        plans = (plan for plan in self._plans(name) if plan.corpus.real_text.id == train)
+        return next((plan.defaults for plan in plans), None)
 
     def save_defaults(self, study: StudyRecord) -> None:
-        folder = _defaults_folder(study.spec.name, study.corpus.train)
-        self.files.cached(folder, "json", study.defaults.model_dump_json().encode)
+        folder = _defaults_folder(study.spec.name, study.corpus.real_text.id)
+        self.files.cached(
+            folder, "json", study.defaults.model_dump_json(exclude={"parents"}).encode
+        )
 
     def save_study(self, study: StudyRecord) -> None:
         """The last plan of every other revision is kept, so that no detour loses anything."""

@@ -14,10 +14,10 @@ def make_task(study: StudyRecord, config: PlannedConfig, seed: int, versions: Ve
     settings, data, corpus, runtime = config.settings, config.data, study.corpus, study.spec.runtime
     used = versions_used(versions, settings, bool(corpus.links_kind))
     of_state, of_evaluation = id_suffixes(settings, corpus)
-    if data.vocabulary.text != data.train:
+    if data.vocabulary.text != (train := data.train.id):
         of_state.append(f"vocabulary of {identity.digest_of(*data.vocabulary.text)}")
-    if data.first_weights:
-        of_state.append(f"first weights {data.first_weights}")
+    if data.parent:
+        of_state.append(f"first weights {data.parent}")
     of_state += [*_later_version(used, "initialization"), *_later_version(used, "hard attention")]
     if data.length_ratio != LENGTH_RATIO:
         of_evaluation.append(f"length ratio {data.length_ratio}")
@@ -25,8 +25,8 @@ def make_task(study: StudyRecord, config: PlannedConfig, seed: int, versions: Ve
         of_evaluation.append(f"runtime {runtime}")
     of_evaluation += _later_version(used, "unknown words")
     stopping = _later_version(used, "stopping")
-    training = corpus.training_digest(data.train), used["training"], *of_state
-    data_digest = corpus.data_digest(data.train)
+    training = corpus.training_digest(train), used["training"], *of_state
+    data_digest = corpus.data_digest(train)
     trial = data_digest, (used["training"], used["evaluation"]), *of_state, *of_evaluation
     is_resumable = settings.schedule == "resumable"
     return Task(

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import BaseModel
 
-from study.data.info import TextId
+from study.data.mixture import TextId
 from study.data.pairs import Pairs, text_digest
 from study.progress import Meter
 from study.spec.identity import digest_of
@@ -67,7 +67,7 @@ class Texts:
     def sharded(self, text: TextId) -> Sharded | None:
         if text not in self._sharded:
             entries = self.files.entries(f"texts/{digest_of(*text)}", _INDEX)
-            index = self._get_or_forget(entries[-1].path) if entries else None
+            index = self.get_or_forget(entries[-1].path) if entries else None
             self._sharded[text] = Sharded.model_validate_json(index) if index else None
         return self._sharded[text]
 
@@ -78,6 +78,9 @@ class Texts:
     def sample(self, text: TextId) -> Pairs:
         sharded = self.sharded(text)
         return self.pairs(sharded.sample) if sharded else self.pairs(text).spread(SAMPLE_PAIRS)
+
+    def whole_or_sample(self, text: TextId) -> Pairs:
+        return self.sample(text) if self.sharded(text) else self.pairs(text)
 
     def parts(self, text: TextId, purpose: str) -> Iterator[Pairs]:
         sharded = self.sharded(text)
@@ -90,7 +93,7 @@ class Texts:
             meter.add(shard.pairs)
 
     def table(self, shard: Shard) -> pa.Table:
-        content = self._get_or_forget(self.shard_path(shard))
+        content = self.get_or_forget(self.shard_path(shard))
         return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
 
     def shard_path(self, shard: Shard) -> str:
@@ -122,7 +125,7 @@ class Texts:
         self.files.replace(f"texts/{digest_of(*text)}", _INDEX, sharded.model_dump_json().encode())
         self._sharded[text] = sharded
 
-    def _get_or_forget(self, path: str) -> bytes:
+    def get_or_forget(self, path: str) -> bytes:
         """Without the damaged file, the next command reads the corpus again."""
         try:
             return self.files.get(path)

@@ -12,7 +12,9 @@ from study.nmt.decoding.translation import Search, translate_chunk
 from study.nmt.training.trainer import Trainer
 from study.prepare.inputs import TrialData
 from study.spec.settings import Settings
+from study.store.exports import Export
 from study.trial import latency
+from study.trial.exported import translator_of
 from study.trial.links import weights_between_words
 from study.trial.training_loop import GREEDY_SENTENCES
 
@@ -22,7 +24,7 @@ _LENGTH_MARGIN = 2
 
 
 class Seconds(NamedTuple):
-    epoch: float
+    update: float
     validation: float
     evaluation: float
 
@@ -77,4 +79,11 @@ def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> S
         per_sentence(sample.select([row]), settings.beam_size) for row in range(len(sample))[:3]
     ]
     rest += sum(alone) / len(alone) * latency.SENTENCES * latency.REPEATS
-    return Seconds(len(train.target.tokens) / rate, validation, rest)
+    return Seconds(
+        len(train.target.tokens) / trainer.order.steps_per_epoch / rate, validation, rest
+    )
+
+
+def seconds_for_a_line(export: Export, given: Pairs, device: str) -> float:
+    translate, lines = translator_of(export, device), given.spread(_SAMPLE).source
+    return _timed(lambda: translate(lines)) / len(lines)

@@ -185,9 +185,9 @@ def test_a_study_where_every_trial_failed(cli, tiny):
 def test_a_joint_report_compares_only_like_with_like(cli, tiny):
     simulate(tiny(name="a"), lambda task: {"gain": 25})
     simulate(tiny(name="b"), overrides=["base.layers=2"])
-    simulate(tiny(name="c"), overrides=["data.limit=100"])
+    simulate(tiny(name="c"), overrides=["data.test=valid"])
     reply = cli("report", "a", "b", "c")
-    assert "a and c are not compared: they use different data (train)" in reply.err
+    assert "a and c are not compared: they have different test sets" in reply.err
     assert "a and c are not compared" in Path("reports/a+b+c/report.md").read_text()
     (row,) = pq.read_table("reports/a+b+c/comparisons.parquet").to_pylist()
     assert (row["label_a"], row["label_b"], row["verdict"]) == ("a: base", "b: base", "better")

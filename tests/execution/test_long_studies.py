@@ -42,7 +42,7 @@ def test_the_memory_is_a_close_lower_bound(tiny, optimizer):
     trainer = Trainer(
         settings,
         settings.vocab_size,
-        plan.corpus.sample_tokens(plan.corpus.data_for(settings)),
+        plan.corpus.sample_tokens(plan.corpus.data_for(settings))[0],
         1,
         "cpu",
     )

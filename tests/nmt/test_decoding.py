@@ -115,9 +115,9 @@ def test_unknown_words_are_replaced_by_the_word_attended_to():
     model.attention.score.forward = lambda query, keys: (
         -(torch.arange(keys.shape[1]) - 2.0).abs().double().expand(*query.shape[:2], -1)
     )
-    line = "Zoë two Ünal Qx"
+    line = "Zoë Ab Ünal Qx"
     plain, replaced = (
         next(translate([model], vocabulary, [line], Search(2, on))).text for on in (False, True)
     )
     assert set(plain.split()) == {"UNK"}
-    assert replaced.split()[:4] == ["two", "Ünal", "Ünal", "Ünal"]
+    assert replaced.split()[:4] == ["Ab", "Ünal", "Ünal", "Ünal"]

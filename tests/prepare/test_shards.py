@@ -102,7 +102,7 @@ def test_it_is_the_same_data_in_small_parts(tmp_path, in_small_parts, caplog, wr
     caplog.clear()
     in_small_parts()
     parts = corpus_of(path)
-    assert (parts.info, parts.train, parts.splits) == (whole.info, whole.train, whole.splits)
+    assert (parts.info, parts.real, parts.splits) == (whole.info, whole.real, whole.splits)
     assert caplog.messages == said and whole.info.dropped["too_long"] == 1
     assert bool(parts.texts.sharded(parts.info.train)) == (limit != 50)
 

@@ -58,7 +58,7 @@ def test_an_onnx_export_stands_alone_and_works_like_study_translate(cli, store, 
         in (folder / "README.md").read_text()
     )
     assert "torch" not in (folder / "requirements.txt").read_text()
-    assert "only translates" in cli("align", "out", *[store.parent / "test.xx"] * 2).err
+    assert "Export without --format" in cli("align", "out", *[store.parent / "test.xx"] * 2).err
     assert "another --format" in export(cli, store, "rnn").err
 
     cli("export", "tiny", "plain", "--config", "architecture=rnn", "--store", store)

@@ -5,6 +5,7 @@ from helpers import results_of, simulate
 
 EXAMPLES = sorted(path.stem for path in Path(__file__).parents[2].glob("search_spaces/*.yaml"))
 TINY_DATA = "data={source: xx, target: yy, train: train, valid: valid, test: test}"
+ON_FILES = ["distillation", "fine-tuning", "mixture"]
 OF_THE_DATA = ["verdict_sets=[test]", "baselines={}"]
 
 
@@ -15,10 +16,20 @@ def test_init_lists_every_example_and_overwrites_nothing(cli, tmp_path):
     assert (tmp_path / "grid.yaml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize("name", ON_FILES)
+def test_an_example_on_data_runs_on_the_files_that_it_names(cli, exports, tmp_path, name):
+    for folder in ("domain", "general"):
+        (tmp_path / folder).symlink_to(tmp_path)
+    (tmp_path / "teacher").symlink_to(tmp_path / "parent")
+    assert cli("init", name).status == 0
+    overrides = ["data.source=xx", "data.target=yy", "settle=null", "seeds=[1]"]
+    assert len(simulate(tmp_path / f"{name}.yaml", overrides=overrides)) >= 3
+
+
+@pytest.mark.parametrize("name", [name for name in EXAMPLES if name not in ON_FILES])
 def test_an_example_runs_through_its_design(cli, tiny, tmp_path, name, caplog):
     assert cli("init", name).status == 0
-    smaller = ["budget.configs=7"] * (name in ("cluster", "search"))
+    smaller = ["budget.configs=7"] if name in ("cluster", "search") else []
     tasks = simulate(tmp_path / f"{name}.yaml", overrides=[TINY_DATA, *OF_THE_DATA, *smaller])
     assert len({task.config_id for task in tasks}) >= (1 if "recipe" in name else 2)
     assert results_of(tmp_path / f"{name}.yaml").contenders[0].role == "verdict"

@@ -1,19 +1,15 @@
 """A training and an evaluation are given all their inputs, and a trial is named by them."""
 
 import pytest
-from helpers import data_of, generated, queue_for, resolve, train_all
+from helpers import generated, resolve
 
 from study.data.tokens import TokenPairs
 from study.data.vocabulary import learn_vocabulary
-from study.execution.in_process import run_trial
 from study.metrics.translation import bleu
 from study.nmt import tensors
 from study.nmt.decoding.translation import Search
 from study.nmt.models.build import load_model
-from study.prepare.corpus import PreparedCorpus
 from study.prepare.inputs import EvaluationData, TrainingData
-from study.store.tasks import task_in
-from study.store.texts import Texts
 from study.trial.evaluation import Evaluation
 from study.trial.training_loop import TrainingLoop
 
@@ -45,29 +41,3 @@ def test_they_need_neither_a_study_nor_a_store():
     assert scored.metrics["valid_perplexity"] == pytest.approx(best)
     hypotheses = scored.outputs.hypotheses["test"]
     assert scored.metrics["test_bleu"] == bleu(hypotheses, valid.target, "13a").score
-
-
-def test_a_configs_own_data_names_its_trial_and_reaches_its_training(tiny):
-    path = tiny("seeds: [1]")
-    (whole,) = train_all(path).finished
-    queue = queue_for(path)
-    study, files, config = queue.plan.study, queue.store.files, whole.task.config_id
-    usual, half = study.configs[config].data, queue.plan.corpus.pairs("train").select(range(200))
-    digests = (texts := Texts(files)).add_pairs(half)
-    texts.save()
-    changes = [
-        {"train": digests},
-        {"vocabulary": usual.vocabulary._replace(text=digests)},
-        {"first_weights": whole.weights},
-    ]
-    tasks, records = [whole.task], []
-    for change in changes:
-        study.configs[config].data = usual.model_copy(update=change)
-        tasks.append(task := task_in(study, study.configs[config], 1))
-        queue.plan.corpus = PreparedCorpus(files, study.corpus)
-        records.append(run_trial(task, data_of(queue, task), study.spec, queue.store.trials))
-    assert len({t.trial_id for t in tasks}) == len({t.weights_id for t in tasks}) == 4
-    less, other_vocabulary, further = records
-    assert less.training.tokens == pytest.approx(whole.training.tokens / 2, rel=0.1)
-    assert other_vocabulary.training.tokens > whole.training.tokens
-    assert further.training.curve[0].loss < whole.training.curve[-1].loss * 1.1

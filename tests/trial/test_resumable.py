@@ -20,6 +20,7 @@ from trainings import OVERFITTING, RESUMABLE, assert_the_same
 
 from study.nmt import tensors
 from study.nmt.training.averaging import WeightAverage
+from study.nmt.training.order import TrainingOrder
 from study.nmt.training.schedules import decay_start, learning_rate, total_with_decay
 from study.planning import estimate
 from study.planning.halving import on_rungs
@@ -264,7 +265,11 @@ def test_a_range_of_epochs_has_no_cap(cli, tiny):
 
 
 def test_the_plan_gives_a_range_and_counts_kept_states(cli, train, tiny, monkeypatch):
-    monkeypatch.setattr("study.trial.probe.probe", lambda *_: Seconds(100, 0, 0))
+    def an_epoch_in_100_seconds(settings, data, *_):
+        order = TrainingOrder(data.training.train, settings.batch_tokens, 1)
+        return Seconds(100 / order.steps_per_epoch, 0, 0)
+
+    monkeypatch.setattr("study.trial.probe.probe", an_epoch_in_100_seconds)
     monkeypatch.setattr(estimate, "_STARTUP_SECONDS", 0)
 
     def epochs(*changes):

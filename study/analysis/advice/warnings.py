@@ -12,12 +12,16 @@ from study.data.warnings import data_warnings, set_title
 from study.metrics.translation import bleu
 from study.spec.settings import SETTINGS, show_value
 from study.spec.space import Range
-from study.store.records import TrialRecord
+from study.store.records import StudyRecord, TrialRecord
 from study.wording import counted, some_of
 
 _NEAR_EDGE = 0.1
 _STILL_IMPROVING = 0.02
 _MANY_CUT = 0.01
+UNEQUAL_TRAINING = (
+    "Configs differ in their data and have a fixed number of epochs, so those with more data also "
+    "get more updates. To compare the data alone, remove `epochs`, or give `updates` in its place."
+)
 
 
 def about_study(results: Results, trials_left: int) -> list[str]:
@@ -59,10 +63,18 @@ def _about_data(results: Results) -> Iterator[str]:
     if corpus.synthetic:
         yield "The corpus is synthetic, so these results say nothing of real languages."
     yield from data_warnings(corpus)
+    if has_unequal_training(results.study):
+        yield UNEQUAL_TRAINING
     if corpus.pretokenized:
         yield "The text is already tokenized, so BLEU is not comparable with published sacreBLEU."
     if corpus.links_kind == "silver":
         yield "The links are silver: AER measures agreement with eflomal, not with people."
+
+
+def has_unequal_training(study: StudyRecord) -> bool:
+    configs = study.configs.values()
+    epochs = {round(sum(study.corpus.epoch_pairs(c.data.train).values())) for c in configs}
+    return len(epochs) > 1 and any(c.values.get("epochs") not in (None, "auto") for c in configs)
 
 
 def about_settling(results: Results, settlement: Settlement) -> list[str]:
@@ -122,6 +134,8 @@ def _at_an_edge(results: Results, best: Config) -> Iterator[str]:
     for name, axis in (results.spec.space | results.spec.tune).items():
         value = best.values.get(name)
         if not SETTINGS[name].numeric or value is None or isinstance(value, str):
+            continue
+        if name == "train_pairs":  # a question about the data, and no setting to tune
             continue
         if isinstance(axis, Range):
             scale = math.log if axis.log else float

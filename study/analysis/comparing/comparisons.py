@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
+from study.analysis.comparing.caveats import with_caveats
 from study.analysis.comparing.judging import Judge
 from study.analysis.comparing.questions import Question, Questions, Verdicts, all_pairs
 from study.analysis.comparing.samples import SampleReader, Scope
@@ -45,7 +46,7 @@ class Comparisons:
 
     @cached_property
     def effects(self) -> Verdicts:
-        return {each: self._primary(each) for each in self._questions.effects}
+        return {each: with_caveats(each, self._primary(each)) for each in self._questions.effects}
 
     @cached_property
     def secondary(self) -> Verdicts:
@@ -61,6 +62,18 @@ class Comparisons:
             for scope in self._scopes_of(baseline)
             for config in self.results.contenders
         )
+
+    @cached_property
+    def against_parents(self) -> Verdicts:
+        """Each fine-tuned config against its own parent, in BLEU on each test set."""
+        return {
+            each: result
+            for each, result in self.against_baselines.items()
+            if each.b.parent
+            and each.a.parent == each.b.parent
+            and each.scope.metric == "test_bleu"
+            and len(each.scope.sets) == 1
+        }
 
     def default_sets(self, *systems: System) -> tuple[str, ...]:
         """The verdict sets, as far as a baseline has them, or else all the sets that it has."""
@@ -92,6 +105,10 @@ class Comparisons:
             everyone = [*self.results.configs.values(), *configs]
             judge = Judge(self.reader, scope, everyone, configs[0])
         return {c: judge.verdict([(1, c), (-1, configs[0])], count) for c in configs[1:]}
+
+    def interval(self, config: Config) -> Verdict:
+        """Of its own score on the verdict sets, over seeds and sentences, and uncorrected."""
+        return self._judge(self.scope).verdict([(1, config)], 1)
 
     def mean(self, system: System, scope: Scope) -> float | None:
         """Over all its seeds, on the pooled sets."""
@@ -160,6 +177,6 @@ class Comparisons:
         return self._marked(question, result)
 
     def _marked(self, question: Question, result: Verdict) -> Verdict:
-        return (
-            result.noting(_SAME_SENTENCES) if self.is_on_selection_set(question.scope) else result
-        )
+        if self.is_on_selection_set(question.scope):
+            result = result.noting(_SAME_SENTENCES)
+        return with_caveats(question, result)

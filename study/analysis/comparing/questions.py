@@ -44,6 +44,12 @@ class Question:
         return prefix + " against ".join(self.names) if self.names else None
 
     @property
+    def sides(self) -> tuple[str, str]:
+        if self.axis and self.names:
+            return f"{self.axis}={self.names[0]}", f"{self.axis}={self.names[1]}"
+        return self.a.label, self.b.label
+
+    @property
     def description(self) -> str:
         """With the values that were tuned."""
         return (self.axis and self.name) or f"{self.a.label} against {self.b.label}"

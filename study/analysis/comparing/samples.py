@@ -60,7 +60,8 @@ class SampleReader:
         return Sample(family, seeds, scores, influences, validation)
 
     def _family(self, config: Config) -> str:
-        return digest_of(shared_training(config.values), config.role == "confirm")
+        training = shared_training(config.values), config.data.model_dump()
+        return digest_of(*training, config.role == "confirm")
 
     def _of_trial(self, record: TrialRecord, scope: Scope) -> tuple[float, Array]:
         trial_id = record.task.trial_id

@@ -63,6 +63,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("best_step", int, "The step of the weights that were kept."),
         ("epochs_trained", float, "With the decay, and with any that a shorter trial had trained."),
         ("updates_trained", int, "The same in updates."),
+        ("pairs_trained_on", int, "Each counts once, however often an epoch sees it."),
         ("cut_lines", int, "Translations, of all sets, that were cut at the limit of length."),
         ("converged", bool, "Under `epochs: auto`, false if it reached max_epochs. Else null."),
         ("device", str, "Where it trained."),

@@ -42,6 +42,7 @@ def trial_row(study: StudyRecord, record: TrialRecord) -> Row:
         "best_step": record.training.best_step,
         "epochs_trained": curve[-1].epoch if curve else None,
         "updates_trained": curve[-1].step if curve else None,
+        "pairs_trained_on": study.corpus.pairs_in(study.configs[task.config_id].data.train),
         "converged": record.training.converged if record.status == "completed" else None,
         "cut_lines": record.cut_lines,
         "device": record.training.device,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from study.data.info import Side
 from study.data.languages import looks_swapped
 from study.data.pairs import Pairs
 from study.data.readers.columns import Wanted
@@ -46,6 +47,29 @@ def stream(files: list[list[Path]], spec: DataSpec, is_scored: bool) -> Iterator
     wanted = Wanted(_languages(spec), spec.columns, is_scored)
     for paths in files:
         yield from map(Pairs.from_sides, _read_part(paths, wanted, spec.encoding))
+
+
+def one_sided_files(names: Sequence[str], folder: Path, language: str) -> list[list[Path]]:
+    """Each is a file, or a prefix."""
+    paths = (_path(folder, name) for name in names)
+    return [[path if path.is_file() else _with_language(path, language)] for path in paths]
+
+
+def stream_one_side(files: list[list[Path]], spec: DataSpec, side: Side) -> Iterator[Pairs]:
+    """With its lines on both sides. Of a table, it is that side's column."""
+    languages, number = _languages(spec), int(side == "target")
+    for (path,) in files:
+        if is_table(path, languages, spec.encoding):
+            each = (part.sides[side] for part in stream([[path]], spec, is_scored=False))
+        else:
+            each = (sides[0] for sides in _read_files([path], languages, spec.encoding))
+        for count, lines in enumerate(each):
+            if not count and looks_swapped(languages, *([lines, []], [[], lines])[number]):
+                log.warning(
+                    "%s is given as the %s, and looks like %s. Is it the other side?",
+                    *(path, side, languages[1 - number]),
+                )
+            yield Pairs(lines, lines)
 
 
 def read_two_files(source: Path, target: Path) -> Pairs:

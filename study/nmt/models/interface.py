@@ -58,6 +58,16 @@ class Model(nn.Module, ABC):
     def device(self) -> torch.device:
         return self.output_bias.device
 
+    def freeze(self, part: str | None) -> None:
+        """An embedding that the encoder shares with the decoder is not the encoder's own."""
+        modules = {
+            "embeddings": ("source_embedding", "target_embedding"),
+            "encoder": ("source_embedding", "encoder", "encoder_norm"),
+        }.get(part or "", ())
+        for name, module in self.named_children():
+            if name in modules:
+                module.requires_grad_(False)
+
     def widen_attention(self, width: Tensor | None) -> None:
         """Until it is given None, local attention reads D from this scalar, and hard is soft."""
         for module in self.modules():

@@ -1,10 +1,8 @@
 """Which sentences make the batch of each training step."""
 
-import math
-from itertools import count
-
 import numpy as np
 
+from study.data.pairs import golden_stride
 from study.data.tokens import TokenPairs, batch_boundaries
 from study.nmt.batches import Rows
 
@@ -21,8 +19,7 @@ class TrainingOrder:
     def __init__(self, pairs: TokenPairs, tokens: int, seed: int) -> None:
         self._pairs, self._seed, self._tokens, size = pairs, seed, tokens, len(pairs.target)
         self._pools = -(-size // POOL_PAIRS)
-        strides = count(round(size * (math.sqrt(5) - 1) / 2) if self._pools > 1 else 1)
-        self._stride = next(stride for stride in strides if math.gcd(stride, size) == 1)
+        self._stride = golden_stride(size) if self._pools > 1 else 1
         self._steps = np.array([len(self._cuts_of(self._pool(n))) - 1 for n in range(self._pools)])
         self.steps_per_epoch = int(self._steps.sum())
         self._first_step = self._end_step = 0  # of the pool that is sorted

@@ -35,6 +35,7 @@ class Trainer:
         devices.keep_freed_memory()
         self.settings, self.pairs, self.device = settings, pairs, torch.device(device)
         self.model = new_model(settings, vocab_size, seed).to(device)
+        self.model.freeze(settings.freeze)
         self.order = TrainingOrder(pairs, settings.batch_tokens, seed)
         self.total_steps = settings.most_updates(self.order.steps_per_epoch)
         self.warmup = AttentionWarmup(self.model, pairs.source, self.total_steps)

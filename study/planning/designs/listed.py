@@ -90,8 +90,9 @@ class ListedDesign(Design):
                 raise InputError(f"no tuning draw gives '{name}' a config: {reason}. List values.")
             if reference and configs == next(arm.configs for arm in arms if arm.name == reference):
                 raise InputError(
-                    f"'{name}' would change nothing, since this corpus gives it the vocabulary of "
-                    f"'{reference}'. Give it a smaller vocab_size, or remove it."
+                    f"'{name}' would change nothing, since this corpus gives it the vocabulary and "
+                    f"the pairs of '{reference}'. Give it a smaller vocab_size or train_pairs, or "
+                    "remove it."
                 )
             if name or (configs and tuple(configs) not in taken):
                 arms.append(Arm(name=name, reference=reference, configs=configs, point=point))

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import chain, cycle
+from itertools import chain, cycle, pairwise
 from typing import Any
 
 import numpy as np
@@ -32,6 +32,7 @@ def figures(findings: Findings, featured: list[Config]) -> list[Figure]:
     with house_style():
         return [
             *_intervals(findings),
+            *_sizes(findings),
             *_heat_map(results),
             *_windows(results),
             *_curves(featured),
@@ -76,6 +77,28 @@ def _intervals(findings: Findings) -> Iterator[Figure]:
     if more := len(tested) - len(shown):
         caption += f" The other {more:,} are in the table."
     yield finish(canvas, "verdicts", caption, legend=True)
+
+
+def _sizes(findings: Findings) -> Iterator[Figure]:
+    if not (curves := findings.size_curves[: len(COLOURS)]):
+        return
+    canvas, (axes,) = panels()
+    for curve in curves:
+        means, lows = np.array([(s.difference, s.low) for s in curve.scores.values()], float).T
+        axes.errorbar([*curve.scores], means, means - lows, capsize=3, label=short(curve.label))
+    scope = scope_name(findings.comparisons.scope, is_heading=True)
+    axes.set(xscale="log", xlabel="Training pairs", ylabel=scope)
+    sizes = sorted({size for curve in curves for size in curve.scores})
+    # Labels that lie too near each other would overlap.
+    step = (sizes[-1] / sizes[0]) ** (1 / 6)
+    ticks = [size for size, then in pairwise([*sizes, np.inf]) if then >= step * size]
+    axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
+    axes.minorticks_off()
+    caption = (
+        "Quality against the size of the training data, on a log scale. The 95% confidence "
+        "intervals cover seeds and sentences, and not the draw of the sample."
+    )
+    yield finish(canvas, "size", caption, legend=True)
 
 
 def _heat_map(results: Results) -> Iterator[Figure]:
@@ -130,16 +153,18 @@ def _curves(featured: list[Config]) -> Iterator[Figure]:
         "valid_greedy_bleu": "Greedy validation BLEU",
         "valid_perplexity": "Validation perplexity",
     }
+    # An epoch of other data is another length.
+    unit = "step" if len({config.data.train for config in featured}) > 1 else "epoch"
     for axes, (metric, name) in zip(all_axes, names.items(), strict=True):
         for config in featured:
             curves = [record.training.curve for record in config.trials]
             by_epoch = defaultdict(list)  # under `epochs: auto`, seeds end at different points
             for point in chain(*curves):
-                by_epoch[point.epoch].append(getattr(point, metric))
+                by_epoch[getattr(point, unit)].append(getattr(point, metric))
             epochs = sorted(by_epoch)
             means = [np.array(by_epoch[e], float).mean() for e in epochs]  # a gap at a None
             axes.plot(epochs, means, label=short(config.label))
-        axes.set(xlabel="Epoch", ylabel=name)
+        axes.set(xlabel="Epoch" if unit == "epoch" else "Updates", ylabel=name)
     all_axes[1].set_yscale("log")
     all_axes[1].yaxis.set_major_formatter("{x:g}")
     all_axes[1].yaxis.set_minor_formatter(lambda x, _: f"{x:g}" if f"{x:e}"[0] in "2357" else "")

@@ -9,6 +9,7 @@ from study.analysis.results import Results
 from study.data.info import CorpusInfo
 from study.data.languages import language_name
 from study.render.document import Block, Heading, Paragraph
+from study.render.sections.data import training_pairs
 from study.render.sections.numbers import scope_name
 from study.spec.measures import measure_title
 from study.spec.settings import show_value
@@ -30,7 +31,7 @@ def describe_study(results: Results) -> str:
     text = f"This study trains {configs}"
     if spec.varied:
         text = f"This {design.noun} compares {configs} that differ in {listed(spec.varied)}"
-    pairs = f"{corpus.pairs['train']:,} training, {corpus.pairs['valid']:,} validation and "
+    pairs = f"{training_pairs(results)} training, {corpus.pairs['valid']:,} validation and "
     text += f", on {describe_languages(corpus)} ({pairs}{corpus.pairs['test']:,} test pairs)."
     if spec.tune:
         text += f" Each arm has its {listed([*spec.tune])} tuned."
@@ -82,8 +83,10 @@ def _training(findings: Findings) -> Iterator[str]:
     corpus, spec = results.study.corpus, results.spec
     yield (
         f"We trained {counted(len(results.leaderboard), 'configuration')} with nmt-study on "
-        f"{corpus.pairs['train']:,} sentence pairs ({describe_languages(corpus)})."
+        f"{training_pairs(results)} sentence pairs ({describe_languages(corpus)})."
     )
+    if corpus.parents:
+        yield f"Fine-tuning started from {listed([*corpus.parents])}, with a new optimizer."
     by_seeds = Counter(tuple(sorted(r.task.seed for r in c.trials)) for c in results.leaderboard)
     parts = [
         f"{'seeds' if seeds[1:] else 'seed'} {listed([*map(str, seeds)])}"

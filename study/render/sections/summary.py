@@ -6,6 +6,12 @@ from study.analysis.advice.next_step import next_step
 from study.analysis.findings import Findings
 from study.analysis.results import Config
 from study.render.document import Block, Bullets, Command, Heading, Paragraph
+from study.render.sections.data import (
+    best_against_parents,
+    caveats,
+    explain_fine_tuning,
+    explain_sizes,
+)
 from study.render.sections.methods import describe_study
 from study.render.sections.numbers import scope_name, show_interval
 from study.spec.measures import measure_title, show_measure
@@ -24,6 +30,12 @@ def summary(findings: Findings) -> Iterator[Block]:
         yield Paragraph(explain_divergence(findings))
     if findings.results.contenders:
         yield from _verdicts(findings)
+        yield from map(Paragraph, explain_sizes(findings))
+    if against_parents := explain_fine_tuning(findings):
+        yield Paragraph("What fine-tuning gained, and what it forgot:")
+        yield Bullets(against_parents)
+    asked = findings.changes or findings.verdicts
+    yield from map(Paragraph, caveats([*asked, *best_against_parents(findings)]))
     if step := next_step(findings):
         yield Paragraph(step.reason)
         yield from map(Command, filter(None, [step.command]))

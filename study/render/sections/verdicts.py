@@ -65,9 +65,11 @@ def _for_reading(table: Table, caption: str) -> Table:
 
 
 def verdicts_in_brief(on_bleu: Verdicts) -> Table:
+    has_sets = len({each.scope for each in on_bleu}) > 1
     rows = [
         [
-            *(Cell(side.label) for side in (each.a, each.b)),
+            Cell(each.a.label),
+            Cell(each.b.label + (f", on {' + '.join(each.scope.sets)}" if has_sets else "")),
             Cell(show_measure("test_bleu", result.difference, signed=True), result.difference),
             Cell(show_interval("test_bleu", result)),
             Cell(_word(result)),
@@ -160,13 +162,17 @@ def _secondary(findings: Findings) -> Iterator[Block]:
 def _baselines(findings: Findings) -> Iterator[Block]:
     if not (comparisons := findings.comparisons.against_baselines):
         return
-    yield Heading("Against the baselines")
+    baselines = findings.results.baselines.values()
+    kinds = dict.fromkeys("parents" if each.parent else "baselines" for each in baselines)
+    yield Heading(f"Against the {' and '.join(kinds)}")
     for baseline in findings.results.baselines.values():
         scopes = dict.fromkeys(each.scope for each in comparisons if each.b.label == baseline.label)
         means = ((scope, findings.comparisons.mean(baseline, scope)) for scope in scopes)
         scores = ", ".join(f"{show_measure(s.metric, mean)} {scope_name(s)}" for s, mean in means)
         outputs = f"the mean of {len(baseline.runs)} outputs."
-        if len(baseline.runs) == 1:
+        if baseline.parent:
+            outputs = "the model as it is, before any fine-tuning."
+        elif len(baseline.runs) == 1:
             outputs = "one output, so its own training noise is unknown."
         yield Paragraph(f"{baseline.label} scores {scores}. That is {outputs}")
     text = "Each column is corrected on its own, for all contenders and baselines."

@@ -27,7 +27,7 @@ def upgrade_plan(plan: Json) -> Json:
     for key, values in plan["configs"].items():
         vocabulary = train, values["tokenizer"], values["vocab_size"]
         data = {
-            "train": train,
+            "train": {"texts": [train], "times": [1]},
             "vocabulary": vocabulary,
             "length_ratio": ratios.get(key, _LENGTH_RATIO),
         }
@@ -75,6 +75,7 @@ def upgrade_manifest(manifest: Json) -> Json:
 
 def _upgrade_settings(values: Json) -> Json:
     added: Json = {"length_penalty": 1.0}
+    added |= {"train_on": "train", "train_pairs": "all", "start_from": "none"}
     if values["attention"] == "local_p":
         added["position_warmup"] = 0
     if values["attention"] == "hard":
@@ -125,7 +126,12 @@ def _defaults(plans: list[Json], characters: int) -> Json:
     chosen = (
         p["corpus"]["bleu_tokenizer"] for p in plans if not p["spec"]["data"]["bleu_tokenizer"]
     )
-    return {"architecture": "rnn", "by_architecture": tables, "bleu_tokenizer": next(chosen, None)}
+    stored = {
+        "architecture": "rnn",
+        "by_architecture": tables,
+        "bleu_tokenizer": next(chosen, None),
+    }
+    return stored | {name: _DEFAULTS[name] for name in ("fine_tuning", "most_of_parents_rate")}
 
 
 def _plans(files: Files, name: str) -> Iterator[Json]:

@@ -7,11 +7,12 @@ from pathlib import Path
 
 import pytest
 from helpers import run_study, wait_for
-from services import Cluster, start_study
+from services import Cluster, is_alive, start_study
 
 import study
 from benchmarks.scale.measured import workers_under
 from study.store.store import Store
+from study.store.texts import Texts
 
 pytestmark = pytest.mark.ray
 RUN = "run", "sweep.yaml", "--json"
@@ -138,6 +139,62 @@ def test_kills_of_the_driver_a_worker_and_a_node_lose_nothing_on_s3(
     assert err.count("A worker was lost") >= 2, err
     check_equal_to_unbroken(store)
     assert run_study(sweep, "export", "sweep", "model", "--store", url).returncode == 0
+
+
+IN_PARTS = """
+from study.cli import main
+from study.prepare import translations
+from study.trial import exported
+
+translations.PART_LINES = 4
+exported.translator_of = None  # in the driver alone
+main()
+"""
+
+
+def test_the_nodes_translate_and_neither_a_stop_nor_a_lost_worker_repeats_it(
+    cluster, sweep, exports
+):
+    changes = [
+        "data.corpora={made: {source: train, translate_with: parent}}",
+        "base={start_from: parent, train_on: made, updates: 4}",
+        "space={freeze: [encoder]}",
+    ]
+    command = [sys.executable, "-c", IN_PARTS, *RUN, *(f"--set={each}" for each in changes)]
+    options = {
+        "cwd": sweep,
+        "env": cluster.env,
+        "stdout": subprocess.PIPE,
+        "stderr": subprocess.PIPE,
+    }
+
+    def parts():
+        return {path: path.stat().st_mtime_ns for path in sweep.glob("runs/translations/*/*/0*")}
+
+    def translators():
+        family = (p for node in cluster.workers for p in node.children(recursive=True))
+        return [p for p in family if is_alive(p) and "_Translator" in "".join(p.cmdline())]
+
+    driver = subprocess.Popen([*command, "--address", cluster.address], **options)
+    wait_for(parts)
+    driver.terminate()
+    _, err = driver.communicate()
+    before = parts()
+    assert (driver.returncode, len(before) < 100) == (130, True), err
+    wait_for(lambda: not translators())
+    driver = subprocess.Popen([*command, "--address", cluster.address], **options)
+    wait_for(lambda: len(parts()) > len(before))
+    assert len(translators()) == 2
+    for process in translators():
+        process.kill()
+    out, err = driver.communicate()
+    assert json.loads(out)["trained"] == 2, err
+    assert before.items() < parts().items() and len(parts()) == 100 + 5
+    store = Store(sweep / "runs")
+    made = Texts(store.files).parts(store.study("sweep").corpus.corpora["made"].text, "")
+    (pairs,) = made
+    assert pairs.target[:8] == [*study.Translator(sweep / "parent").translate(pairs.source[:8])]
+    assert "parent" in store.study("sweep").baselines
 
 
 IN_SHARDS = """

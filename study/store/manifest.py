@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from study.spec.settings import Settings, parse_value
 from study.store import migrations
 
 MANIFEST, WEIGHTS = "settings.json", "model.safetensors"
@@ -24,11 +25,19 @@ class Manifest(BaseModel):
     length_ratio: int
     sha256: dict[str, str] = {}  # of the other files
 
+    @property
+    def config(self) -> Settings:
+        values = self.settings.items()
+        return Settings.of({k: v if k == "code_digest" else parse_value(k, v) for k, v in values})
+
 
 def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
 def read_manifest(folder: Path) -> Manifest:
-    content = (folder / MANIFEST).read_bytes()
-    return Manifest.model_validate(migrations.read_manifest(content, str(folder)))
+    return parse_manifest((folder / MANIFEST).read_bytes(), str(folder))
+
+
+def parse_manifest(content: bytes, folder: str) -> Manifest:
+    return Manifest.model_validate(migrations.read_manifest(content, folder))

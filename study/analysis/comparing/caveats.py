@@ -1,0 +1,56 @@
+"""What a verdict on data, or on fine-tuning, does not show."""
+
+from collections import Counter
+from statistics import fmean
+
+from study.analysis.comparing.questions import Question
+from study.analysis.results import Config
+from study.data.mixture import Mixture
+from study.stats.verdicts import Verdict
+from study.wording import listed
+
+_NEARLY_EQUAL = 1.005
+
+
+def with_caveats(question: Question, result: Verdict) -> Verdict:
+    for caveat in filter(None, (unequal_training(question), one_parent(question))):
+        result = result.noting(caveat)
+    return result
+
+
+def unequal_training(question: Question) -> str | None:
+    """Where the sides differ in their data, and a number of epochs ended their training."""
+    terms = [(w, side) for w, side in question.terms if isinstance(side, Config) and side.trials]
+    if len(terms) < len(question.terms) or not any(_ended_by_epochs(c) for _, c in terms):
+        return None
+    shares = Counter[Mixture]()
+    for weight, config in terms:
+        shares[config.data.train] += round(weight * question.pairs)
+    if not any(shares.values()):
+        return None
+    first, second = (
+        sum(abs(w) * _updates(c) for w, c in terms if w * sign > 0) for sign in (1, -1)
+    )
+    if not min(first, second) or (ratio := max(first, second) / min(first, second)) < _NEARLY_EQUAL:
+        return None
+    a, b = question.sides
+    return (
+        f"Unequal training: at fixed epochs, {a} had {first:,.0f} updates and {b} had "
+        f"{second:,.0f}. One had {ratio:.3g} times as many, so this is not the data's effect alone."
+    )
+
+
+def one_parent(question: Question) -> str | None:
+    if not (parents := [*dict.fromkeys(s.parent for _, s in question.terms if s.parent)]):
+        return None
+    which = f"these parents, {listed(parents)}" if parents[1:] else f"this one parent, {parents[0]}"
+    return f"It holds for {which}. Another training of a parent may give another result."
+
+
+def _ended_by_epochs(config: Config) -> bool:
+    is_capped = any(record.training.converged is False for record in config.trials)
+    return is_capped or config.values.get("epochs") not in (None, "auto")
+
+
+def _updates(config: Config) -> float:
+    return fmean(r.training.curve[-1].step if r.training.curve else 0 for r in config.trials)
