@@ -1,7 +1,8 @@
 """The public functions. They import what they need when they are called.
 
 Each returns what its command prints with `--json`. Where that would not succeed, it raises
-`StudyError` or `KeyboardInterrupt`.
+`StudyError` or `KeyboardInterrupt`. A study's `name` may also be its file. `store` is by default
+$STUDY_STORE, or else "runs".
 """
 
 import os
@@ -10,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from study.commands import Outcome
+from study.commands import Outcome, store_or_default
 from study.console import showing_progress
 from study.errors import InputError, StudyError, suggest
 
@@ -43,18 +44,18 @@ def _texts(given: str | Sequence[str]) -> list[str]:
 def plan(
     file: _Path | Mapping[str, Any],
     *,
-    store: _Path = "runs",
+    store: _Path | None = None,
     overrides: Sequence[str] = (),
     no_estimate: bool = False,
 ) -> dict[str, Any]:
     """Check a study and its data, and give its trials and their cost. See `run` for `file`."""
-    return _call("plan", _study(file), _texts(overrides), os.fspath(store), no_estimate)
+    return _call("plan", _study(file), _texts(overrides), store_or_default(store), no_estimate)
 
 
 def run(
     file: _Path | Mapping[str, Any],
     *,
-    store: _Path = "runs",
+    store: _Path | None = None,
     reports: _Path = "reports",
     address: str | None = None,
     overrides: Sequence[str] = (),
@@ -64,67 +65,92 @@ def run(
     `file` is a study file, or a mapping of the same keys. A mapping's paths are relative to the
     working folder, and its name is "study" unless it has one. `overrides` are as for `--set`.
     """
-    return _call("run", _study(file), _texts(overrides), os.fspath(store), Path(reports), address)
+    return _call(
+        "run", _study(file), _texts(overrides), store_or_default(store), Path(reports), address
+    )
 
 
 def compare(
-    name: str,
+    name: _Path,
     a: str,
     b: str,
     *,
     metric: str = "test_bleu",
     on: str | Sequence[str] | None = None,
-    store: _Path = "runs",
+    store: _Path | None = None,
 ) -> dict[str, Any]:
     """Give a verdict on `a` against `b`, on the pooled sets `on`.
 
     Each is a config's id, an arm's name, a baseline, or settings such as "window=5".
     """
     sets = None if on is None else ",".join(_texts(on))
-    return _call("compare", name, a, b, metric, sets, os.fspath(store))
+    return _call("compare", os.fspath(name), a, b, metric, sets, store_or_default(store))
 
 
 def pick(
-    name: str,
+    name: _Path,
     *,
     require: str | Sequence[str] = (),
     margin: float | None = None,
     confirm: int | None = None,
     runtime: Literal["onnx", "ctranslate2"] | None = None,
+    clear: bool = False,
     trust_code: bool = False,
     address: str | None = None,
-    store: _Path = "runs",
+    store: _Path | None = None,
     reports: _Path = "reports",
 ) -> dict[str, Any]:
     """Choose the config for production, within limits such as "latency_ms<=20".
 
-    `confirm` decides on that many fresh seeds, and `runtime` times the finalists here.
+    `confirm` decides on that many fresh seeds, and `runtime` times the finalists here. The last
+    pick's `require`, `margin` and `runtime` hold until they are given anew, or `clear` drops them.
     """
-    choice = _texts(require), margin, confirm, runtime
-    return _call("pick", name, *choice, trust_code, os.fspath(store), Path(reports), address)
+    choice = _texts(require), margin, confirm, runtime, clear
+    return _call(
+        "pick",
+        os.fspath(name),
+        *choice,
+        trust_code,
+        store_or_default(store),
+        Path(reports),
+        address,
+    )
 
 
 def report(
-    names: str | Sequence[str], *more: str, store: _Path = "runs", reports: _Path = "reports"
+    names: _Path | Sequence[_Path],
+    *more: _Path,
+    store: _Path | None = None,
+    reports: _Path = "reports",
 ) -> dict[str, Any]:
     """Build a study's report again from the store. Several names give one joint report."""
-    if not (every := [*_texts(names), *more]):
+    given = [names] if isinstance(names, str | os.PathLike) else names
+    if not (every := [os.fspath(each) for each in (*given, *more)]):
         raise InputError("a report needs the name of a study.")
-    return _call("report", every, os.fspath(store), Path(reports))
+    return _call("report", every, store_or_default(store), Path(reports))
 
 
 def export(
-    name: str,
+    name: _Path,
     folder: _Path,
     *,
     config: str | None = None,
     format: Literal["pytorch", "onnx", "ctranslate2"] = "pytorch",
     int8: bool = False,
     trust_code: bool = False,
-    store: _Path = "runs",
+    store: _Path | None = None,
 ) -> dict[str, Any]:
     """Write the picked model, or `config`, as a folder that stands alone."""
-    return _call("export", name, Path(folder), config, format, int8, trust_code, os.fspath(store))
+    return _call(
+        "export",
+        os.fspath(name),
+        Path(folder),
+        config,
+        format,
+        int8,
+        trust_code,
+        store_or_default(store),
+    )
 
 
 def align(
@@ -140,15 +166,20 @@ def align(
     return _call("align", Path(folder), Path(source), Path(target), read_out, device, trust_code)
 
 
-def load_table(name: str, table: str = "trials", *, store: _Path = "runs") -> "pyarrow.Table":
+def load_table(
+    name: _Path, table: str = "trials", *, store: _Path | None = None
+) -> "pyarrow.Table":
     """One of a study's tables, fresh from the store."""
     import pyarrow
 
     from study.analysis.loading import load_findings
     from study.analysis.tables.columns import SCHEMAS
     from study.analysis.tables.rows import table_parts
+    from study.commands.naming import study_name
     from study.store.store import Store
 
     if table not in SCHEMAS:
         raise InputError(f"unknown table '{table}'. {suggest(table, SCHEMAS)}")
-    return pyarrow.concat_tables(table_parts(table, load_findings(Store(store), name)))
+    opened = Store(store_or_default(store))
+    findings = load_findings(opened, study_name(opened, os.fspath(name)))
+    return pyarrow.concat_tables(table_parts(table, findings))

@@ -8,14 +8,17 @@ from typing import Any
 import click
 from click import argument, option
 
-from study.commands import FORMATS, RUNTIME_NAMES
+from study.commands import DEFAULT_STORE, FORMATS, RUNTIME_NAMES, STORE_VARIABLE, store_or_default
 from study.console import speaking
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="nmt-study", prog_name="nmt-study")
 def main() -> None:
-    """Hyperparameter and ablation studies of attention in neural machine translation."""
+    """Hyperparameter and ablation studies of attention in neural machine translation.
+
+    Wherever a command takes a study's NAME, it also takes its file.
+    """
 
 
 def _command(name: str, summary: str, *parameters: Any) -> None:
@@ -32,7 +35,7 @@ def _command(name: str, summary: str, *parameters: Any) -> None:
 
 def _studies(context: click.Context, _: object, start: str) -> list[str]:
     """Of a local store."""
-    folders = Path(context.params.get("store") or "runs").glob("studies/*")
+    folders = Path(store_or_default(context.params.get("store"))).glob("studies/*")
     return sorted(path.name for path in folders if path.name.startswith(start))
 
 
@@ -46,7 +49,7 @@ def _places(writes_report: bool = False) -> list[Any]:
     """Every command on a study takes the same three, so that one alias or script serves all."""
     use: dict[str, Any] = {"expose_value": writes_report, "hidden": not writes_report, **_SHOWN}
     return [
-        option("--store", default="runs", help="A folder, or s3://...", **_SHOWN),
+        option("--store", default=DEFAULT_STORE, help="A folder, or s3://...", **_FROM_ENVIRONMENT),
         option("--reports", type=_PATH, default="reports", help="The folder for reports.", **use),
         _json,
     ]
@@ -54,6 +57,7 @@ def _places(writes_report: bool = False) -> list[Any]:
 
 _PATH, _INDEX = click.Path(path_type=Path), click.IntRange(0, 1)
 _SHOWN: dict[str, Any] = {"show_default": True}
+_FROM_ENVIRONMENT: dict[str, Any] = _SHOWN | {"envvar": STORE_VARIABLE, "show_envvar": True}
 _METHODS = click.Choice(["aer", "aer_shifted", "aer_posterior"])
 _file, _folder = argument("file", type=_PATH), argument("folder", type=_PATH)
 _name = argument("name", shell_complete=_studies)
@@ -82,6 +86,7 @@ _command(
     "Run a study and write its report. Running it again resumes or extends it.",
     *(_file, _set, _address, *_places(writes_report=True)),
 )
+_command("list", "List a store's studies, each with its state and its best config.", *_places())
 _command(
     "status", "Show a study's progress, from any machine that sees the store.", _name, *_places()
 )
@@ -112,6 +117,7 @@ _command(
     option("--margin", type=float, help="The loss that a cheaper config may have."),
     option("--confirm", type=int, metavar="N", help="Decide on N fresh seeds."),
     option("--runtime", type=click.Choice(RUNTIME_NAMES), help="Time the finalists here, in it."),
+    option("--clear", is_flag=True, help="Drop the last pick's --require, --margin and --runtime."),
     *(_name, _trust, _address, *_places(writes_report=True)),
 )
 _command(

@@ -13,6 +13,7 @@ from study.spec.settings import SETTINGS
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ.pop("STUDY_STORE", None)
 pytest_plugins = ["exports", "shortcuts", "sweeps", "trainings", "trains"]
 
 

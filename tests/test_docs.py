@@ -24,6 +24,9 @@ def show_default(name, table):
     if not isinstance(value, Derived):
         return show_value(value)
     if value.lookup:
+        if value.otherwise is not None:
+            ((key, each),) = value.lookup.items()
+            return f"{show_value(value.otherwise)}, or {each:g} where {value.setting} is {key}"
         return ", ".join(f"{show_value(each)} for {key}" for key, each in value.lookup.items())
     return value.setting if value.times == 1 else f"{value.times} × {value.setting}"
 

@@ -15,6 +15,7 @@ from sacrebleu.significance import PairedTest
 from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.loading import load_results
 from study.spec.measures import MEASURES
+from study.stats.corrections import at_each_look, level_against_a_base
 from study.stats.seed_noise import SeedNoise
 from study.stats.verdicts import judge
 from study.store.store import Store
@@ -39,13 +40,14 @@ def bootstrap_rate(results, records):
 
 
 def has_false_verdict(sample, seeds, sides, looks):
-    for count in looks:
+    corrections = at_each_look(sides - 1, level_against_a_base(sides - 1), looks)
+    for count, correction in zip(looks, corrections, strict=True):
         base, *arms = samples = [
             replace(sample.on(seeds[side::sides][:count]), family=str(side))
             for side in range(sides)
         ]
         noise = SeedNoise(samples, MEASURES["test_bleu"].near, base.family if arms[1:] else None)
-        verdicts = (judge([(1, arm), (-1, base)], noise, len(arms) * len(looks)) for arm in arms)
+        verdicts = (judge([(1, arm), (-1, base)], noise, correction) for arm in arms)
         if any(verdict.is_significant for verdict in verdicts):
             return True
     return False

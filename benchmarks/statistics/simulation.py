@@ -2,6 +2,7 @@
 
 A translation's quality has four parts of noise, on a logit scale: the sentence's difficulty, the
 config's knack for that sentence, the seed's luck on it, and the seed's luck on all sentences.
+Two configs of one seed may share some of that luck.
 """
 
 import zlib
@@ -35,6 +36,28 @@ def _bleu_for_each_logit(knack, luck):
     return float(high - low) / 0.04
 
 
+class _Luck:
+    """Draws that have this correlation with those of any other config on the same seed."""
+
+    def __init__(self, own, shared, correlation):
+        self.own, self.shared, self.correlation = own, shared, correlation
+
+    def _mixed(self, own, deviation):
+        if not self.correlation:
+            return own
+        shared = deviation * self.shared.standard_normal(np.shape(own))
+        return np.sqrt(1 - self.correlation) * own + np.sqrt(self.correlation) * shared
+
+    def normal(self, mean, deviation, size=None):
+        return mean + self._mixed(self.own.normal(0, deviation, size), deviation)
+
+    def binomial(self, totals, chance):
+        drawn, mean = self.own.binomial(totals, chance), totals * chance
+        if not self.correlation:
+            return drawn
+        return mean + self._mixed(drawn - mean, np.sqrt(mean * (1 - chance)))
+
+
 class World:
     """One draw of the validation and test sentences."""
 
@@ -45,11 +68,14 @@ class World:
     def _random(self, *names):
         return np.random.default_rng([self.number, zlib.crc32(repr(names).encode())])
 
-    def trial(self, task, gain=0.0, seed_deviation=0.5, model=None, **metrics):
+    def trial(self, task, gain=0.0, seed_deviation=0.5, model=None, correlation=0.0, **metrics):
         """Configs with one `model` share their luck, as two beam sizes share their weights."""
         outputs = Outputs()
-        luck = self._random(model or task.config_id, task.seed)
-        draw = (self._random(task.config_id, task.seed) if model else luck).binomial
+        own = self._random(model or task.config_id, task.seed)
+        luck = _Luck(own, self._random("shared", task.seed), correlation)
+        draw = luck.binomial
+        if model:
+            draw = _Luck(self._random(task.config_id, task.seed), luck.shared, correlation).binomial
         slope = _bleu_for_each_logit(self.knack, self.luck)
         shift = (gain + luck.normal(0, seed_deviation)) / slope
         for split in self.sets:
@@ -60,7 +86,7 @@ class World:
             logits += luck.normal(0, self.luck, self.sentences)
             outputs.statistics[f"{split}_bleu"] = _statistics(lengths, logits, draw)
         if "aer" in metrics:
-            right = luck.binomial(10, 1 - metrics["aer"], self.sentences)
+            right = own.binomial(10, 1 - metrics["aer"], self.sentences)
             links = np.full(self.sentences, 10)
             statistics = outputs.statistics["aer"] = np.column_stack([right, right, links, links])
             metrics |= {"aer": float(aggregate.aer(statistics.sum(0))), "aer_diagonal": 0.5}

@@ -5,10 +5,12 @@ from functools import cached_property
 from study.analysis.advice.left_out import left_out
 from study.analysis.advice.warnings import about_config, about_settling, about_study
 from study.analysis.comparing.comparisons import Comparisons
+from study.analysis.comparing.interactions import Interaction
 from study.analysis.comparing.questions import Verdicts
 from study.analysis.picking import NothingToPick, Pick, Requirements
 from study.analysis.results import Config, Results
 from study.analysis.views.data_size import SizeCurve, size_curves
+from study.stats.verdicts import Verdict
 from study.store.records import PickRequest
 
 
@@ -40,6 +42,21 @@ class Findings:
     @property
     def effects(self) -> Verdicts:
         return self.comparisons.effects
+
+    @property
+    def interactions(self) -> dict[Interaction, Verdict]:
+        return self.comparisons.interactions
+
+    @cached_property
+    def answers(self) -> Verdicts:
+        """The verdicts that answer the study's question.
+
+        A design that changes no one thing at a time has its configs' verdicts. An effect that
+        depends on another axis is given at each of its values, since their mean would mislead.
+        """
+        split = self.comparisons.simple_effects
+        asked = (self.changes or self.verdicts).items()
+        return {q: v for each, result in asked for q, v in split.get(each, {each: result}).items()}
 
     @property
     def diverged(self) -> list[Config]:

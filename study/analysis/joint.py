@@ -11,6 +11,7 @@ from study.analysis.comparing.questions import Question, Verdicts, all_pairs
 from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
 from study.analysis.results import Results
+from study.stats.corrections import Correction
 from study.stats.verdicts import Verdict
 
 
@@ -53,7 +54,9 @@ class JointFindings:
         count = all_pairs(sum(len(findings.results.contenders) for findings in self.studies))
         count *= max(one.comparisons.looks, other.comparisons.looks)
         question = Question.between(a, b, scope, count)
-        return {question: with_caveats(question, judge.verdict(question.terms, count))}
+        return {
+            question: with_caveats(question, judge.verdict(question.terms, Correction.even(count)))
+        }
 
 
 def _disagreement(results: Sequence[Verdict]) -> str | None:

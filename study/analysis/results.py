@@ -14,6 +14,8 @@ from study.spec.measures import higher_is_better
 from study.store.outputs import Outputs
 from study.store.records import Arm, ConfigData, Role, StudyRecord, TrialRecord
 
+LEAST_BLEU, _LEAST_CHRF = 5, 60  # of a model that translates at all
+
 
 class Reader(Protocol):
     """All that analysis needs besides a study's plan and records. A baseline is named by a key."""
@@ -45,6 +47,12 @@ class Config:
     @property
     def always_diverged(self) -> bool:
         return bool(self.diverged) and not self.trials
+
+    @property
+    def fails(self) -> bool:
+        """chrF too, since BLEU can be 0 for good translations of very short sentences."""
+        bleu, chrf = self.mean("test_bleu"), self.mean("test_chrf")
+        return bleu is not None and bleu < LEAST_BLEU and (chrf or 0) < _LEAST_CHRF
 
     @property
     def parent(self) -> str | None:

@@ -1,11 +1,13 @@
 """What each command does. Each imports only what it needs."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from study.errors import InputError, suggest
 
+DEFAULT_STORE, STORE_VARIABLE = "runs", "STUDY_STORE"
 RUNTIME_NAMES = ("onnx", "ctranslate2")
 FORMATS = ("pytorch", *RUNTIME_NAMES)
 
@@ -16,6 +18,10 @@ class Outcome:
     text: str
     problem: str | None = None  # with one, the command still has a result but does not succeed
     interrupted: bool = False
+
+
+def store_or_default(store: str | os.PathLike[str] | None) -> str:
+    return os.fspath(store or os.getenv(STORE_VARIABLE) or DEFAULT_STORE)
 
 
 def check_choice(what: str, value: str | None, choices: Sequence[str | None]) -> None:

@@ -7,6 +7,7 @@ from study.analysis.results import Baseline, Config, Results, System
 from study.analysis.selectors import select
 from study.analysis.tables.rows import comparison_row
 from study.commands import Outcome
+from study.commands.naming import study_name
 from study.errors import InputError, suggest
 from study.render.sections.numbers import scope_name, show_interval
 from study.spec.measures import PERPLEXITY_REFUSAL, check_rankable, show_measure
@@ -15,7 +16,8 @@ from study.wording import counted
 
 
 def compare(name: str, a: str, b: str, metric: str, on: str | None, store: str) -> Outcome:
-    comparisons = Comparisons(results := load_results(Store(store), name))
+    name = study_name(opened := Store(store), name)
+    comparisons = Comparisons(results := load_results(opened, name))
     measures = results.measures
     metric = f"test_{metric}" if f"test_{metric}" in measures else metric
     check_rankable(metric, measures)

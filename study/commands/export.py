@@ -7,6 +7,7 @@ from study.analysis.loading import load_findings
 from study.analysis.picking import best_trial
 from study.analysis.selectors import select
 from study.commands import FORMATS, Outcome, check_choice
+from study.commands.naming import study_name
 from study.errors import InputError, StudyError
 from study.execution.retraining import with_weights
 from study.production import export as exporting
@@ -30,7 +31,8 @@ def export(
     check_choice("format", format, FORMATS)
     if int8 and format == "pytorch":
         raise InputError("--int8 needs --format onnx or --format ctranslate2.")
-    findings = load_findings(opened := Store(store), name)
+    name = study_name(opened := Store(store), name)
+    findings = load_findings(opened, name)
     results = findings.results
     if config:
         chosen = select(results, config)

@@ -8,6 +8,7 @@ from pathlib import Path
 from study.analysis.findings import Findings
 from study.analysis.loading import load_findings, load_results
 from study.commands import RUNTIME_NAMES, Outcome, check_choice
+from study.commands.naming import study_name
 from study.errors import InputError, StudyError
 from study.render.sections.summary import explain_divergence, explain_pick
 from study.spec.measures import check_may_choose, measure_title
@@ -26,6 +27,7 @@ def pick(
     margin: float | None,
     confirm: int | None,
     runtime: str | None,
+    clear: bool,
     trust_code: bool,
     store: str,
     reports: Path,
@@ -36,12 +38,15 @@ def pick(
     if margin is not None and not margin >= 0:
         raise InputError(f"--margin takes a number of 0 or more, not {margin}.")
     check_choice("runtime", runtime, (None, *RUNTIME_NAMES))
-    opened = Store(store)
-    request = PickRequest(requirements=[*require], margin=margin, runtime=runtime)
+    name = study_name(opened := Store(store), name)
+    last = PickRequest() if clear else opened.last_pick(name)
+    given = {"requirements": [*require] or None, "margin": margin, "runtime": runtime}
+    changes = {key: value for key, value in given.items() if value is not None}
+    request = last.model_copy(update=changes)
     findings = Findings(load_results(opened, name), request)
     for requirement in findings.requirements.all:
         check_may_choose(requirement.metric, findings.results.measures)
-    if request.runtime:
+    if request.runtime and (runtime or require):
         from study.commands.timing import with_latencies
 
         request = with_latencies(opened, findings.results, request, trust_code)
@@ -68,6 +73,8 @@ def pick(
     chosen = findings.require_pick()
     config, trial, cheaper = chosen.config, chosen.trial, chosen.cheaper
     lines = explain_pick(findings)
+    if (request.requirements, request.margin, request.runtime) != ([*require], margin, runtime):
+        lines.append("This keeps the options of the last pick. `--clear` drops them.")
     if not cheaper and chosen.tied and chosen.margin is not None:
         objective = measure_title(findings.results.objective)
         lines.append(f"No cheaper config is shown to be within {chosen.margin:g} {objective}.")

@@ -108,6 +108,7 @@ def _measure(planner: Planner) -> tuple[Estimate, int, str]:
     device, slots = devices.device_for(resources.gpus), max(1, int(usable_cpus() / resources.cpus))
     if device != "cpu":  # trials that share a card are taken to share its speed
         slots = min(slots, devices.gpu_count())
+    slots = min(slots, resources.max_concurrent or slots)
 
     def time(settings: Settings, seconds: float) -> probe.Seconds:
         sample, _ = plan.corpus.sample_tokens(data := plan.corpus.data_for(settings))

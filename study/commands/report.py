@@ -11,10 +11,11 @@ from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
 from study.analysis.loading import load_findings
 from study.commands import Outcome
+from study.commands.naming import study_name
 from study.render.formats.terminal import show_table
 from study.render.sections.data import best_against_parents, caveats, explain_sizes
 from study.render.sections.rankings import leaderboard_notes, leaderboard_table
-from study.render.sections.summary import explain_divergence, explain_pick
+from study.render.sections.summary import explain_divergence, explain_interactions, explain_pick
 from study.render.sections.verdicts import verdicts_in_brief
 from study.render.stamp import is_current
 from study.store.store import Store
@@ -24,7 +25,9 @@ _MOST_VERDICTS = 12  # beside the leaderboard, where the study did not ask for t
 
 
 def report(names: Sequence[str], store: str, reports: Path, if_outdated: bool = False) -> Outcome:
-    joint = JointFindings([load_findings(Store(store), name) for name in dict.fromkeys(names)])
+    opened = Store(store)
+    distinct = dict.fromkeys(study_name(opened, name) for name in names)
+    joint = JointFindings([load_findings(opened, name) for name in distinct])
     path = reports / joint.name / "report.html"
     if not (if_outdated and is_current(joint, path.parent)):
         from study.render.folder import write_report
@@ -50,6 +53,11 @@ def _describe(findings: Findings) -> Iterator[str]:
     ):
         yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
         yield show_table(verdicts_in_brief(findings.verdicts))
+        paragraphs = []
+    if interactions := explain_interactions(findings):
+        yield from (textwrap.fill(line, 100) for line in [*paragraphs, *interactions])
+        split = {each: result for each, result in findings.answers.items() if each.condition}
+        yield show_table(verdicts_in_brief(split))
         paragraphs = []
     if findings.diverged:
         paragraphs.append(explain_divergence(findings))

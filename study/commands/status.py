@@ -3,8 +3,10 @@
 from collections import Counter
 from typing import get_args
 
+from study.analysis.findings import Findings
 from study.analysis.loading import load_findings
 from study.commands import Outcome
+from study.commands.naming import study_name
 from study.render.formats.terminal import show_table
 from study.render.sections.running import running_table
 from study.spec.measures import measure_title, show_measure
@@ -14,8 +16,15 @@ from study.store.store import Store
 from study.wording import show_duration
 
 
+def state_of(findings: Findings, has_driver: bool) -> str:
+    if has_driver:
+        return "running"
+    return "stopped" if findings.trials_left or findings.results.trials_failed else "finished"
+
+
 def status(name: str, store: str) -> Outcome:
-    findings = load_findings(opened := Store(store), name)
+    name = study_name(opened := Store(store), name)
+    findings = load_findings(opened, name)
     results = findings.results
     study, holder = results.study, live_holder(opened.files, name)
     statuses = Counter(record.status for record in results.records.values())
@@ -27,9 +36,7 @@ def status(name: str, store: str) -> Outcome:
     planned = len(results.records) + findings.trials_left
     counts = {status: statuses[status] for status in get_args(Status)}
     counts |= {"running": len(running), "waiting": planned - len(results.records) - len(running)}
-    state = (
-        "running" if holder else "stopped" if counts["waiting"] or counts["failed"] else "finished"
-    )
+    state = state_of(findings, bool(holder))
     seconds = seconds_spent(results.records.values())
     lines = [
         f"{name} is {state}" + (f", as process {holder.pid} on {holder.host}." if holder else "."),

@@ -8,7 +8,7 @@ from study.wording import listed
 _REASONS = {
     "empty": "with an empty side",
     "too_long": "over max_length",
-    "held_out": "that were held out of `train` for validation or test",
+    "held_out": "that were held out of train for validation or test",
 }
 
 
@@ -61,7 +61,7 @@ def _unusable(info: CorpusInfo) -> Iterator[str]:
     for some in _some(info, info.short_references):
         yield (
             f"{some} references have under four words. BLEU counts runs of four, so it can be 0 "
-            "for perfect output. Use chrF: write `objective: valid_chrf`, and compare with "
+            "for perfect output. Use chrF: write 'objective: valid_chrf', and compare with "
             "--metric test_chrf."
         )
 
@@ -103,5 +103,5 @@ def _unspelled(info: CorpusInfo) -> Iterator[str]:
             yield (
                 f"The vocabulary of {export.name} cannot spell some lines: {listed(counts)}. The "
                 "model reads what it lacks as unknown, and cannot write it. Give the text in the "
-                "form that it was trained on, or train it with this text among its `corpora`."
+                "form that it was trained on, or train it with this text among its corpora."
             )

@@ -27,6 +27,7 @@ _WITHOUT_COST |= {
     "weight_decay",
     "schedule",
     "position_warmup",
+    "position_loss",
     "sampling_warmup",
     "length_penalty",
 }

@@ -40,7 +40,7 @@ class Planner:
     ) -> None:
         self.plan, self.store, self._design = plan, store, design
         self._reader = reader or StudyReader(store, plan.study)
-        self._samples = SampleReader(self._reader, plan.spec)
+        self.samples = SampleReader(self._reader, plan.spec)
         self._settled_on = -1  # the number of results at the last look
         self._is_settled = not plan.spec.settle
         self._has_warned = False
@@ -71,7 +71,7 @@ class Planner:
                 return
             self._settled_on = len(plan.results)
             results = self.results()
-            settlement = settle(results, self._samples)
+            settlement = settle(results, self.samples)
             for config_id, seed in settlement.wanted:
                 plan.add_trial(config_id, seed, "verdict")
             self._is_settled = not settlement.open

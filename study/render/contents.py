@@ -20,6 +20,7 @@ from study.render.document import (
     Paragraph,
     Table,
 )
+from study.render.figures.answers import answer_figures
 from study.render.figures.charts import figures
 from study.render.sections import rankings, verdicts
 from study.render.sections.data import describe_inputs
@@ -34,13 +35,16 @@ _BLEU = ("valid_bleu", "test_bleu")
 
 
 def study_report(findings: Findings) -> Document:
-    results, blocks = findings.results, [*summary(findings)]
+    results, drawn = findings.results, []
+    featured = selections.featured(results, findings.pick.config if findings.pick else None)
+    if results.contenders:
+        drawn = [*answer_figures(findings), *figures(results, featured)]
+    blocks = [*summary(findings, drawn[:1])]
     if results.leaderboard:
         blocks += [*rankings.pareto_front(results), *rankings.leaderboard(findings)]
     blocks += [*verdicts.verdicts(findings), *rankings.search_importance(results)]
-    if findings.results.contenders:
-        featured = selections.featured(results, findings.pick.config if findings.pick else None)
-        blocks += [Heading("Figures"), *figures(findings, featured), *rankings.alignment(results)]
+    if results.contenders:
+        blocks += [Heading("Figures"), *drawn[1:], *rankings.alignment(results)]
         blocks += [*_maps(results, featured), *_examples(results)]
     blocks += [*_unfinished(results), *methods(findings), *_setup(results)]
     return Document(results.name, blocks)

@@ -1,5 +1,6 @@
 """A report before it has a format. All text in it is plain, and each format escapes it."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -44,6 +45,7 @@ class Table:
     quotes_corpus: bool = False  # kept out of the Markdown, which can then be shared freely
     caption: str = ""  # for LaTeX, where it stands without the text around it
     for_csv: "Table | None" = None  # with the columns that programs read, which never change
+    is_shown: bool = True  # else the report says it elsewhere, and it is only written as files
 
     def is_numeric(self, column: int) -> bool:
         return any(row[column].number is not None for row in self.rows)
@@ -54,6 +56,7 @@ class Figure:
     name: str
     caption: str
     svg: bytes
+    narrow_svg: bytes  # for a phone
     pdf: bytes  # at the width of a paper's column
 
 
@@ -71,3 +74,8 @@ Block = Heading | Paragraph | Command | Bullets | Table | Figure | AttentionMaps
 class Document:
     title: str
     blocks: list[Block] = field(default_factory=list)
+
+
+def printable(text: str) -> str:
+    """With a mark in place of each character that XML or TeX refuses."""
+    return re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\ufffe\uffff]", "?", text)

@@ -26,6 +26,8 @@ _TABLE: dict[str, Any] = {
     "attention": "global",
     "score": ("dot", "scaled_dot"),
     "window": 10,
+    # So that `position_warmup: 0` alone gives the paper's training.
+    "position_loss": (Derived(setting="position_warmup", lookup={"0": 0.0}, otherwise=0.3), 0.0),
     "encoder": "bidirectional",
     "decoder": "luong",
     "self_attention": "none",

@@ -11,7 +11,7 @@ from study.user_code import Reference
 # Those that `why_no_config` looks at.
 CONSTRAINED = ("architecture", "attention", "hidden_size", "heads", "schedule", *LENGTHS)
 # A parent's values of these take the place of the defaults. Only its shape is binding.
-INHERITED = SHAPE | {"window", "beam_size", "length_penalty", "replace_unknown"}
+INHERITED = SHAPE | {"window", "position_loss", "beam_size", "length_penalty", "replace_unknown"}
 
 
 class Derived(BaseModel):
@@ -20,10 +20,11 @@ class Derived(BaseModel):
     setting: str
     times: int = 1
     lookup: dict[str, Value] = {}
+    otherwise: Value | None = None  # for a value that is not in `lookup`
 
     def given(self, values: Mapping[str, Any]) -> Any:
         value = values[self.setting]
-        return self.lookup[value] if self.lookup else self.times * value
+        return self.lookup.get(str(value), self.otherwise) if self.lookup else self.times * value
 
 
 def _take_like_rates(*configs: Mapping[str, Any]) -> bool:

@@ -260,6 +260,7 @@ class MetricSpec(_Section):
 class Resources(_Section):
     gpus: Annotated[float, Field(ge=0), BeforeValidator(_not_boolean)] | None = None
     cpus: Amount = 1
+    max_concurrent: Count | None = None
     autoscale: bool | None = None
     require_gpu: bool = False
     cuda_graphs: bool = False

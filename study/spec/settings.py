@@ -99,6 +99,13 @@ class Settings:
         needs={"attention": ("local_p",)},
         off=0,
     )
+    position_loss: float | None = _declare(
+        "The weight of a loss that draws the position to where the scores point.",
+        low=0,
+        high=100,
+        needs={"attention": ("local_p",)},
+        off=0.0,
+    )
     sampling_warmup: int | None = _declare(
         "Updates with soft attention, before it begins to sample.",
         low=0,

@@ -1,15 +1,17 @@
-"""How much a config's score varies between seeds, estimated with the help of its neighbours.
+"""How much a config's score varies between seeds: a moderated variance, with seeds as blocks.
 
 For normal scores, sample means are independent of sample variances, so choosing neighbours by their
 means leaves the estimate unbiased.
 """
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import fdtrc, fdtri
 
 from study.metrics.aggregate import Array
 from study.stats.samples import Sample
@@ -17,7 +19,18 @@ from study.stats.samples import Sample
 _MOST_NEIGHBOURS = 30
 _FOR_AN_OUTLIER = 3  # the nearest configs stand in for the neighbours of one that has none
 _RELATIVE_RADIUS = 0.2
-_LARGE_POOL = 5  # configs, among which a noisy one stands out
+_PRIOR_SHARE = 0.5  # of the neighbours' degrees of freedom, since they are only similar
+# The prior fades once a variance is among the highest so many that the neighbours' would give.
+# It does so sooner for a reference, whose noise is in every comparison.
+_UNUSUAL, _UNUSUAL_FOR_A_REFERENCE = 0.15, 0.4
+_FOR_CHANCE = 3  # so a variance that falls by a third with validation gains a degree of freedom
+_CONFIDENCE = 0.9  # with which seeds must be shown to go together
+
+
+class Spread(NamedTuple):
+    variance: float
+    with_validation: float  # of the mean of both scores, which tells noise from luck better
+    degrees_of_freedom: int
 
 
 class Component(NamedTuple):
@@ -25,30 +38,13 @@ class Component(NamedTuple):
 
     family: str
     weight: float
-    variance: float
-    degrees_of_freedom: float
-    is_in_large_pool: bool = False
-
-
-@dataclass(frozen=True)
-class _Summary:
-    family: str
-    mean: float
-    variance: float
-    screening_variance: float
-    degrees_of_freedom: int
+    spread: Spread
+    expected: float  # the best guess at its true variance
 
 
 def variance(scores: Array) -> float:
-    return float(np.var(scores, ddof=1)) if len(scores) > 1 else 0.0
-
-
-def _summarize(sample: Sample) -> _Summary:
-    scores, other = sample.scores, sample.validation_scores
-    screened = scores if other is None or len(other) != len(scores) else (scores + other) / 2
-    return _Summary(
-        sample.family, float(scores.mean()), variance(scores), variance(screened), len(scores) - 1
-    )
+    centred = scores - scores.mean()
+    return float(centred @ centred) / max(1, len(scores) - 1)
 
 
 class SeedNoise:
@@ -60,76 +56,131 @@ class SeedNoise:
         `reference` is the family that several others are compared with.
         """
         self._radius, self._reference = radius, reference
-        self._summaries = [_summarize(sample) for sample in samples if len(sample.scores) > 1]
-        self._means = np.array([summary.mean for summary in self._summaries])
+        self._samples = [sample for sample in samples if len(sample.scores) > 1]
+        self._means = np.array([sample.scores.mean() for sample in self._samples])
+        self._neighbours, self._spread = cache(self._find_neighbours), cache(spread_of)
+        self._unblocked = cache(lambda sample: self._moderated(sample, self._spread))
 
-    def components(self, sample: Sample) -> list[Component] | None:
-        """The terms that sum to one seed's variance. None if there is nothing to go by."""
-        own = _summarize(sample)
-        alone = Component(own.family, 1.0, own.variance, own.degrees_of_freedom)
-        if sample.is_external:  # a single output is taken as it is
-            return [alone] if own.degrees_of_freedom else []
-        nearest = self._nearest(own)
-        radius = self._radius or _RELATIVE_RADIUS * abs(own.mean)
-        near = [summary for summary in nearest if abs(summary.mean - own.mean) <= radius]
-        neighbours = near or nearest[:_FOR_AN_OUTLIER]
-        pool = [*neighbours, own] if own.degrees_of_freedom else neighbours
-        if not (total := sum(summary.degrees_of_freedom for summary in pool)):
-            return None
-        if neighbours and own.degrees_of_freedom:
-            pooled, screening = np.average(
-                [(s.variance, s.screening_variance) for s in neighbours],
-                axis=0,
-                weights=[summary.degrees_of_freedom for summary in neighbours],
-            )
-            if own.degrees_of_freedom == 1:  # two seeds cannot show which config is noisy
-                if own.variance > pooled:
-                    return [alone]
-            elif own.screening_variance > self._limit(own) * screening:
-                scaled = pooled * own.screening_variance / screening if screening else 0.0
-                return [alone._replace(variance=max(own.variance, float(scaled)))]
-            elif not near and own.variance > pooled:  # distant configs may not lower it
-                return [alone._replace(degrees_of_freedom=total)]
-        is_large = len(pool) >= _LARGE_POOL and own.degrees_of_freedom > 1
-        return [
-            Component(
-                s.family, s.degrees_of_freedom / total, s.variance, s.degrees_of_freedom, is_large
-            )
-            for s in pool
+    def components(self, sides: Sequence[Sample]) -> list[list[Component]] | None:
+        """For each side of a comparison, the terms that sum to one seed's variance.
+
+        None if there is nothing to go by.
+        """
+        blocked = self._without_seed_effects([side for side in sides if not side.is_external])
+        each = [
+            self._moderated(side, blocked.get) if side in blocked else self._unblocked(side)
+            for side in sides
         ]
+        is_known = all(parts or side.is_external for parts, side in zip(each, sides, strict=True))
+        return each if is_known else None
 
-    def _nearest(self, own: _Summary) -> list[_Summary]:
+    def _moderated(
+        self, sample: Sample, look_up: Callable[[Sample], Spread | None]
+    ) -> list[Component]:
+        """Its own variance, shrunk toward its neighbours' (Smyth 2004)."""
+        own = look_up(sample)
+        assert own is not None
+        near = () if sample.is_external else self._neighbours(sample)
+        pool = {each.family: spread for each in near if (spread := look_up(each))}
+        total = sum(spread.degrees_of_freedom for spread in pool.values())
+        prior = total * _PRIOR_SHARE * self._likeness(sample, own, [*pool.values()]) if pool else 0
+        if not (degrees := prior + own.degrees_of_freedom):
+            return []
+        usual = sum(each.degrees_of_freedom * each.variance for each in pool.values()) / (
+            total or 1
+        )
+        parts = [
+            Component(name, prior / degrees * each.degrees_of_freedom / total, each, usual)
+            for name, each in pool.items()
+        ]
+        if own.degrees_of_freedom:
+            moderated = (prior * usual + own.degrees_of_freedom * own.variance) / degrees
+            parts.append(Component(sample.family, own.degrees_of_freedom / degrees, own, moderated))
+        return parts
+
+    def _likeness(self, sample: Sample, own: Spread, pool: list[Spread]) -> float:
+        """From 1 down to 0 for an outlier, which keeps its own variance (Phipson et al. 2016)."""
+        total = sum(each.degrees_of_freedom for each in pool)
+        usual = sum(each.degrees_of_freedom * each.with_validation for each in pool) / total
+        if not own.with_validation or not usual:
+            return float(not own.with_validation)
+        tail = float(fdtrc(own.degrees_of_freedom, total, own.with_validation / usual))
+        unusual = _UNUSUAL_FOR_A_REFERENCE if sample.family == self._reference else _UNUSUAL
+        return min(1.0, tail / unusual) ** 3
+
+    def _without_seed_effects(self, sides: list[Sample]) -> dict[Sample, Spread]:
+        """What all configs gain on one seed is in no difference between them.
+
+        It is taken out as far as it exceeds chance, so that configs which do not go together lose
+        no degrees of freedom. The result is empty if it does not.
+        """
+        if len(sides) < 2 or not have_the_same_seeds(sides) or len(seeds := sides[0].seeds) < 2:
+            return {}
+        near = (each for side in sides for each in self._neighbours(side))
+        members = [each for each in dict.fromkeys(near) if set(seeds) <= set(each.seeds)]
+        members += [side for side in sides if side not in members]
+        scores = np.array([_both_scores(each)[:, _places(each, seeds)] for each in members])
+        scores -= scores.mean(2, keepdims=True)
+        # Shared weights are no further configs.
+        rows = [*{each.family: row for row, each in enumerate(members)}.values()]
+        effects, degrees = scores[rows].mean(0), len(seeds) - 1
+        between = len(rows) * variance(effects[0])
+        within = np.square(scores[rows, 0] - effects[0]).sum() / degrees / max(1, len(rows) - 1)
+        by_chance = within * fdtri(degrees, degrees * (len(rows) - 1), _CONFIDENCE)
+        if not between > by_chance:
+            return {}
+        scores -= (1 - math.sqrt(by_chance / between)) * effects
+        variances = (np.square(scores).sum(2) / degrees).tolist()
+        pairs = zip(members, variances, strict=True)
+        return {each: Spread(own, with_valid, degrees) for each, (own, with_valid) in pairs}
+
+    def _find_neighbours(self, sample: Sample) -> list[Sample]:
         """One for each other family, since shared weights are no further seeds."""
-        nearest: dict[str, _Summary] = {}
-        for place in np.argsort(np.abs(self._means - own.mean), kind="stable"):
+        distances = np.abs(self._means - (mean := sample.scores.mean()))
+        nearest: dict[str, int] = {}
+        for place in np.argsort(distances, kind="stable"):
             if len(nearest) == _MOST_NEIGHBOURS:
                 break
-            if (summary := self._summaries[place]).family != own.family:
-                nearest.setdefault(summary.family, summary)
-        return [*nearest.values()]
+            if (family := self._samples[place].family) != sample.family:
+                nearest.setdefault(family, place)
+        radius = self._radius or _RELATIVE_RADIUS * abs(mean)
+        near = [place for place in nearest.values() if distances[place] <= radius]
+        return [self._samples[place] for place in near or [*nearest.values()][:_FOR_AN_OUTLIER]]
 
-    def _limit(self, own: _Summary) -> float:
-        """The ratio to its neighbours' variance from which pooling would hide a config's noise.
 
-        With three seeds it is 5. For the reference it is 3, since its noise is in every comparison.
-        """
-        return 1 + (4 if own.family == self._reference else 8) / own.degrees_of_freedom
+def have_the_same_seeds(samples: Sequence[Sample]) -> bool:
+    seeds = {frozenset(sample.seeds) for sample in samples}
+    return len(seeds) == 1 and not any(sample.is_external for sample in samples)
+
+
+def _places(sample: Sample, seeds: Sequence[int]) -> list[int]:
+    return [sample.seeds.index(seed) for seed in seeds]
+
+
+def _both_scores(sample: Sample) -> Array:
+    scores, other = sample.scores, sample.validation_scores
+    if other is None or len(other) != len(scores):
+        other = scores
+    return np.array([scores, (scores + other) / 2])
+
+
+def spread_of(sample: Sample) -> Spread:
+    own, with_validation = map(variance, _both_scores(sample))
+    return Spread(own, with_validation, len(sample.scores) - 1)
 
 
 def combine(components: Sequence[Component]) -> tuple[float, float]:
     """Their sum, and its degrees of freedom by Satterthwaite's approximation."""
-    sums: dict[str, Array] = defaultdict(lambda: np.zeros(2))
-    degrees: dict[str, float] = {}
-    for family, weight, sample_variance, degrees_of_freedom, _ in components:
-        sums[family] += weight, weight * sample_variance
-        degrees[family] = max(degrees_of_freedom, degrees.get(family, 0))
-    weights, parts = np.array([*sums.values()]).reshape(-1, 2).T
-    each = np.array([*degrees.values()])
+    shares: dict[str, float] = defaultdict(float)
+    degrees: dict[str, int] = defaultdict(int)
+    for part in components:
+        shares[part.family] += part.weight * part.expected
+        degrees[part.family] = max(degrees[part.family], part.spread.degrees_of_freedom)
+    parts, each = np.array([*shares.values()]), np.array([*degrees.values()])
     if not parts.any():
         return 0.0, float(each.sum()) or 1.0
-    if_alike = weights.sum() ** 2 / (weights**2 / each).sum()
-    if all(component.is_in_large_pool for component in components):
-        return float(parts.sum()), float(if_alike)
-    as_observed = parts.sum() ** 2 / (parts**2 / (each + 2)).sum() - 2
-    # The approximation is too bold at a few seeds, which one degree fewer makes up for.
-    return float(parts.sum()), float(max(min(if_alike, as_observed) - 1, each[parts.argmax()]))
+    total, with_validation = np.sum([np.multiply(c.weight, c.spread[:2]) for c in components], 0)
+    approximate = parts.sum() ** 2 / (parts**2 / each).sum() - 1  # which is too bold at a few seeds
+    # A high variance that validation does not confirm is chance, and no sign of a noisy config.
+    unconfirmed = min(1, _FOR_CHANCE * (1 - with_validation / total), each.sum() - 1 - each.max())
+    return float(total), float(max(approximate, each[parts.argmax()] + max(0, unconfirmed)))

@@ -11,13 +11,15 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
+from scipy.optimize import brentq
+from scipy.special import stdtrit
 
+from study.metrics.aggregate import Array
+from study.stats.corrections import ALPHA, Correction
 from study.stats.samples import Sample
-from study.stats.seed_noise import Component, SeedNoise, combine, variance
+from study.stats.seed_noise import Component, SeedNoise, combine, spread_of, variance
 
-ALPHA = 0.05
-TOO_SMALL = "The {0} set is too small to resolve this difference. Add {0} sentences."
+_LEAST_LOG_LEVEL = -60.0
 _MOST_SEEDS = 1000
 _OPPOSITES = {"better": "worse", "worse": "better"}
 Terms = Sequence[tuple[float, Sample]]
@@ -35,6 +37,11 @@ class Verdict:
     seeds_needed: int | None = None
     sentences_needed: int | None = None  # where no number of seeds could settle it
     note: str = ""
+    narrowest: float | None = None  # if it is inconclusive, its half-width on endless seeds
+
+    def could_be_within(self, margin: float) -> bool:
+        """Whether more seeds could show that, if the difference held."""
+        return self.narrowest is not None and abs(self.difference or 0) + self.narrowest < margin
 
     @property
     def is_significant(self) -> bool:
@@ -59,29 +66,21 @@ class _Uncertainty:
     seed_degrees: float
     from_sentences: float
     sentences: int
-    comparisons: int
 
-    @property
-    def standard_error(self) -> float:
-        return math.sqrt(self.from_seeds + self.from_sentences)
+    def half_width(self, level: float) -> float:
+        """Each part with its own quantile (Banerjee 1961), so neither lends the other certainty."""
+        seeds, sentences = stdtrit([self.seed_degrees, max(self.sentences - 1, 1)], level / 2)
+        return math.sqrt(seeds**2 * self.from_seeds + sentences**2 * self.from_sentences)
 
-    @property
-    def degrees_of_freedom(self) -> float:
-        """Satterthwaite's."""
-        denominator = self.from_seeds**2 / self.seed_degrees
-        denominator += self.from_sentences**2 / max(self.sentences - 1, 1)
-        return self.standard_error**4 / denominator if denominator else 1.0
+    def level_at(self, size: float) -> float:
+        """The one whose interval is that wide."""
 
-    @property
-    def half_width(self) -> float:
-        quantile = -float(stdtrit(self.degrees_of_freedom, ALPHA / self.comparisons / 2))
-        return quantile * self.standard_error
+        def excess(log_level: float) -> float:
+            return self.half_width(math.exp(log_level)) - size
 
-    def p_value(self, difference: float) -> float:
-        if not self.standard_error:
-            return float(not difference)
-        tail = float(stdtr(self.degrees_of_freedom, -abs(difference) / self.standard_error))
-        return min(1.0, 2 * tail * self.comparisons)
+        if not size or excess(_LEAST_LOG_LEVEL) <= 0:
+            return float(not size)
+        return math.exp(brentq(excess, _LEAST_LOG_LEVEL, 0)) if excess(0) < 0 else 1.0
 
     def with_seeds(self, now: int, then: int) -> Self:
         degrees = self.seed_degrees * (then - 1) / max(1, now - 1)
@@ -89,35 +88,32 @@ class _Uncertainty:
 
 
 def judge(
-    terms: Terms, noise: SeedNoise, comparisons: int, better: int = 1, margin: float | None = None
+    terms: Terms,
+    noise: SeedNoise,
+    correction: Correction,
+    better: int = 1,
+    margin: float | None = None,
 ) -> Verdict:
     """A verdict on a weighted sum of systems' means, such as A minus B."""
     terms = [*_paired(terms)]
     difference = round(math.fsum(w * math.fsum(s.scores) / len(s.scores) for w, s in terms), 11)
     difference += 0.0  # not -0.0
     seeds = min((len(s.scores) for _, s in terms if not s.is_external), default=1)
-    components = []
-    for weight, sample in terms:
-        if (own := _components(sample, noise)) is None:
-            note = "With one seed, seed noise is unknown."
-            return Verdict(difference, comparisons, seeds=seeds, note=note)
-        scale = weight**2 / len(sample.scores)
-        components += [part._replace(weight=scale * part.weight) for part in own]
-    uncertainty = _Uncertainty(*combine(components), *_sentence_variance(terms), comparisons)
-    half = uncertainty.half_width
-    interval = difference - half, difference + half
-    result = Verdict(
-        difference, comparisons, *interval, uncertainty.p_value(difference), seeds=seeds
-    )
-    is_within_margin = margin is not None and abs(difference) + half < margin
-    if abs(difference) > half:
+    result = Verdict(difference, correction.comparisons, seeds=seeds)
+    if not (uncertainty := _uncertainty(terms, noise)):
+        return result.noting("With one seed, seed noise is unknown.")
+    size, half = abs(difference), uncertainty.half_width(correction.level)
+    p_value = min(1.0, uncertainty.level_at(size) * ALPHA / correction.level)
+    result = replace(result, low=difference - half, high=difference + half, p_value=p_value)
+    is_within_margin = margin is not None and size + half < margin
+    if size > half:
         note = (
             f"The difference is small: within the margin of {margin:g}." if is_within_margin else ""
         )
         return replace(result, verdict="better" if difference * better > 0 else "worse", note=note)
     if is_within_margin:
         return replace(result, verdict="equivalent", note=f"Within the margin of {margin:g}.")
-    return _with_what_would_settle_it(result, abs(difference), seeds, uncertainty, margin)
+    return _with_what_would_settle_it(result, seeds, uncertainty, correction.last_level, margin)
 
 
 _DIFFERENCES = " paired"  # ends the family of a sample of differences between equal weights
@@ -143,26 +139,47 @@ def _paired(terms: Terms) -> Iterator[tuple[float, Sample]]:
         yield total or 1, replace(members[0][1], family=name, seeds=seeds, **arrays)
 
 
-def _components(sample: Sample, noise: SeedNoise) -> list[Component] | None:
-    if sample.family.endswith(_DIFFERENCES):  # far smaller than the noise of the scores themselves
-        return [Component(sample.family, 1.0, variance(sample.scores), len(sample.scores) - 1)]
-    return noise.components(sample)
+def _uncertainty(terms: Terms, noise: SeedNoise) -> _Uncertainty | None:
+    # The noise of differences between equal weights is far below that of their scores.
+    alone = [(w, s) for w, s in terms if s.family.endswith(_DIFFERENCES)]
+    others = [(w, s) for w, s in terms if not s.family.endswith(_DIFFERENCES)]
+    if (parts := noise.components([sample for _, sample in others])) is None:
+        return None
+    parts += [[Component(s.family, 1.0, spread_of(s), variance(s.scores))] for _, s in alone]
+    from_seeds, degrees = combine(
+        [
+            part._replace(weight=part.weight * weight**2 / len(sample.scores))
+            for (weight, sample), own in zip(others + alone, parts, strict=True)
+            for part in own
+        ]
+    )
+    from_sentences, luck, sentences = _sentence_variances(terms)
+    return _Uncertainty(max(from_seeds, luck), degrees, from_sentences, sentences)
 
 
-def _sentence_variance(terms: Terms) -> tuple[float, int]:
-    """What more seeds would not shrink. The seed-by-sentence variance is in the seed noise."""
-    influences = [w * s.influences for w, s in terms if s.influences is not None]
-    if not influences:
-        return 0.0, 0
-    total = np.square(np.sum([each.mean(0) for each in influences], axis=0)).sum()
-    by_seed = sum(each.var(0, ddof=1).sum() / len(each) for each in influences if len(each) > 1)
-    return max(0.0, float(total - by_seed)), influences[0].shape[1]
+def _sentence_variances(terms: Terms) -> tuple[float, float, int]:
+    """What more seeds would not shrink, the seeds' luck on single sentences, and their number.
+
+    The luck is part of the seed noise. Unlike the rest of that, it is known precisely.
+    """
+    groups: dict[object, Array] = {}  # of samples that go together seed by seed
+    for weight, sample in terms:
+        if sample.influences is not None:
+            key = sample if sample.is_external else frozenset(sample.seeds)
+            groups[key] = groups.get(key, 0) + weight * sample.influences[np.argsort(sample.seeds)]
+    if not groups:
+        return 0.0, 0.0, 0
+    means = np.sum([each.mean(0) for each in groups.values()], axis=0)
+    luck = sum(each.var(0, ddof=1).sum() / len(each) for each in groups.values() if len(each) > 1)
+    return max(0.0, float(means @ means - luck)), float(luck), len(means)
 
 
 def _with_what_would_settle_it(
-    result: Verdict, size: float, seeds: int, uncertainty: _Uncertainty, margin: float | None
+    result: Verdict, seeds: int, uncertainty: _Uncertainty, level: float, margin: float | None
 ) -> Verdict:
-    narrowest = replace(uncertainty, from_seeds=0.0).half_width
+    size = abs(result.difference or 0)
+    narrowest = replace(uncertainty, from_seeds=0.0).half_width(level)
+    result = replace(result, narrowest=narrowest)
     # A large difference can still be shown where equivalence cannot.
     if margin is not None and narrowest >= max(margin, size):
         needed = _sentences_for(margin, narrowest, uncertainty.sentences)
@@ -175,13 +192,13 @@ def _with_what_would_settle_it(
     if not widest:
         return result.noting("No difference was seen.")
     if widest <= narrowest:
-        note = TOO_SMALL.format("test")
+        note = "There are too few sentences to resolve this difference, on any number of seeds."
         if margin is not None:
             note += f" About {_sentences_for(margin, narrowest, uncertainty.sentences):,} would do."
         return result.noting(note)
     more = seeds + 1
     while more <= _MOST_SEEDS:
-        if uncertainty.with_seeds(seeds, more).half_width < widest:
+        if uncertainty.with_seeds(seeds, more).half_width(level) < widest:
             note = f"About {more} seeds would settle it, if the difference held."
             return replace(result, seeds_needed=more, note=note)
         more += 1 + more // 10

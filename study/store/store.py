@@ -133,7 +133,7 @@ class Store:
         try:
             return PickRequest.model_validate_json(self.files.get(entries[-1].path))
         except DamagedFile as error:
-            raise DamagedFile(f"{error}. Run `study pick` again.") from None
+            raise DamagedFile(f"{error}. Run `study pick` again, with --clear.") from None
 
     def last_readable_pick(self, name: str) -> PickRequest | None:
         try:

@@ -29,7 +29,7 @@ def test_every_verdict_on_unequal_training_says_by_how_much(cli, tiny, length):
     else:
         assert all(f"One had {all_ / few:.3g} times as many" in text for text in texts)
         assert f"train_pairs=all had {all_} updates and train_pairs=100 had {few}." in texts[0]
-        assert "give `updates`" in one_line(cli("plan", path, "--no-estimate").err)
+        assert "give updates" in one_line(cli("plan", path, "--no-estimate").err)
 
 
 @pytest.mark.figures

@@ -62,7 +62,7 @@ def test_export_follows_the_last_pick_and_refuses_after_an_unmet_one(cli, tiny, 
     assert cli("status", "tiny", "--json").json["best"] is None
     forced = cli("export", "tiny", "forced", "--config", "layers=2")
     assert (forced.status, "misses the requirements" in forced.err) == (0, True)
-    assert cli("pick", "tiny").status == cli("export", "tiny", "any").status == 0
+    assert cli("pick", "tiny", "--clear").status == cli("export", "tiny", "any").status == 0
 
 
 def with_aer(task):
@@ -119,7 +119,7 @@ def test_a_step_back_to_an_earlier_config_keeps_its_own_name(cli, tiny):
     rows = study.load_table("tiny", "comparisons").to_pylist()
     pairs = [(row["label_a"], row["label_b"]) for row in rows]
     assert pairs == [("deep", "base"), ("back", "deep"), ("gated", "back")]
-    assert "back against deep: -" in markdown_report(cli)
+    assert "back is worse than deep: -" in markdown_report(cli)
     assert cli("compare", "tiny", "back", "deep", "--json").json.items() <= rows[1].items()
 
 

@@ -17,7 +17,8 @@ def study_with(path, scores, spread=0.1):
             for split, score in zip(("valid", "test"), wanted, strict=False):
                 # BLEU is 100 times the share of matches, where all orders have the same share.
                 statistics = outputs.statistics[f"{split}_bleu"]
-                score = record.metrics[f"{split}_bleu"] = score + spread * (task.seed % 3 - 1)
+                luck = (task.seed + task.values["layers"] - 2) % 3 - 1
+                score = record.metrics[f"{split}_bleu"] = score + spread * luck
                 statistics[:, 2:6] = statistics[:, 6:] * score / 100
         queue.store.trials.commit(record, outputs)
         return record

@@ -78,10 +78,10 @@ def test_users_text_stays_text_in_every_format(ladder):
 
 def test_the_markdown_opens_with_the_summary_and_quotes_no_sentence(ladder, tmp_path):
     text = ladder.with_name("report.md").read_text()
-    assert text.startswith("# tiny\n\n## Summary\n\nThis ladder compares 3 configs that differ in")
+    assert text.startswith("# tiny\n\n## Summary\n\nThe best config is deep")
     assert "on xx to yy (400 training, 20 validation and 20 test pairs)" in text
     assert "config, base, has architecture=rnn, attention=global" in text
-    assert "\n\nThe best config is deep" in text
+    assert "\n\nThis ladder compares 3 configs that differ in" in text
     sentences = (tmp_path / "valid.xx").read_text().splitlines()
     assert any(line in ladder.read_text() for line in sentences)
     assert not any(line in text for line in sentences)
@@ -117,7 +117,7 @@ def test_the_summary_gives_the_command_that_settles_what_is_open(cli, tiny):
     simulate(tiny(LADDER), overrides=["base.dropout=0"])
     cli("report", "tiny")
     summary = Path("reports/tiny/report.md").read_text().partition("## Leaderboard")[0]
-    assert "Still open in test BLEU" in summary and summary.count("(95% CI ") == 2
+    assert "is inconclusive: " in summary and summary.count("(95% CI ") == 2
     assert "study run tiny.yaml --set base.dropout=0 --set settle.margin=1" in summary
 
 

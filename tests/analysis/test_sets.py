@@ -214,7 +214,7 @@ def test_references_of_unequal_length_are_refused(cli, study, tmp_path):
 
 
 def test_settle_judges_on_the_pooled_sets(study):
-    path = study("space: {layers: [1, 2]}\nsettle: {margin: 1.5}\nverdict_sets: test")
+    path = study("space: {layers: [1, 2]}\nsettle: {margin: 1.2}\nverdict_sets: test")
     alone = len(simulate(path, sentences=250))
     pooled = simulate(path, overrides=["verdict_sets=[test, news, extra]"], sentences=250)
     assert (alone, len(pooled) > 0) == (6, True)

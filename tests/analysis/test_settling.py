@@ -160,7 +160,7 @@ def test_an_arm_that_always_diverges_gets_no_more_seeds(tiny):
 def test_without_settle_nothing_is_equivalent_and_the_note_points_to_it(tiny):
     run(path := tiny(ABLATION.partition("settle")[0]))
     result = verdicts_of(path)["layers=3"]
-    assert (result.verdict, "`settle`" in result.note) == ("inconclusive", True)
+    assert (result.verdict, "settle" in result.note) == ("inconclusive", True)
 
 
 @pytest.mark.parametrize(

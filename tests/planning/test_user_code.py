@@ -180,7 +180,7 @@ def test_a_metric_is_added_without_training_and_works_everywhere(tiny, tmp_path,
         "pick", "tiny", "--require", f"valid_gap>{best['valid_gap_mean'] + 1e-6}", "--json"
     )
     assert picked.json["config_id"] == worst["config_id"]
-    assert cli("pick", "tiny", "--confirm", "1").status == 2
+    assert cli("pick", "tiny", "--confirm", "1", "--clear").status == 2
     assert cli("pick", "tiny", "--require", "valid_gaps<1").status == 2
 
     train_all(tiny(rest, name="plain"))

@@ -10,7 +10,9 @@ from trainings import OVERFITTING, RESUMABLE, assert_the_same
 
 from study.nmt import tensors
 from study.nmt.decoding.forced import decode_references
+from study.nmt.models.attention import LocalPredictive
 from study.nmt.models.build import new_model
+from study.nmt.training.step import TrainingStep
 from study.nmt.training.trainer import Trainer
 from study.planning.halving import Halving, on_rungs
 from study.spec.settings import SCORES
@@ -37,6 +39,30 @@ def test_the_window_shrinks_geometrically_to_d(architecture):
     assert widths == [32, 32, 17, 9, 5, 5]  # 2D + 1, for a D of 32, 16, 8, 4 and 2
 
 
+def test_the_position_is_drawn_to_a_word_outside_the_window():
+    attention, mask = LocalPredictive(4, window=2), torch.ones(1, 1, 30, dtype=torch.bool)
+    scores = torch.zeros(1, 1, 30).index_fill(-1, torch.tensor(16), 40.0).requires_grad_()
+    p = torch.full((1, 1, 1), 10.0, requires_grad=True)
+    assert attention.around(p, scores, mask)[0, 0, 16] == 0
+    (error := attention.position_error(p, scores, mask)).backward()
+    assert (error.item(), p.grad.item(), scores.grad) == (pytest.approx(3 - 0.5), -0.5, None)
+
+
+@pytest.mark.parametrize("architecture", ["rnn", "transformer"])
+def test_the_position_loss_adds_to_the_papers_and_goes_with_the_warm_up(architecture):
+    values = {"architecture": architecture, "attention": "local_p", "window": 2, "hidden_size": 8}
+
+    def loss(**changes):
+        model = new_model(resolve(values | {"dropout": 0} | changes), VOCABULARY, 1)
+        return TrainingStep(model).loss(batch_of(random_pairs([(20, 9), (7, 4)]))).item()
+
+    papers, usual, doubled = (loss(position_loss=weight) for weight in (0, 0.3, 0.6))
+    assert loss(position_warmup=0) == papers
+    assert loss() == (usual if architecture == "rnn" else papers)
+    assert papers < usual
+    assert doubled - papers == pytest.approx(2 * (usual - papers), rel=0.01)
+
+
 @pytest.mark.parametrize("architecture", ["rnn", "transformer"])
 def test_hard_attention_samples_only_after_it(architecture):
     values = {"architecture": architecture, "attention": "hard", "updates": 99, "hidden_size": 8}
@@ -47,7 +73,7 @@ def test_hard_attention_samples_only_after_it(architecture):
     )
     for _ in range(4):
         decoded = decode_references(trainer.model.train(), batch_of(pairs), need_weights=True)
-        sampled.append(bool(decoded.sample_log_probability_NT.any()))
+        sampled.append(bool(decoded.training_term_NT.any()))
         trainer.train_step()
     assert sampled == [False, False, True, True]
 
@@ -66,7 +92,9 @@ def test_scaled_dot_starts_with_sharper_scores_and_the_same_output(decoder):
 
 def test_a_window_that_spans_the_sources_needs_none(train):
     wide = "base.attention=local_p", "base.window=50"
-    assert_the_same(train(1, *wide), train(1, *wide, "base.position_warmup=0"))
+    assert_the_same(
+        train(1, *wide, "base.position_loss=0"), train(1, *wide, "base.position_warmup=0")
+    )
 
 
 def test_it_takes_at_most_half_and_no_weights_are_kept_from_it(train):

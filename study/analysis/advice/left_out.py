@@ -9,7 +9,8 @@ from study.analysis.labels import labels_of
 from study.analysis.results import Results
 from study.spec.schema import StudySpec
 from study.store.records import StudyRecord
-from study.wording import counted, some_of
+from study.user_code import files_named_in
+from study.wording import counted, listed, some_of
 
 _MOST_RUNS = 3
 _WITHOUT_TRIALS = {"name", "data", "baselines", "metrics", "resources", "checkpoint_seconds"}
@@ -21,10 +22,14 @@ def left_out(results: Results) -> list[str]:
     for plan, configs, trials in missing[:_MOST_RUNS]:
         labels = labels_of(plan)
         names = f" ({some_of([labels[key] for key in configs])})" if configs else ""
+        used = {
+            name for key in configs for name in files_named_in(plan.configs[key].values.values())
+        }
+        edited = [n for n in sorted(used) if results.study.sources.get(n) != plan.sources[n]]
         options = " ".join(_overrides(results.spec, plan.spec))
         advice = f"run it again with {options}" if options else "run it as it was then."
-        if configs and any("code_digest" in plan.configs[key].values for key in configs):
-            advice = f"run it as it was then, with that run's {' and '.join(plan.sources)}."
+        if edited:
+            advice = f"restore that run's {listed(edited)}, and {advice}"
         messages.append(
             f"Left out of this study: {_count(len(configs), trials, names)} from an earlier run. "
             f"Nothing is lost. To get them back without training, {advice}"

@@ -4,11 +4,11 @@ import shlex
 from typing import NamedTuple
 
 from study.analysis.advice.warnings import has_not_converged
+from study.analysis.comparing.comparisons import USUAL_MARGIN
 from study.analysis.findings import Findings
 from study.analysis.results import Results
 from study.store.records import StudyRecord
 
-_USUAL_MARGIN = 1
 _REACH, _MOST_SEEDS = 4, 1000  # more than so many times its seeds are not worth proposing
 
 
@@ -34,8 +34,12 @@ def next_step(findings: Findings) -> NextStep | None:
     if not still_open:
         return None
     if not rule:
-        reason = f"To settle what is open, if {_USUAL_MARGIN} BLEU is too little to matter"
-        return _run_again(study, reason, f"settle.margin={_USUAL_MARGIN}")
+        if not any(
+            v.low is None or v.seeds_needed or v.could_be_within(USUAL_MARGIN) for v in still_open
+        ):
+            return NextStep("More seeds cannot settle what is open. Add test sets to verdict_sets.")
+        reason = f"To settle what more seeds can, if {USUAL_MARGIN} BLEU is too little to matter"
+        return _run_again(study, reason, f"settle.margin={USUAL_MARGIN}")
     most = min(_MOST_SEEDS, _REACH * rule.max_seeds)
     needed = [v.seeds_needed for v in still_open if v.seeds_needed and v.seeds_needed <= most]
     if not needed:

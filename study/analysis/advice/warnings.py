@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from statistics import fmean
 
 from study.analysis.comparing.settling import Settlement
-from study.analysis.results import Config, Reader, Results
+from study.analysis.results import LEAST_BLEU, Config, Reader, Results
 from study.data.info import CorpusInfo
 from study.data.warnings import data_warnings, set_title
 from study.metrics.translation import bleu
@@ -20,7 +21,7 @@ _STILL_IMPROVING = 0.02
 _MANY_CUT = 0.01
 UNEQUAL_TRAINING = (
     "Configs differ in their data and have a fixed number of epochs, so those with more data also "
-    "get more updates. To compare the data alone, remove `epochs`, or give `updates` in its place."
+    "get more updates. To compare the data alone, remove epochs, or give updates in its place."
 )
 
 
@@ -29,7 +30,13 @@ def about_study(results: Results, trials_left: int) -> list[str]:
 
 
 def about_config(results: Results, config: Config) -> list[str]:
-    on_output = about_output(config.trials, results.study.corpus, results.reader)
+    on_output: Iterable[str] = about_output(config.trials, results.study.corpus, results.reader)
+    if config.fails:
+        failure = (
+            f"The chosen config fails, with under {LEAST_BLEU} BLEU, so this study says little of "
+            "models that work. Train for longer, or on more data, and check that its pairs match."
+        )
+        on_output = chain([failure], on_output)
     return [*_at_an_edge(results, config), *_still_improving(results, config), *on_output]
 
 
@@ -100,7 +107,7 @@ def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
     scored = (record for record in results.records.values() if record.status != "failed")
     for fault, count in Counter(record.training.known_fault for record in scored).items():
         if fault:
-            yield f"{about_fault(fault, count)} `study run` trains them again."
+            yield f"{about_fault(fault, count)} The next run trains them again."
     if trials_left:
         yield f"The study is unfinished, with {counted(trials_left, 'trial')} to go."
     if failed := results.trials_failed:

@@ -1,21 +1,27 @@
-"""What a verdict on data, or on fine-tuning, does not show."""
+"""What a verdict does not show."""
 
 from collections import Counter
 from statistics import fmean
 
 from study.analysis.comparing.questions import Question
-from study.analysis.results import Config
+from study.analysis.results import LEAST_BLEU, Config
 from study.data.mixture import Mixture
 from study.stats.verdicts import Verdict
 from study.wording import listed
 
 _NEARLY_EQUAL = 1.005
+BOTH_FAIL = f"Both sides fail, with under {LEAST_BLEU} BLEU."
 
 
 def with_caveats(question: Question, result: Verdict) -> Verdict:
-    for caveat in filter(None, (unequal_training(question), one_parent(question))):
+    failing = BOTH_FAIL if both_fail(question) else None
+    for caveat in filter(None, (failing, unequal_training(question), one_parent(question))):
         result = result.noting(caveat)
     return result
+
+
+def both_fail(question: Question) -> bool:
+    return all(isinstance(side, Config) and side.fails for _, side in question.terms)
 
 
 def unequal_training(question: Question) -> str | None:

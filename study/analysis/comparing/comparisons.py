@@ -5,16 +5,19 @@ from dataclasses import replace
 from functools import cached_property
 
 from study.analysis.comparing.caveats import with_caveats
+from study.analysis.comparing.interactions import Interaction, interactions_of, simple_effects
 from study.analysis.comparing.judging import Judge
 from study.analysis.comparing.questions import Question, Questions, Verdicts, all_pairs
 from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.comparing.settling import Settlement, looks, settle
 from study.analysis.results import Baseline, Config, Results, System
 from study.spec.measures import ALIGNMENT_METHODS
-from study.stats.verdicts import TOO_SMALL, Verdict
+from study.stats.corrections import Correction
+from study.stats.verdicts import Verdict
 
-_USE_SETTLE = "Use `settle` for more seeds: adding them by hand gives false verdicts."
-_SETTLE_EQUIVALENCE = "`settle` can test whether it is too small to matter."
+USUAL_MARGIN = 1
+_USE_SETTLE = "Let settle add them, since adding seeds by hand gives false verdicts."
+_MAY_BE_SMALL = f"With settle, more seeds could show that it is under {USUAL_MARGIN} BLEU."
 _SAME_SENTENCES = "These sentences also chose the best config, which biases this in its favour."
 
 
@@ -47,6 +50,20 @@ class Comparisons:
     @cached_property
     def effects(self) -> Verdicts:
         return {each: with_caveats(each, self._primary(each)) for each in self._questions.effects}
+
+    @cached_property
+    def interactions(self) -> dict[Interaction, Verdict]:
+        every = interactions_of(self.results, self._questions, self.scope)
+        return {each: self._test(each.question) for each in every}
+
+    @cached_property
+    def simple_effects(self) -> dict[Question, Verdicts]:
+        """In place of each effect that depends on another axis."""
+        significant = (each for each, result in self.interactions.items() if result.is_significant)
+        return {
+            effect: {each: self._marked(each, self._test(each)) for each in parts}
+            for effect, parts in simple_effects(self._questions, significant).items()
+        }
 
     @cached_property
     def secondary(self) -> Verdicts:
@@ -88,6 +105,9 @@ class Comparisons:
         question = Question.between(a, b, scope, self._questions.comparisons)
         planned = {each.key for each in self._questions.pairs}
         is_planned = bool({question.key, question.reversed().key} & planned)
+        question = replace(
+            question, shares_base=is_planned and self._questions.pairs[0].shares_base
+        )
         if is_planned and scope == self.scope:
             return question, self._marked(question, self._primary(question))
         if isinstance(a, Baseline) or isinstance(b, Baseline):
@@ -104,11 +124,14 @@ class Comparisons:
         if configs[0].role == "confirm":
             everyone = [*self.results.configs.values(), *configs]
             judge = Judge(self.reader, scope, everyone, configs[0])
-        return {c: judge.verdict([(1, c), (-1, configs[0])], count) for c in configs[1:]}
+        return {
+            c: judge.verdict([(1, c), (-1, configs[0])], Correction.even(count))
+            for c in configs[1:]
+        }
 
     def interval(self, config: Config) -> Verdict:
         """Of its own score on the verdict sets, over seeds and sentences, and uncorrected."""
-        return self._judge(self.scope).verdict([(1, config)], 1)
+        return self._judge(self.scope).verdict([(1, config)], Correction.even(1))
 
     def mean(self, system: System, scope: Scope) -> float | None:
         """Over all its seeds, on the pooled sets."""
@@ -151,9 +174,10 @@ class Comparisons:
         return {question: self._other(question) for question in scored}
 
     def _test(self, question: Question) -> Verdict:
-        return self._judge(question.scope).verdict(
-            question.terms, question.comparisons * self.looks
-        )
+        """On all the seeds that its sides have, at whichever look they stopped."""
+        level = question.level / self.looks
+        correction = Correction(question.comparisons * self.looks, level, level)
+        return self._judge(question.scope).verdict(question.terms, correction)
 
     def _primary(self, question: Question) -> Verdict:
         settled = self.settlement.verdict(question)
@@ -161,19 +185,20 @@ class Comparisons:
         if result.verdict != "inconclusive" or result.difference is None or result.sentences_needed:
             return result
         if self.margin is None:
-            is_too_small = TOO_SMALL.format("test") in result.note
-            return result.noting(_SETTLE_EQUIVALENCE if is_too_small else _USE_SETTLE)
+            if result.seeds_needed:
+                return result.noting(_USE_SETTLE)
+            # Its note, that seeds cannot tell the difference from 0, would then mislead.
+            may_be_small = result.could_be_within(USUAL_MARGIN)
+            note = result.note.partition(". ")[2]
+            return replace(result, note=_MAY_BE_SMALL).noting(note) if may_be_small else result
         if self.settlement.is_open(question) or not settled:
             return result.noting("Still open: the study has seeds left to train.")
-        return result.noting("`settle` ended at max_seeds.")
+        return result.noting("The study ended at max_seeds.")
 
     def _other(self, question: Question) -> Verdict:
         result = self._test(question)
         if result.seeds_needed and self.margin is None:
             result = result.noting(_USE_SETTLE)
-        if question.scope.metric.startswith("valid_"):
-            note = result.note.replace(TOO_SMALL.format("test"), TOO_SMALL.format("validation"))
-            result = replace(result, note=note)
         return self._marked(question, result)
 
     def _marked(self, question: Question, result: Verdict) -> Verdict:

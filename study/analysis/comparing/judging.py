@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.results import Baseline, Config, System
+from study.stats.corrections import Correction
 from study.stats.samples import Sample
 from study.stats.seed_noise import SeedNoise
 from study.stats.verdicts import Verdict, judge
@@ -35,10 +36,11 @@ class Judge:
     def verdict(
         self,
         terms: Sequence[tuple[float, System]],
-        comparisons: int,
+        correction: Correction,
         seeds: Collection[int] | None = None,
     ) -> Verdict:
         """With `seeds`, only those count."""
+        comparisons = correction.comparisons
         configs = [system for _, system in terms if isinstance(system, Config)]
         if diverged := [config.label for config in configs if config.always_diverged]:
             note = f"Every seed of {' and '.join(diverged)} diverged, so there is no score."
@@ -46,7 +48,7 @@ class Judge:
         samples = [(weight, self.sample(system)) for weight, system in terms]
         if seeds is not None:
             samples = [(w, s.on(seeds) if set(s.seeds) & set(seeds) else s) for w, s in samples]
-        result = judge(samples, self._noise, comparisons, self._measure.better, self.margin)
+        result = judge(samples, self._noise, correction, self._measure.better, self.margin)
         if result.low is not None and any(config.is_biased for config in configs):
             note = "One side has only the seed that it was tried on. Verdicts need other seeds."
             return Verdict(result.difference, comparisons, seeds=result.seeds, note=note)

@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from study.analysis.comparing.matching import matched_configs
+from study.analysis.comparing.matching import Match, matched_configs
 from study.analysis.comparing.samples import Scope
 from study.analysis.results import Config, Results, System
 from study.spec.settings import show_value
+from study.stats.corrections import ALPHA, level_against_a_base
 from study.stats.verdicts import Verdict
 
 Key = tuple[tuple[tuple[float, str], ...], int]
@@ -24,10 +26,19 @@ class Question:
     names: tuple[str, str] | None = None  # of two arms, or of two values of `axis`
     axis: str | None = None
     pairs: int = 1
+    shares_base: bool = False  # with all those comparisons
+    condition: str | None = None  # of an effect at one value of another axis
 
     @classmethod
     def between(cls, a: System, b: System, scope: Scope, comparisons: int) -> Self:
         return cls(((1.0, a), (-1.0, b)), scope, comparisons)
+
+    @property
+    def level(self) -> float:
+        """Its share of the 5%."""
+        if self.shares_base:
+            return level_against_a_base(self.comparisons)
+        return ALPHA / self.comparisons
 
     @property
     def a(self) -> System:
@@ -82,24 +93,32 @@ class Questions:
         # The config that several others are compared with.
         self.reference = next((results.configs[key] for key, count in against if count > 1), None)
         standing = {*results.contenders, *results.unranked} if kind.has_effects else ()
-        in_plan_order = [c for c in results.configs.values() if c in standing and c.trials]
-        matches = [*matched_configs(in_plan_order, results.spec.varied)]
+        self.in_plan_order = [c for c in results.configs.values() if c in standing and c.trials]
+        matches = [*matched_configs(self.in_plan_order, results.spec.varied)]
         tested = sum(bool(a.trials and b.trials) for a, b, _ in sides)
         self.comparisons = for_effects = max(1, tested) if kind.reference else all_pairs(tested + 1)
         # Effects over several pairs are further chances of a false verdict, and take half.
         if any(len(pairs) > 1 for *_, pairs in matches):
             self.comparisons, for_effects = 2 * self.comparisons, 2 * len(matches)
+        shares_base = kind.reference == "base"
         self.pairs = [
-            replace(Question.between(a, b, scope, self.comparisons), names=names)
+            Question(((1.0, a), (-1.0, b)), scope, self.comparisons, names, shares_base=shares_base)
             for a, b, names in sides
         ]
-        self.effects = []
-        for axis, value, reference, pairs in matches:
-            counts = Counter(first for first, _ in pairs)
-            counts.subtract(second for _, second in pairs)
-            terms = tuple((count / len(pairs), config) for config, count in counts.items())
-            names = show_value(value), show_value(reference)
-            self.effects.append(Question(terms, scope, for_effects, names, axis, len(pairs)))
+        self.matches = {effect_of(match, scope, for_effects): match for match in matches}
+        self.effects = [*self.matches]
+
+
+def mean_difference(pairs: Sequence[tuple[Config, Config]]) -> tuple[tuple[float, Config], ...]:
+    counts = Counter(first for first, _ in pairs)
+    counts.subtract(second for _, second in pairs)
+    return tuple((count / len(pairs), config) for config, count in counts.items() if count)
+
+
+def effect_of(match: Match, scope: Scope, comparisons: int) -> Question:
+    axis, value, reference, pairs = match
+    names = show_value(value), show_value(reference)
+    return Question(mean_difference(pairs), scope, comparisons, names, axis, len(pairs))
 
 
 _Sides = list[tuple[Config, Config, tuple[str, str] | None]]

@@ -11,6 +11,7 @@ from study.analysis.comparing.questions import Key, Question, Questions
 from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.results import Results
 from study.spec.schema import StudySpec
+from study.stats.corrections import at_each_look
 from study.stats.verdicts import Verdict
 
 _GROWTH = 1.5
@@ -50,6 +51,9 @@ def settle(results: Results, reader: SampleReader) -> Settlement:
     if study.trials_to_come or not first <= ended:
         return settlement
     scope = Scope.of("test_bleu", results.spec.verdict_sets)
+    # A seed that only selects is in no verdict.
+    selecting = any(trial.role == "selection" for trial in study.trials.values())
+    sizes = [len(seeds) - selecting for seeds in schedule]
     reached = dict.fromkeys(study.configs, 0)  # the look for which each config has its seeds
     next_look: dict[Key, int | None] = {}  # None once it has ended
     while True:
@@ -64,7 +68,8 @@ def settle(results: Results, reader: SampleReader) -> Settlement:
             terms = [(weight, seen.configs[config_id]) for weight, config_id in key[0]]
             look = next_look.get(key, 0)
             while look is not None and all(reached[c.config_id] >= look for _, c in terms):
-                verdict = judge.verdict(terms, question.comparisons * len(schedule), schedule[look])
+                corrections = at_each_look(question.comparisons, question.level, sizes)
+                verdict = judge.verdict(terms, corrections[look], schedule[look])
                 settlement.verdicts[key] = verdict
                 can_gain = all(c.trials and not c.is_biased for _, c in terms)
                 is_open = verdict.verdict == "inconclusive" and not verdict.sentences_needed

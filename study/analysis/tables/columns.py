@@ -104,6 +104,17 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("pairs", int, "Matched pairs of configs."),
         *_VERDICT,
     ],
+    "interactions": [
+        _STUDY,
+        ("axis_a", str, "The axis whose effect changes."),
+        ("value_a", str, "The value that has the effect."),
+        ("axis_b", str, "The axis that changes it."),
+        ("value_b", str, "The value under which it changes."),
+        ("reference_a", str, "The first value of axis_a to which axis_b applies."),
+        ("reference_b", str, "The first value of axis_b to which axis_a applies."),
+        ("pairs", int, "Matched sets of four configs."),
+        *_VERDICT,
+    ],
     "curves": [
         _STUDY,
         _TRIAL,

@@ -1,7 +1,6 @@
 """A study's results as Arrow tables."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict
 from itertools import product, starmap
 from typing import Any
 
@@ -67,7 +66,8 @@ def comparison_rows(verdicts: Verdicts) -> Iterator[Row]:
 
 
 def _verdict_columns(scope: Scope, result: Verdict) -> Row:
-    return {"metric": scope.metric, "sets": ",".join(scope.sets) or None, **asdict(result)}
+    own = {name: value for name, value in vars(result).items() if name != "narrowest"}
+    return {"metric": scope.metric, "sets": ",".join(scope.sets) or None, **own}
 
 
 def _score_rows(findings: Findings) -> Iterator[Row]:
@@ -117,6 +117,11 @@ def _effect_rows(findings: Findings) -> Iterator[Row]:
         yield row | _verdict_columns(question.scope, result)
 
 
+def _interaction_rows(findings: Findings) -> Iterator[Row]:
+    for interaction, result in findings.interactions.items():
+        yield interaction.columns | _verdict_columns(interaction.question.scope, result)
+
+
 def _sentence_parts(results: Results) -> Iterator[pa.Table]:
     """In parts, since a large study has millions."""
     columns: dict[str, list[Any]] = {name: [] for name in SCHEMAS["sentences"].names}
@@ -154,6 +159,7 @@ def table_parts(
         ),
         "scores": lambda: _score_rows(findings),
         "effects": lambda: _effect_rows(findings),
+        "interactions": lambda: _interaction_rows(findings),
         "curves": lambda: (
             point.model_dump() | {"trial_id": record.task.trial_id}
             for record in records

@@ -36,7 +36,7 @@ def best_by_attention_and_score(results: Results) -> dict[tuple[str, str], Confi
     best: dict[tuple[str, str], Config] = {}
     for config in results.leaderboard:
         values = config.values
-        if "score" in values and results.is_comparable(values, ("attention", "score")):
+        if "score" in values:
             best.setdefault((values["attention"], values["score"]), config)
     return best
 

@@ -4,7 +4,7 @@ import logging
 import math
 import socket
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import ray
@@ -30,6 +30,7 @@ class Placement:
     cpus: float
     gpus: float
     autoscales: bool
+    max_concurrent: int | None = None
 
     def fitting(self, node: Capacity) -> int:
         """How many trials a node can run at once."""
@@ -40,7 +41,8 @@ class Placement:
 
     def most_running(self, slots: int) -> int:
         """At least one, which waits in Ray's queue until a node has room for it."""
-        return slots + _AUTOSCALING_HEADROOM if self.autoscales else max(1, slots)
+        most = slots + _AUTOSCALING_HEADROOM if self.autoscales else max(1, slots)
+        return min(most, self.max_concurrent or most)
 
 
 def _live_nodes() -> list[dict[str, Any]]:
@@ -66,9 +68,9 @@ def place(resources: Resources) -> Placement:
     if gpus is None:
         has_gpus = any(node.get("GPU") for node in present + to_come)
         gpus = 1.0 if has_gpus or resources.needs_gpu else 0.0
-    placement = Placement(resources.cpus, gpus, bool(resources.autoscale))
+    placement = Placement(resources.cpus, gpus, bool(resources.autoscale), resources.max_concurrent)
     if any(map(placement.fitting, to_come)):
-        placement = Placement(resources.cpus, gpus, autoscales=True)
+        placement = replace(placement, autoscales=True)
     if not any(map(placement.fitting, present)):
         if not placement.autoscales:
             most = {kind: max(node.get(kind, 0) for node in present) for kind in ("CPU", "GPU")}

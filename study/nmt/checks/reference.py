@@ -20,7 +20,7 @@ from study.nmt.decoding.beam import beam_search
 from study.nmt.decoding.forced import Forced, decode_references
 from study.nmt.models.build import load_model, new_model
 from study.nmt.models.interface import Model
-from study.nmt.training.objective import Reinforce
+from study.nmt.training.objective import Reinforce, position_loss
 from study.nmt.training.step import TrainingStep
 from study.spec.settings import Settings
 
@@ -150,7 +150,7 @@ def _logits(model: Model, outputs: Tensor) -> Tensor:
 
 
 def _plain_loss(model: Model, batch: Batch) -> Tensor:
-    decoded = decode_references(model, batch, model.samples_attention)
+    decoded = decode_references(model, batch, model.has_training_term)
     real_BT = batch.target_BT != PAD
     logits_RV, target_R = _logits(model, decoded.outputs_NTH[real_BT]), batch.target_BT[real_BT]
     smoothing = model.settings.label_smoothing
@@ -161,4 +161,6 @@ def _plain_loss(model: Model, batch: Batch) -> Tensor:
             real_BT, log_probability_R
         )
         loss = loss + Reinforce().double()(Forced(loss, log_probability_BT, decoded), batch)
+    elif decoded.training_term_NT is not None:
+        loss = loss + position_loss(model.settings, decoded.training_term_NT, batch)
     return loss / len(target_R)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import smooth_l1_loss
 
 from study.nmt.kernels.ops import (
     Linear,
@@ -49,7 +50,11 @@ class Local(Attention):
     def forward(
         self, scores_BQS: Tensor, query_BQH: Tensor, mask_B1S: Tensor, steps_Q: Tensor
     ) -> Tensor:
-        p_BQ1 = self.aligned_position(query_BQH, mask_B1S, steps_Q)
+        return self.around(
+            self.aligned_position(query_BQH, mask_B1S, steps_Q), scores_BQS, mask_B1S
+        )
+
+    def around(self, p_BQ1: Tensor, scores_BQS: Tensor, mask_B1S: Tensor) -> Tensor:
         s_S = positions(mask_B1S)
         inside_BQS = ((s_S - self.middle(p_BQ1, mask_B1S)).abs() <= self.width) & mask_B1S
         return self.weigh(scores_BQS, inside_BQS, s_S, p_BQ1)
@@ -81,6 +86,8 @@ class LocalMonotonic(Local):
 class LocalPredictive(Local):
     """local-p: a predicted position, and a Gaussian around it."""
 
+    is_guided = False  # by `position_error`, in training
+
     def __init__(self, size: int, window: int) -> None:
         super().__init__(size, window)
         self.w_p = Linear(size, size)
@@ -95,6 +102,17 @@ class LocalPredictive(Local):
         sigma = self.width / 2
         weights_BQW = masked_softmax(scores_BQW, inside_BQW)
         return weights_BQW * torch.exp((s_BQW - p_BQ1).square() / (-2 * sigma**2))
+
+    def position_error(self, p_BQ1: Tensor, scores_BQS: Tensor, mask_B1S: Tensor) -> Tensor:
+        """How far p is, in windows, from where the scores point under a Gaussian with σ = 1.5 D.
+
+        This is not in the paper. It gives p a gradient once the word has left the window.
+        """
+        s_S = positions(mask_B1S)
+        nearness_BQS = (s_S - p_BQ1.detach()).square() / (-2 * (1.5 * self.width) ** 2)
+        weights_BQS = masked_softmax(scores_BQS.detach() + nearness_BQS, mask_B1S)
+        goal_BQ1 = (weights_BQS * s_S).sum(-1, keepdim=True)
+        return smooth_l1_loss(p_BQ1 / self.window, goal_BQ1 / self.window, reduction="none")
 
 
 class Hard(Global):
@@ -134,6 +152,8 @@ def build_attention(settings: Settings, size: int) -> Attention:
         attention = ATTENTION_TYPES[kind](*((size,) if window is None else (size, window)))
     else:
         attention = user_modules.build(kind, settings.code_digest, Attention, size)
+    if isinstance(attention, LocalPredictive):
+        attention.is_guided = bool(settings.position_loss)
     if score in SCORES:
         attention.score = SCORES[score](size)
     else:

@@ -7,7 +7,7 @@ from torch import Tensor
 from study.nmt.kernels.deferred import defer_gradient
 from study.nmt.kernels.ops import scaled_dot_attention, weighted_sum
 from study.nmt.kernels.windows import Windows, is_worth_gathering
-from study.nmt.models.attention import Attention, Global, Hard, Local
+from study.nmt.models.attention import Attention, Global, Hard, Local, LocalPredictive
 from study.nmt.models.scores import Dot
 from study.user_code import is_users
 
@@ -24,7 +24,7 @@ class Attended(NamedTuple):
     context_BQH: Tensor
     weights_BQW: Tensor
     positions_BQW: Tensor | None = None  # None where W is the whole sentence
-    sample_log_probability_BQ1: Tensor | None = None
+    training_term_BQ1: Tensor | None = None  # see `Decoded`
 
     def weights_over(self, source_length: int) -> Tensor:
         """Weights of shape BQS."""
@@ -45,6 +45,12 @@ def attend(attention: Attention, query_BQH: Tensor, source: Source, steps_Q: Ten
     """c = Σₛ aₛ h̄ₛ (Bahdanau et al. 2015, equation 5)"""
     values_BSH, keys_BSH, mask_B1S = source
     scored_BQH = query_BQH
+    if isinstance(attention, LocalPredictive) and attention.is_guided and attention.training:
+        p_BQ1 = attention.aligned_position(query_BQH, mask_B1S, steps_Q)
+        scores_BQS = attention.score(query_BQH, keys_BSH)
+        weights_BQS = attention.around(p_BQ1, scores_BQS, mask_B1S)
+        error_BQ1 = attention.position_error(p_BQ1, scores_BQS, mask_B1S)
+        return Attended(weighted_sum(weights_BQS, values_BSH), weights_BQS, None, error_BQ1)
     if isinstance(attention, Local):
         # The user's own score may depend on positions, which a gathered window would hide.
         may_gather = attention.wider is None and not is_users(attention.score)

@@ -38,7 +38,9 @@ class Decoded(NamedTuple):
     outputs_NTH: Tensor  # the output layer's input
     state: State  # after the last step
     weights_NTS: Tensor | None = None  # of attention over the source, if asked for
-    sample_log_probability_NT: Tensor | None = None  # with them, where attention is sampled
+    # With them, in training: the log-probability of hard attention's sample, or the error of
+    # local-p's position. It is a sum over any layers and heads.
+    training_term_NT: Tensor | None = None
 
 
 class Model(nn.Module, ABC):
@@ -52,6 +54,7 @@ class Model(nn.Module, ABC):
         self.settings = settings
         self.has_attention = settings.attention != "none"
         self.samples_attention = settings.attention == "hard"  # in training
+        self.has_training_term = self.samples_attention or bool(settings.position_loss)
         self.output_bias = nn.Parameter(torch.zeros(vocab_size))
 
     @property

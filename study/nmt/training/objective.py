@@ -1,4 +1,4 @@
-"""What training adds to the cross-entropy: REINFORCE, where attention is sampled."""
+"""What training adds to the cross-entropy, for hard attention and for local-p."""
 
 import torch
 from torch import Tensor, nn
@@ -6,6 +6,7 @@ from torch import Tensor, nn
 from study.data.tokenizer import PAD
 from study.nmt.batches import Batch
 from study.nmt.decoding.forced import Forced
+from study.spec.settings import Settings
 
 
 class Reinforce(nn.Module):
@@ -31,3 +32,9 @@ class Reinforce(nn.Module):
         self.baseline.lerp_(mean, (1 / self.updates.add_(1)).clamp(min=1 - self.decay))
         bonus_BT = self.weight * reward_BT * choice_BT + self.entropy_weight * entropy_BT
         return -(bonus_BT * real_BT).sum()
+
+
+def position_loss(settings: Settings, errors_BT: Tensor, batch: Batch) -> Tensor:
+    """Summed over tokens, as a mean over a Transformer's layers and heads."""
+    positions = (settings.decoder_layers or 1) * (settings.heads or 1)
+    return (errors_BT * (batch.target_BT != PAD)).sum() * (settings.position_loss or 0) / positions

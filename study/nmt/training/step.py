@@ -8,7 +8,7 @@ from study.nmt import devices
 from study.nmt.batches import Batch
 from study.nmt.decoding.forced import teacher_force
 from study.nmt.models.interface import Model
-from study.nmt.training.objective import Reinforce
+from study.nmt.training.objective import Reinforce, position_loss
 from study.nmt.training.optimizers import build_optimizers
 
 
@@ -34,8 +34,13 @@ class TrainingStep:
         """What the step minimizes. The batch's negative log-likelihood is added to `loss_sum`."""
         model, settings = self.model, self.model.settings
         with devices.autocast(model.device, settings.precision):
-            forced = teacher_force(model, batch, settings.label_smoothing, model.samples_attention)
+            forced = teacher_force(model, batch, settings.label_smoothing, model.has_training_term)
             loss = forced.loss + self.reinforce(forced, batch) if self.reinforce else forced.loss
+            if (
+                settings.position_loss
+                and (errors_BT := forced.decoded.training_term_NT) is not None
+            ):
+                loss = loss + position_loss(settings, errors_BT, batch)
         self.loss_sum -= forced.log_probability_BT.sum()
         # The papers' rates and clipping norms are for a loss averaged over sentences.
         counted = batch.target_BT if settings.uses_adam else batch.target_BT[:, 0]

@@ -14,13 +14,22 @@ from matplotlib.rcsetup import cycler
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator
 
-from study.render.document import Figure
+from study.render.document import Figure, printable
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000", "#999999"]
+# Okabe and Ito's colours, which colour-blind readers can tell apart. Each stands for one config.
+_COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"]
 # So that lines and points can be told apart in grey too.
-MARKERS = ["o", "s", "^", "D", "v", "P", "X", "*"]
+_MARKERS = ["o", "s", "^", "D", "v", "P"]
 _DASHES = ["-", "--", ":", "-."] * 2
+CONFIG_STYLES: list[dict[str, Any]] = [
+    *cycler(color=_COLOURS, marker=_MARKERS, linestyle=_DASHES[:6])
+]
+# A line through several configs has none of their colours or marks. These are Paul Tol's dark ones.
+GROUP_STYLES = cycler(
+    color=["#000000", "#882255", "#777777", "#332288", "#999933", "#225555", "#663333", "#aa4499"],
+    marker=["X", "*", "h", "p", "<", ">", "x", "+"],
+    linestyle=_DASHES,
+)
 _COLUMN_INCHES, _SMALLEST_POINTS = 3.1, 7
 _FALLBACK_FONTS = ("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans", "Arial Unicode MS")
 _STYLE: dict[Any, Any] = {
@@ -35,8 +44,8 @@ _STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
     "grid.color": "#ececec",
     "legend.frameon": False,
-    "axes.prop_cycle": cycler(color=COLOURS, linestyle=_DASHES, marker=MARKERS),
-    "lines.markersize": 4,
+    "axes.prop_cycle": GROUP_STYLES,
+    "lines.markersize": 5,
 }
 
 
@@ -64,10 +73,16 @@ def finish(canvas: Canvas, name: str, caption: str, legend: bool = False) -> Fig
     handles, labels = canvas.axes[0].get_legend_handles_labels() if legend else ([], [])
     if labels:
         canvas.legend(handles, labels, loc="outside right upper")
-    canvas.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    wide = _svg(canvas)
     _fit_to_a_column(canvas, handles, labels)
     canvas.savefig(pdf := io.BytesIO(), format="pdf", metadata={"CreationDate": None})
-    return Figure(name, caption, svg.getvalue(), pdf.getvalue())
+    canvas.set_layout_engine("none")  # it is laid out now, which is half of the time to draw it
+    return Figure(name, caption, wide, _svg(canvas), pdf.getvalue())
+
+
+def _svg(canvas: Canvas) -> bytes:
+    canvas.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None, "Creator": None})
+    return printable(svg.getvalue().decode()).encode()
 
 
 def _fit_to_a_column(canvas: Canvas, handles: list[Any], labels: list[str]) -> None:

@@ -4,7 +4,7 @@ import math
 import re
 from itertools import accumulate
 
-from study.render.document import Cell, Table
+from study.render.document import Cell, Table, printable
 
 _ESCAPES = str.maketrans(
     {
@@ -92,4 +92,4 @@ def _cell(cell: Cell) -> str:
 
 
 def _escaped(text: str) -> str:
-    return " ".join(text.split()).translate(_ESCAPES)
+    return printable(" ".join(text.split())).translate(_ESCAPES)

@@ -33,7 +33,7 @@ def markdown(document: Document) -> str:
             case blocks.Figure(name, caption):
                 caption = escape_markdown(caption)
                 parts.append(f"![{caption}](figures/{quote(name)}.svg)\n\n{caption}")
-            case Table(quotes_corpus=False):
+            case Table(quotes_corpus=False, is_shown=True):
                 parts.append(_markdown_table(block))
     return "\n\n".join(parts) + "\n"
 

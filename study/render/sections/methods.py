@@ -117,13 +117,16 @@ def _testing(findings: Findings) -> Iterator[str]:
     sentences = sum(results.study.corpus.pairs[name] for name in comparisons.scope.sets)
     yield (
         f"Differences in {scope_name(comparisons.scope)}, on {sentences:,} sentences, were tested "
-        "with a two-sided t-test whose variance adds that between seeds to a paired jackknife "
-        "estimate over sentences, with Satterthwaite's degrees of freedom."
+        "with a two-sided t-test. Its variance between seeds is moderated across configurations "
+        "(Smyth, 2004), with seeds as blocks, and is combined with a paired jackknife estimate "
+        "over sentences (Banerjee, 1961)."
     )
     count, looks = tested[0].comparisons // comparisons.looks, comparisons.looks
+    method = "Dunnett" if next(iter(findings.verdicts)).shares_base else "Bonferroni"
+    spending = f", and for {looks} looks as in Lan and DeMets (1983)" if looks > 1 else ""
     yield (
-        "The 95% confidence intervals and p-values are Bonferroni-corrected for "
-        f"{counted(count, 'comparison')}{f' and {looks} looks' if looks > 1 else ''}."
+        f"The 95% confidence intervals and p-values are {method}-corrected for "
+        f"{counted(count, 'comparison')}{spending}."
     )
     if rule := results.spec.settle:
         yield (

@@ -3,9 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from study.analysis.advice.next_step import next_step
+from study.analysis.comparing.caveats import BOTH_FAIL, both_fail
+from study.analysis.comparing.questions import Question, Verdicts
 from study.analysis.findings import Findings
 from study.analysis.results import Config
-from study.render.document import Block, Bullets, Command, Heading, Paragraph
+from study.render.document import Block, Bullets, Command, Figure, Heading, Paragraph
 from study.render.sections.data import (
     best_against_parents,
     caveats,
@@ -15,32 +17,40 @@ from study.render.sections.data import (
 from study.render.sections.methods import describe_study
 from study.render.sections.numbers import scope_name, show_interval
 from study.spec.measures import measure_title, show_measure
+from study.stats.verdicts import Verdict
 from study.wording import counted, some_of
 
 BIASED = "Biased upward: this seed was used for selection."
-_MOST_VERDICTS = 16
+_MOST_VERDICTS, _MOST_INTERACTIONS = 16, 6
+_RELATIONS = {
+    "better": "is better than",
+    "worse": "is worse than",
+    "equivalent": "is equivalent to",
+    "inconclusive": "against",
+}
 _LONGEST_LIST = 240  # characters
 
 
-def summary(findings: Findings) -> Iterator[Block]:
+def summary(findings: Findings, figures: Sequence[Figure]) -> Iterator[Block]:
+    """The answer first, with its figure, and then what was studied and what is left to do."""
     yield Heading("Summary")
-    yield Paragraph(describe_study(findings.results))
     yield Paragraph(" ".join(explain_pick(findings)))
     if findings.diverged:
         yield Paragraph(explain_divergence(findings))
     if findings.results.contenders:
-        yield from _verdicts(findings)
         yield from map(Paragraph, explain_sizes(findings))
+        yield from _verdicts(findings)
     if against_parents := explain_fine_tuning(findings):
         yield Paragraph("What fine-tuning gained, and what it forgot:")
         yield Bullets(against_parents)
-    asked = findings.changes or findings.verdicts
-    yield from map(Paragraph, caveats([*asked, *best_against_parents(findings)]))
+    yield from map(Paragraph, caveats([*in_the_summary(findings), *best_against_parents(findings)]))
+    yield from figures
+    if findings.warnings:
+        yield Bullets(findings.warnings, is_warning=True)
     if step := next_step(findings):
         yield Paragraph(step.reason)
         yield from map(Command, filter(None, [step.command]))
-    if findings.warnings:
-        yield Bullets(findings.warnings, is_warning=True)
+    yield Paragraph(describe_study(findings.results))
 
 
 def explain_divergence(findings: Findings) -> str:
@@ -57,7 +67,7 @@ def explain_pick(findings: Findings) -> list[str]:
     request = findings.request
     limits = {
         "The study": findings.results.spec.require,
-        "The last `study pick`": request.requirements,
+        "The last pick": request.requirements,
     }
     lines = [f"{who} requires {' and '.join(texts)}." for who, texts in limits.items() if texts]
     lines.append(
@@ -90,7 +100,7 @@ def explain_pick(findings: Findings) -> list[str]:
         lines.append(f"Significantly better on validation than {others}.")
     if pick.overlooked:
         lines.append(
-            "These scored higher on their only seed, which `--confirm` can test: "
+            "These scored higher on their only seed, which --confirm can test: "
             f"{some_of([config.label for config in pick.overlooked])}."
         )
     if cheaper := pick.cheaper:
@@ -106,29 +116,67 @@ def _labels(configs: Sequence[Config]) -> str:
     return labels if len(labels) < _LONGEST_LIST else counted(len(configs), "other config")
 
 
+def in_the_summary(findings: Findings) -> Verdicts:
+    """The answers that have an interval: significant ones first, and the largest of those."""
+    tested = [(each, v) for each, v in findings.answers.items() if v.low is not None]
+    if len(tested) > _MOST_VERDICTS:
+        ranked = sorted(tested, key=lambda a: (not a[1].is_significant, -abs(a[1].difference or 0)))
+        tested = [answer for answer in tested if answer in ranked[:_MOST_VERDICTS]]
+    return dict(tested)
+
+
+def explain_interactions(findings: Findings) -> list[str]:
+    significant = [(each, v) for each, v in findings.interactions.items() if v.is_significant]
+    lines = [
+        "The effect of {axis_a}={value_a} against {reference_a} depends on {axis_b}: with "
+        "{value_b} in place of {reference_b}, it changes by ".format(**each.columns)
+        + f"{_difference(result)}."
+        for each, result in significant[:_MOST_INTERACTIONS]
+    ]
+    if more := len(significant) - len(lines):
+        lines.append(
+            f"interactions.parquet has {counted(more, 'further significant interaction')}."
+        )
+    return lines
+
+
 def _verdicts(findings: Findings) -> Iterator[Block]:
+    if interactions := explain_interactions(findings):
+        yield Paragraph(
+            "Some axes interact, so their effects are given at each level of the other:"
+        )
+        yield Bullets(interactions)
+    if shown := in_the_summary(findings):
+        lead = f"Differences in {scope_name(findings.comparisons.scope)}"
+        if any(each.pairs > 1 for each in shown):
+            lead += ", averaged over the other axes"
+        items = [_in_words(findings, *answer) for answer in shown.items()]
+        if more := sum(v.low is not None for v in findings.answers.values()) - len(shown):
+            items.append(f"and {more:,} more, in the tables below")
+        yield Paragraph(f"{lead}:")
+        yield Bullets(items)
+        if any(result.verdict == "inconclusive" for result in shown.values()):
+            yield Paragraph("Inconclusive does not mean equal.")
+    if not interactions and any(v.low is not None for v in findings.interactions.values()):
+        yield Paragraph("No interaction between two axes is significant.")
     if findings.results.spec.kind.is_adaptive:
         yield Paragraph("A search does not show which axes matter. Run an ablation from its best.")
-    # A design that changes no one thing at a time has its configs' verdicts instead.
-    changes = (findings.changes or findings.verdicts).items()
-    tested = [(each.description, result) for each, result in changes if result.low is not None]
-    tested.sort(key=lambda change: -abs(change[1].difference or 0))
-    scope = scope_name(findings.comparisons.scope)
-    margin = findings.comparisons.margin or 0
-    groups = {
-        f"Significant differences in {scope}": ("better", "worse"),
-        f"Equivalent within {margin:g} {scope}": ("equivalent",),
-        f"Still open in {scope}, which does not mean equal": ("inconclusive",),
-    }
-    for lead, words in groups.items():
-        items = [
-            f"{description}: {show_measure('test_bleu', result.difference, signed=True)} "
-            f"(95% CI {show_interval('test_bleu', result)})"
-            for description, result in tested
-            if result.verdict in words
-        ]
-        if (more := len(items) - _MOST_VERDICTS) > 0:
-            items[_MOST_VERDICTS:] = [f"and {more:,} more, in the tables below"]
-        if items:
-            yield Paragraph(f"{lead}:")
-            yield Bullets(items)
+
+
+def _in_words(findings: Findings, question: Question, result: Verdict) -> str:
+    (a, b), margin = question.sides, findings.comparisons.margin
+    text = f"{a} {_RELATIONS[result.verdict]} {b}"
+    if result.verdict == "inconclusive":
+        text += " is inconclusive"
+    elif result.verdict == "equivalent":
+        text += f" within {margin:g} BLEU"
+    if question.condition:
+        text = f"With {question.condition}, {text}"
+    seeds = f", on {counted(result.seeds, 'seed')}" if margin and result.seeds else ""
+    failing = f" {BOTH_FAIL}" if both_fail(question) else ""
+    return f"{text}: {_difference(result)}{seeds}.{failing}"
+
+
+def _difference(result: Verdict) -> str:
+    difference = show_measure("test_bleu", result.difference, signed=True)
+    return f"{difference} (95% CI {show_interval('test_bleu', result)})"

@@ -10,6 +10,7 @@ from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
 from study.render.document import Block, Cell, Heading, Paragraph, Table
 from study.render.sections.numbers import count_cell, scope_name, show_interval
+from study.render.sections.summary import in_the_summary
 from study.spec.measures import show_measure
 from study.stats.verdicts import Verdict
 
@@ -18,29 +19,45 @@ _IN_A_CELL = "Each difference has its 95% confidence interval, and significant o
 
 
 def verdicts(findings: Findings) -> Iterator[Block]:
+    """Each table is written whole as files. The page has only what its summary has not said."""
+    said = [*in_the_summary(findings)]
     if findings.effects:
-        yield Heading("The effect of each axis")
-        lead = "Averaged over pairs of configs that differ in that axis alone."
-        yield Paragraph(f"{lead} {_how_to_read(findings)}")
-        rows = [
-            [
-                *map(Cell, (each.axis or "", *(each.names or ()))),
-                count_cell(each.pairs),
-                *_verdict_cells(result),
-            ]
-            for each, result in findings.effects.items()
-        ]
-        table = Table(["Axis", "Value", "Against", "Pairs", *_COLUMNS], rows, "effects")
-        yield _for_reading(table, f"The effect of each axis. {lead} {_how_to_read(findings)}")
+        yield replace(_effects_table(findings, findings.effects, "effects"), is_shown=False)
+    rest = {q: v for q, v in findings.answers.items() if q.axis and q not in said}
+    if rest:
+        yield Heading("Further effects" if said else "The effect of each axis")
+        yield Paragraph((table := _effects_table(findings, rest, None)).caption)
+        yield table
     if findings.verdicts:
+        yield replace(comparison_table(findings, findings.verdicts, "comparisons"), is_shown=False)
+    given = {key for each in (*said, *rest) for key in (each.key[0], each.reversed().key[0])}
+    if rest := {q: v for q, v in findings.verdicts.items() if q.key[0] not in given}:
         yield Heading(findings.results.spec.kind.comparisons_title)
-        yield Paragraph(_how_to_read(findings))
-        yield comparison_table(findings, findings.verdicts, "comparisons")
+        yield Paragraph(
+            _how_to_read(findings)
+            + (" The rest are above." if len(rest) < len(findings.verdicts) else "")
+        )
+        yield comparison_table(findings, rest, None)
     yield from _secondary(findings)
     yield from _baselines(findings)
 
 
-def comparison_table(findings: Findings, comparisons: Verdicts, name: str) -> Table:
+def _effects_table(findings: Findings, effects: Verdicts, name: str | None) -> Table:
+    lead = "The effect of each axis, averaged over pairs of configs that differ in that axis alone."
+    rows = [
+        [
+            Cell(", with ".join(filter(None, [each.axis, each.condition]))),
+            *map(Cell, each.names or ()),
+            count_cell(each.pairs),
+            *_verdict_cells(result),
+        ]
+        for each, result in effects.items()
+    ]
+    table = Table(["Axis", "Value", "Against", "Pairs", *_COLUMNS], rows, name)
+    return _for_reading(table, f"{lead} {_how_to_read(findings)}")
+
+
+def comparison_table(findings: Findings, comparisons: Verdicts, name: str | None) -> Table:
     rows, scope = [], next(iter(comparisons)).scope
     for each, result in comparisons.items():
         mean = findings.comparisons.mean(each.a, scope)
@@ -68,8 +85,8 @@ def verdicts_in_brief(on_bleu: Verdicts) -> Table:
     has_sets = len({each.scope for each in on_bleu}) > 1
     rows = [
         [
-            Cell(each.a.label),
-            Cell(each.b.label + (f", on {' + '.join(each.scope.sets)}" if has_sets else "")),
+            Cell(", with ".join(filter(None, [each.sides[0], each.condition]))),
+            Cell(each.sides[1] + (f", on {' + '.join(each.scope.sets)}" if has_sets else "")),
             Cell(show_measure("test_bleu", result.difference, signed=True), result.difference),
             Cell(show_interval("test_bleu", result)),
             Cell(_word(result)),
@@ -151,12 +168,19 @@ def _secondary(findings: Findings) -> Iterator[Block]:
         return
     yield Heading("Secondary verdicts")
     text = (
-        "The same pairs by other measures. Each column is corrected on its own, so the more "
-        "columns you read, the likelier a false verdict is. The first is the study's answer."
+        "The configs by other measures. Each column is corrected on its own, so the more "
+        "columns you read, the likelier a false verdict is."
     )
-    yield from _by_measure(
-        findings, findings.verdicts | findings.comparisons.secondary, text, "secondary"
+    secondary = findings.comparisons.secondary
+    yield Paragraph(_with_footnote(findings, secondary, text))
+    yield _by_measure(findings, secondary, text, None)
+    whole = _by_measure(
+        findings,
+        findings.verdicts | secondary,
+        f"{text} The first is the study's answer.",
+        "secondary",
     )
+    yield replace(whole, is_shown=False)
 
 
 def _baselines(findings: Findings) -> Iterator[Block]:
@@ -176,19 +200,23 @@ def _baselines(findings: Findings) -> Iterator[Block]:
             outputs = "one output, so its own training noise is unknown."
         yield Paragraph(f"{baseline.label} scores {scores}. That is {outputs}")
     text = "Each column is corrected on its own, for all contenders and baselines."
-    yield from _by_measure(findings, comparisons, text, "baselines")
+    yield Paragraph(_with_footnote(findings, comparisons, text))
+    yield _by_measure(findings, comparisons, text, "baselines")
 
 
-def _by_measure(findings: Findings, comparisons: Verdicts, text: str, name: str) -> Iterator[Block]:
+def _with_footnote(findings: Findings, comparisons: Verdicts, text: str) -> str:
+    if not any(map(findings.comparisons.is_on_selection_set, {each.scope for each in comparisons})):
+        return text
+    return f"{text} † These sentences also chose the best config, which biases this in its favour."
+
+
+def _by_measure(findings: Findings, comparisons: Verdicts, text: str, name: str | None) -> Table:
     """A row for each pair, and a column for each metric and its sets."""
     cells: dict[tuple[str, str], dict[Scope, Cell]] = defaultdict(dict)
     marks = {}
     for each, result in comparisons.items():
         marks[each.scope] = " †" if findings.comparisons.is_on_selection_set(each.scope) else ""
         cells[each.a.label, each.b.label][each.scope] = _in_a_cell(each.scope.metric, result)
-    if any(marks.values()):
-        text += " † These sentences also chose the best config, which biases this in its favour."
-    yield Paragraph(text)
     rows = [
         [*map(Cell, pair), *(own.get(scope, Cell("–")) for scope in marks)]
         for pair, own in cells.items()
@@ -198,5 +226,5 @@ def _by_measure(findings: Findings, comparisons: Verdicts, text: str, name: str)
     ]
     columns = [scope_name(s, is_heading=True) + marks[s] for s in marks]
     table = Table(["Config", "Against", *for_csv], rows, name)
-    caption = f"{_IN_A_CELL} {text}"
-    yield replace(table, columns=["Config", "Against", *columns], caption=caption, for_csv=table)
+    caption = f"{_IN_A_CELL} {_with_footnote(findings, comparisons, text)}"
+    return replace(table, columns=["Config", "Against", *columns], caption=caption, for_csv=table)

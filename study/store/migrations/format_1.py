@@ -77,7 +77,7 @@ def _upgrade_settings(values: Json) -> Json:
     added: Json = {"length_penalty": 1.0}
     added |= {"train_on": "train", "train_pairs": "all", "start_from": "none"}
     if values["attention"] == "local_p":
-        added["position_warmup"] = 0
+        added |= {"position_warmup": 0, "position_loss": 0.0}
     if values["attention"] == "hard":
         added["sampling_warmup"] = 0
     if "architecture" not in values:  # the first release

@@ -121,11 +121,11 @@ class RNNModel(Model):
 def _join_steps(
     trace: list[Attended], rows: BeamLayout, source_length: int
 ) -> tuple[Tensor, Tensor | None]:
-    """The weights, of shape NTS, and the log-probabilities of any samples, of shape NT."""
+    """The weights, of shape NTS, and any term for training, of shape NT."""
     weights = [rows.by_row(step.weights_over(source_length), -1, source_length) for step in trace]
-    samples = [
-        rows.by_row(step.sample_log_probability_BQ1, -1)
+    terms = [
+        rows.by_row(step.training_term_BQ1, -1)
         for step in trace
-        if step.sample_log_probability_BQ1 is not None
+        if step.training_term_BQ1 is not None
     ]
-    return torch.cat(weights, dim=1), torch.cat(samples, dim=1) if samples else None
+    return torch.cat(weights, dim=1), torch.cat(terms, dim=1) if terms else None

@@ -141,12 +141,12 @@ class TransformerModel(Model):
 def _join_layers(
     trace: list[Attended], rows: BeamLayout, steps: int, source_length: int
 ) -> tuple[Tensor, Tensor | None]:
-    """The last layer's weights, as a mean over its heads, and all samples' log-probability."""
+    """The last layer's weights, as a mean over its heads, and any term for training."""
     weights_BAQS = trace[-1].weights_over(source_length).unflatten(0, (rows.sentences, -1))
     weights_NTS = rows.by_row(weights_BAQS.mean(1), steps, source_length)
-    samples = [
-        layer.sample_log_probability_BQ1.unflatten(0, (rows.sentences, -1))
+    terms = [
+        layer.training_term_BQ1.unflatten(0, (rows.sentences, -1))
         for layer in trace
-        if layer.sample_log_probability_BQ1 is not None
+        if layer.training_term_BQ1 is not None
     ]
-    return weights_NTS, rows.by_row(torch.cat(samples, 1).sum(1), steps) if samples else None
+    return weights_NTS, rows.by_row(torch.cat(terms, 1).sum(1), steps) if terms else None
