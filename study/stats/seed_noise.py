@@ -180,7 +180,9 @@ def combine(components: Sequence[Component]) -> tuple[float, float]:
     if not parts.any():
         return 0.0, float(each.sum()) or 1.0
     total, with_validation = np.sum([np.multiply(c.weight, c.spread[:2]) for c in components], 0)
-    approximate = parts.sum() ** 2 / (parts**2 / each).sum() - 1  # which is too bold at a few seeds
+    own = each[parts.argmax()]
+    # The approximation is too bold at a few seeds.
+    approximate = parts.sum() ** 2 / (parts**2 / each).sum() - min(1, own / 2)
     # A high variance that validation does not confirm is chance, and no sign of a noisy config.
-    unconfirmed = min(1, _FOR_CHANCE * (1 - with_validation / total), each.sum() - 1 - each.max())
-    return float(total), float(max(approximate, each[parts.argmax()] + max(0, unconfirmed)))
+    unconfirmed = min(1, _FOR_CHANCE * (1 - with_validation / total), each.sum() - own)
+    return float(total), float(max(approximate, own + max(0, unconfirmed)))

@@ -65,12 +65,15 @@ class _Uncertainty:
     from_seeds: float
     seed_degrees: float
     from_sentences: float
+    luck: float  # the least that `from_seeds` can truly be
     sentences: int
 
     def half_width(self, level: float) -> float:
         """Each part with its own quantile (Banerjee 1961), so neither lends the other certainty."""
-        seeds, sentences = stdtrit([self.seed_degrees, max(self.sentences - 1, 1)], level / 2)
-        return math.sqrt(seeds**2 * self.from_seeds + sentences**2 * self.from_sentences)
+        degrees = self.seed_degrees, max(self.seed_degrees, 2), max(self.sentences - 1, 1)
+        seeds, luck, sentences = stdtrit(degrees, level / 2) ** 2
+        from_seeds = max(seeds * self.from_seeds, luck * self.luck)
+        return math.sqrt(from_seeds + sentences * self.from_sentences)
 
     def level_at(self, size: float) -> float:
         """The one whose interval is that wide."""
@@ -84,7 +87,8 @@ class _Uncertainty:
 
     def with_seeds(self, now: int, then: int) -> Self:
         degrees = self.seed_degrees * (then - 1) / max(1, now - 1)
-        return replace(self, from_seeds=self.from_seeds * now / then, seed_degrees=degrees)
+        from_seeds, luck = self.from_seeds * now / then, self.luck * now / then
+        return replace(self, from_seeds=from_seeds, luck=luck, seed_degrees=degrees)
 
 
 def judge(
@@ -153,8 +157,7 @@ def _uncertainty(terms: Terms, noise: SeedNoise) -> _Uncertainty | None:
             for part in own
         ]
     )
-    from_sentences, luck, sentences = _sentence_variances(terms)
-    return _Uncertainty(max(from_seeds, luck), degrees, from_sentences, sentences)
+    return _Uncertainty(from_seeds, degrees, *_sentence_variances(terms))
 
 
 def _sentence_variances(terms: Terms) -> tuple[float, float, int]:
@@ -178,7 +181,7 @@ def _with_what_would_settle_it(
     result: Verdict, seeds: int, uncertainty: _Uncertainty, level: float, margin: float | None
 ) -> Verdict:
     size = abs(result.difference or 0)
-    narrowest = replace(uncertainty, from_seeds=0.0).half_width(level)
+    narrowest = replace(uncertainty, from_seeds=0.0, luck=0.0).half_width(level)
     result = replace(result, narrowest=narrowest)
     # A large difference can still be shown where equivalence cannot.
     if margin is not None and narrowest >= max(margin, size):

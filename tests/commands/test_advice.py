@@ -44,11 +44,7 @@ def test_the_baselines_verdicts_are_printed(cli, tiny):
         path := tiny(f"{SPACE}baselines: {{perfect: test.yy}}"),
         overrides=[three := "seeds=[1, 2, 3]"],
     )
-    rows = [
-        line.split()
-        for line in cli("run", path, "--set", three).out.splitlines()
-        if "perfect" in line
-    ]
+    rows = [line.split() for line in cli("run", path).out.splitlines() if "perfect" in line]
     verdicts = {row[0]: row[-2] for row in rows if row[0].startswith("attention=")}
     assert verdicts == {"attention=none": "worse", "attention=global": "worse"}
 

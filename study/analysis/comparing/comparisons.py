@@ -16,7 +16,7 @@ from study.stats.corrections import Correction
 from study.stats.verdicts import Verdict
 
 USUAL_MARGIN = 1
-_USE_SETTLE = "Let settle add them, since adding seeds by hand gives false verdicts."
+_USE_SETTLE = "Add them with settle, not by hand."
 _MAY_BE_SMALL = f"With settle, more seeds could show that it is under {USUAL_MARGIN} BLEU."
 _SAME_SENTENCES = "These sentences also chose the best config, which biases this in its favour."
 

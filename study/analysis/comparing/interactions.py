@@ -48,8 +48,9 @@ def simple_effects(
 ) -> dict[Question, list[Question]]:
     """For each effect in one of these interactions, that effect at each value of the other axis."""
     depends_on: dict[tuple[str, Any], dict[str, None]] = defaultdict(dict)
-    for axes, values, *_ in (interaction.square for interaction in significant):
-        for axis, value, other in zip(axes, values, axes[::-1], strict=True):
+    for axes, values, references, _ in (interaction.square for interaction in significant):
+        # A reference has an effect of its own where it only stands in for the first value.
+        for axis, value, other in zip(axes * 2, values + references, axes[::-1] * 2, strict=True):
             depends_on[axis, value][other] = None
     split = {
         effect: [

@@ -37,9 +37,19 @@ def verdicts(findings: Findings) -> Iterator[Block]:
             _how_to_read(findings)
             + (" The rest are above." if len(rest) < len(findings.verdicts) else "")
         )
-        yield comparison_table(findings, rest, None)
+        yield from _with_one_reference(comparison_table(findings, rest, None))
     yield from _secondary(findings)
     yield from _baselines(findings)
+
+
+def _with_one_reference(table: Table) -> Iterator[Block]:
+    """If all rows are against the same config, that is said once."""
+    place = table.columns.index("Against")
+    if len(table.rows) > 1 and len({row[place].text for row in table.rows}) == 1:
+        yield Paragraph(f"Each row is against {table.rows[0][place].text}.")
+        rows = [row[:place] + row[place + 1 :] for row in table.rows]
+        table = replace(table, columns=[c for c in table.columns if c != "Against"], rows=rows)
+    yield table
 
 
 def _effects_table(findings: Findings, effects: Verdicts, name: str | None) -> Table:
@@ -173,7 +183,7 @@ def _secondary(findings: Findings) -> Iterator[Block]:
     )
     secondary = findings.comparisons.secondary
     yield Paragraph(_with_footnote(findings, secondary, text))
-    yield _by_measure(findings, secondary, text, None)
+    yield from _with_one_reference(_by_measure(findings, secondary, text, None))
     whole = _by_measure(
         findings,
         findings.verdicts | secondary,
