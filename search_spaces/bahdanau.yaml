@@ -44,4 +44,4 @@ base:
 steps:
   - {name: RNNencdec}
   - {name: RNNsearch, attention: global, encoder: bidirectional}
-resources: {gpus: 1, require_gpu: true}
+resources: {gpus: 1}

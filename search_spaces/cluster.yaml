@@ -20,6 +20,6 @@ space:
 budget: {configs: 120, trial_hours: 1500}
 seeds: [1, 2, 3, 4]
 resources:
-  gpus: 0.5                             # two trials share a card
+  gpus: auto                            # a probe finds how many trials should share a card
   cpus: 2
   require_gpu: true                     # stop if torch cannot use one, and don't train on the CPU

@@ -50,4 +50,4 @@ steps:
   - {name: input feeding, input_feeding: true}
   - {name: local-p, attention: local_p, score: general, window: 10, position_warmup: 0}
   - {name: unknown-word replacement, replace_unknown: true}
-resources: {gpus: 1, require_gpu: true}
+resources: {gpus: 1}

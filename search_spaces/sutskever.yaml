@@ -41,4 +41,4 @@ base:
   precision: bf16
 space:
   encoder: [forward]
-resources: {gpus: 1, require_gpu: true}
+resources: {gpus: 1}

@@ -14,7 +14,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.pop("STUDY_STORE", None)
-pytest_plugins = ["exports", "shortcuts", "sweeps", "trainings", "trains"]
+pytest_plugins = ["exports", "injection", "shortcuts", "sweeps", "trainings", "trains"]
 
 
 class Reply(NamedTuple):

@@ -25,7 +25,8 @@ class Peer:
     trainer_class: type
     step_method: str
     token_count: str
-    precision = "fp32"
+    precision, device = "fp32", "cpu"
+    clock = staticmethod(time.process_time)
 
     def __init__(self, folder):
         self.folder = folder
@@ -50,16 +51,16 @@ class Peer:
             torch.ao.quantization.quantize_dynamic(model, dtype=torch.qint8, inplace=True)
 
     def _train_with(self, after_step):
-        """Calls `after_step(trainer, step, tokens, cpu_seconds)`, whose own time is not counted."""
+        """Calls `after_step(trainer, step, tokens, seconds)`, whose own time is not counted."""
         step_once, clock = getattr(self.trainer_class, self.step_method), {}
 
         def timed_step(trainer, batches, normalization, totals, report):
-            clock.setdefault("started", time.process_time())
+            clock.setdefault("started", self.clock())
             step_once(trainer, batches, normalization, totals, report)
-            paused = time.process_time()
+            paused = self.clock()
             step = trainer.optim.training_step - 1
             after_step(trainer, step, getattr(totals, self.token_count), paused - clock["started"])
-            clock["started"] += time.process_time() - paused
+            clock["started"] += self.clock() - paused
 
         setattr(self.trainer_class, self.step_method, timed_step)
         try:
@@ -67,8 +68,10 @@ class Peer:
         except Enough as result:
             return result.args[0]
 
-    def training(self, warmup, steps, precision="fp32"):
-        self.precision, marks = precision, {}
+    def training(self, warmup, steps, precision="fp32", device="cpu", by_wall=False):
+        self.precision, self.device, marks = precision, device, {}
+        if by_wall:
+            self.clock = time.perf_counter
 
         def after_step(trainer, step, tokens, seconds):
             marks[step] = tokens, seconds

@@ -50,6 +50,8 @@ class Eole(Peer):
         is_transformer = self.folder.name == "transformer"
         training = TRAINING | (TRANSFORMER_TRAINING if is_transformer else {})
         training["compute_dtype"] = self.precision
+        if self.device == "cuda":
+            training |= {"gpu_ranks": [0], "world_size": 1}
         config = TrainConfig(
             data={"corpus_1": self.corpus},
             src_vocab=vocabulary,

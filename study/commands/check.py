@@ -73,7 +73,7 @@ def _advice(checks: dict[str, ModelCheck]) -> str:
     if any(failure.startswith("bf16") for failure in failures):
         advice.append("use precision: fp32")
     if any(failure.startswith("capture") for failure in failures):
-        advice.append("leave resources.cuda_graphs off")
+        advice.append("set resources.cuda_graphs to false")
     if all(failure.startswith(("bf16", "capture")) for failure in failures):
         return f"On this device, {' and '.join(advice)}."
     return "Do not trust results from this device. Try another card, driver or build of torch."

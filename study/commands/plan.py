@@ -1,6 +1,5 @@
 """`study plan`"""
 
-import math
 from collections.abc import Iterator, Sequence
 from statistics import median
 
@@ -9,20 +8,18 @@ from study.commands import Outcome
 from study.commands.opening import open_study
 from study.data.languages import word_count
 from study.execution import memory
-from study.execution.machine import usable_cpus
 from study.planning.designs import design_of
-from study.planning.estimate import USUAL_EPOCHS, Estimate, estimate
+from study.planning.estimate import USUAL_EPOCHS
 from study.planning.plan import Plan
-from study.planning.planner import Planner, plan_study
+from study.planning.planner import plan_study
 from study.planning.translating import translations_left
 from study.prepare.reading import Corpus
 from study.render.document import Cell, Table
 from study.render.formats.terminal import show_table
 from study.render.sections.data import describe_corpus, describe_export
-from study.spec.settings import SHAPE, Settings, show_value
+from study.spec.settings import SHAPE, show_value
 from study.spec.sizes import training_bytes
 from study.spec.study_file import StudySource
-from study.store.exports import stored_export
 from study.wording import counted, show_duration
 
 _SHOWN_DEFAULTS = ["vocab_size", "embedding_size", "hidden_size", "layers", "dropout"]
@@ -54,7 +51,10 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
             memory.require_capacity(largest, capacity, advice)
     seconds = most_seconds = None if left else 0.0
     if left and not no_estimate:
-        cost, slots, device = _measure(planner)
+        from study.commands.measuring import measure
+
+        cost, slots, device, choice = measure(planner, largest, left + to_settle)
+        lines += filter(None, [choice.reason])
         seconds, most_seconds = cost.seconds, cost.most_seconds
         trial_time = _show_range(cost.trial_seconds, cost.most_trial_seconds)
         lines.append(
@@ -97,31 +97,6 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
         "most_seconds": most_seconds,
     }
     return Outcome(data, "\n".join(lines))
-
-
-def _measure(planner: Planner) -> tuple[Estimate, int, str]:
-    """With the number of trials that this machine runs at once, and its device."""
-    from study.nmt import devices
-    from study.trial import probe
-
-    plan, resources = planner.plan, planner.plan.spec.resources
-    device, slots = devices.device_for(resources.gpus), max(1, int(usable_cpus() / resources.cpus))
-    if device != "cpu":  # trials that share a card are taken to share its speed
-        slots = min(slots, devices.gpu_count())
-    slots = min(slots, resources.max_concurrent or slots)
-
-    def time(settings: Settings, seconds: float) -> probe.Seconds:
-        sample, _ = plan.corpus.sample_tokens(data := plan.corpus.data_for(settings))
-        return probe.probe(settings, plan.corpus.load(data, sample), device, seconds)
-
-    with devices.threads(math.ceil(resources.cpus)):
-        cost = estimate(plan, planner.store.trials, planner.most_trials_to_settle(), time, slots)
-        for translation in translations_left(plan):
-            export = stored_export(plan.corpus.files, translation.model.digest)
-            given = plan.corpus.texts.sample(translation.given)
-            lines = sum(translation.sizes_left().values())
-            cost = cost.plus(lines * probe.seconds_for_a_line(export, given, device), slots)
-    return cost, slots, devices.describe(device)
 
 
 def _show_range(least: float, most: float) -> str:

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from study.data.pairs import stride_for
 from study.data.tokenizer import END, PAD, Vocabulary
 
 # A model reads no further, which bounds the memory that one stray line can take.
@@ -70,6 +71,12 @@ class TokenPairs:
     @classmethod
     def encode(cls, vocabulary: Vocabulary, source: Sequence[str], target: Sequence[str]) -> Self:
         return cls(Sentences.encode(vocabulary, source), Sentences.encode(vocabulary, target))
+
+    def spread(self, count: int) -> "TokenPairs":
+        """At most so many, evenly spaced."""
+        is_kept = np.zeros(len(self.source), bool)
+        is_kept[:: stride_for(len(self.source), count)] = True
+        return TokenPairs(self.source.select(is_kept), self.target.select(is_kept))
 
     def length_ratio(self) -> int:
         """The usual one, or more where that would cut these targets."""

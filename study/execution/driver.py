@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout, suppress
+from dataclasses import replace
 
 from study.execution.in_process import translate_here
 from study.execution.machine import usable_cpus
@@ -45,7 +46,7 @@ def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
     """Whether it was interrupted. Ray is not started if there is nothing to do."""
     plan, store = queue.plan, queue.store
     largest = largest_to_train(plan)
-    if not address and not has_own_ray():
+    if is_own_machine := not address and not has_own_ray():
         require_capacity(largest, capacity_here(plan.spec.resources))
     queue.save()
     lease.progress = queue.running.copy
@@ -67,20 +68,20 @@ def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
             redirect_stdout(io.StringIO()),
             connect(address) as scratch,
         ):
-            from study.execution.tune import cluster, tokenizing, translating, tuner
+            from study.execution.tune import cluster, probing, tokenizing, translating, tuner
 
-            placement = cluster.place(plan.spec.resources)
+            placement = cluster.place(plan.spec.resources, is_own_machine)
             if address:
                 memories = cluster.check_nodes(placement, store.files, plan.spec.resources)
                 if memories and not placement.autoscales:
                     require_capacity(largest, max(memories), ", or add a larger node")
             if to_translate:
-                location, resources = store.files.location, plan.spec.resources
-                translating.translate(to_translate, location, resources, placement)
+                translating.translate(to_translate, store.files.location, placement)
                 use_translations(plan)
                 queue.save()
             for data in queue.data_to_come() if address or to_translate else ():
                 tokenizing.tokenize(plan.corpus, data, placement)
+            placement = probing.probed(placement, queue, largest, is_own_machine)
             with ProgressDisplay(queue) as display:
 
                 def tick() -> bool:
@@ -91,6 +92,10 @@ def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
 
                 if not caught:
                     tuner.run_trials(queue, placement, scratch, tick)
+                while not caught and not queue.stop_reason and queue.take_back():
+                    placement = replace(placement, gpus=2 * placement.gpus)
+                    log.info("Trials now get %g of a GPU each.", placement.gpus)
+                    tuner.run_trials(queue, placement, scratch / f"{placement.gpus}", tick)
         _collect_late_records(queue)
     if not lease.is_lost and not queue.stop_reason:
         store.save_study(plan.study)

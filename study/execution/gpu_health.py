@@ -36,8 +36,8 @@ class _Fault(NamedTuple):
 
 
 class GpuHealth:
-    def __init__(self, queue: TrialQueue, share: float) -> None:
-        self._queue = queue
+    def __init__(self, queue: TrialQueue, share: float, needs_gpu: bool = False) -> None:
+        self._queue, self._needs_gpu = queue, needs_gpu
         # One passing error can hit every trial that shares the GPU.
         self._faults_allowed = math.floor(1 / share + 1e-6) if share else 1
         self._faults: list[_Fault] = []  # on each GPU, since it last trained a trial
@@ -65,7 +65,7 @@ class GpuHealth:
             self._broken[gpu] = problem
             log.warning("%s no longer works, and is taken out of use. %s", gpu, problem)
             return False
-        elif self._queue.plan.spec.resources.needs_gpu:
+        elif self._needs_gpu:
             self._queue.stop_reason = (
                 f"The study requires a GPU, and was stopped at {gpu}. {problem} "
                 "To use the CPU, add --set resources.gpus=0."

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable
 
 from study.errors import StudyError
+from study.execution.gpu_probe.choice import choose
 from study.execution.machine import usable_cpus
 from study.planning.plan import Plan
 from study.planning.queue import TrialQueue
@@ -71,8 +72,20 @@ def run_trial(
     from study.trial.attempt import Attempt, DeviceFault
 
     resources, shown = spec.resources, 0
-    place = _choose_device(resources), timer_for(task.runtime)
-    attempt = Attempt(task, data, trials, *place, spec.checkpoint_seconds, resources.cuda_graphs)
+    device, graphs = _choose_device(resources), bool(resources.cuda_graphs)
+    if (
+        device != "cpu"
+        and resources.cuda_graphs is None
+        and not trials.has_weights(task.weights_id)
+    ):
+        from study.execution.gpu_probe.workload import training_of
+
+        training = training_of(task.settings, task.sources, data, device)
+        choice = choose(training, resources.model_copy(update={"gpus": 1}), most_trials=1)
+        log.info("%s", choice.reason)
+        graphs = choice.cuda_graphs
+    timer = timer_for(task.runtime)
+    attempt = Attempt(task, data, trials, device, timer, spec.checkpoint_seconds, graphs)
     with devices.threads(math.ceil(resources.cpus)):
         while True:
             try:
@@ -106,7 +119,7 @@ def _choose_device(resources: Resources) -> str:
         return "cuda"
     if resources.needs_gpu:
         raise StudyError(
-            f"The file requires a GPU. {problem} To use the CPU, add --set resources.gpus=0."
+            f"The file asks for a GPU. {problem} To use the CPU, add --set resources.gpus=0."
         )
     log.warning("Training on the CPU. %s", problem)
     return "cpu"

@@ -28,7 +28,9 @@ def largest_to_train(plan: Plan) -> Settings | None:
     configs = [plan.study.configs[config_id].settings for config_id in sorted(waiting)]
     if plan.study.trials_to_come:
         configs += map(plan.resolve, design_of(plan.spec, plan.study.defaults).likely_configs(plan))
-    return max(configs, key=training_bytes, default=None)
+    return max(
+        configs, key=lambda c: (training_bytes(c), c.batch_tokens, c.beam_size), default=None
+    )
 
 
 def capacity_here(resources: Resources) -> MemoryCapacity:

@@ -93,9 +93,13 @@ def check_device(device: str) -> None:
         raise InputError(f"torch sees no {device} that works, so use the CPU or fix this: {reason}")
 
 
+def has_cuda() -> bool:
+    return bool(torch.backends.cuda.is_built())
+
+
 def probe_gpu(device: str = "cuda") -> str | None:
     """Why torch cannot use the GPU, with the fix, or None if a small computation works on it."""
-    if not torch.backends.cuda.is_built():
+    if not has_cuda():
         return f"torch {torch.__version__} was built without CUDA. Install a CUDA build: {_BUILDS}"
     try:
         is_right = torch.allclose(_small_computation(device), _small_computation("cpu"), atol=0.01)

@@ -27,6 +27,7 @@ class TrialQueue:
         self.is_over_budget = False
         self._waiting: deque[Task] = deque()
         self._postponed: list[tuple[Task, str]] = []  # each with its cause
+        self._set_aside: list[Task] = []
         self._queued = 0
         self._losses: Counter[str] = Counter()
         self._hangs: Counter[str] = Counter()
@@ -39,7 +40,8 @@ class TrialQueue:
 
     @property
     def trials_left(self) -> int:
-        to_start = len(self._waiting) + len(self._postponed) + self.plan.study.trials_to_come
+        to_start = len(self._waiting) + len(self._postponed) + len(self._set_aside)
+        to_start += self.plan.study.trials_to_come
         return len(self.running) + (0 if self.is_over_budget else to_start)
 
     def save(self, with_plan: bool = True) -> None:
@@ -126,6 +128,18 @@ class TrialQueue:
     def requeue(self, task: Task) -> None:
         del self.running[task.trial_id]
         self._waiting.appendleft(task)
+
+    def set_aside(self, task: Task) -> None:
+        """A running trial, and those of its config that wait, until `take_back`."""
+        self.requeue(task)
+        self._set_aside += (each for each in self._waiting if each.config_id == task.config_id)
+        self._waiting = deque(each for each in self._waiting if each.config_id != task.config_id)
+
+    def take_back(self) -> bool:
+        """Whether any trial had been set aside."""
+        taken, self._set_aside = self._set_aside, []
+        self._waiting.extendleft(reversed(taken))
+        return bool(taken)
 
     def fail(self, task: Task, cause: str) -> None:
         """For a failure of its workers or GPUs, which says nothing of the config's quality."""

@@ -33,6 +33,8 @@ class _WithShortForms(GenerateJsonSchema):
         full, validator = super().function_before_schema(schema), schema["function"]["function"]
         if validator is sections.as_list:
             return _any_of(full, full["items"])
+        if validator is sections.auto_as_none:
+            return _any_of(full, {"const": "auto"})
         if validator is sections.named_sets:
             return _any_of(full, _TEXT, _list_of(_TEXT))
         if validator is sections.by_set:

@@ -82,6 +82,10 @@ def by_set(files: Any) -> Any:
     return files if isinstance(files, dict) else {"test": files}
 
 
+def auto_as_none(value: Any) -> Any:
+    return None if isinstance(value, str) and value.strip().lower() == "auto" else value
+
+
 def _not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"a number is needed here, not {str(value).lower()}.")
@@ -116,6 +120,7 @@ _lower = BeforeValidator(lambda word: word.strip().lower() if isinstance(word, s
 _listed = BeforeValidator(as_list)
 Count = Annotated[int, Field(ge=1), BeforeValidator(_not_boolean)]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False), BeforeValidator(_not_boolean)]
+_NotNegative = Annotated[float, Field(ge=0), BeforeValidator(_not_boolean)]
 Seed = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_not_boolean)]
 Seeds = Annotated[list[Seed], Field(min_length=1, max_length=1000), BeforeValidator(_seeds)]
 Text = Annotated[str, Field(min_length=1)]
@@ -258,12 +263,14 @@ class MetricSpec(_Section):
 
 
 class Resources(_Section):
-    gpus: Annotated[float, Field(ge=0), BeforeValidator(_not_boolean)] | None = None
+    """None is `auto`: what a probe of the card finds."""
+
+    gpus: Annotated[_NotNegative | None, BeforeValidator(auto_as_none)] = None
     cpus: Amount = 1
     max_concurrent: Count | None = None
     autoscale: bool | None = None
-    require_gpu: bool = False
-    cuda_graphs: bool = False
+    require_gpu: bool | None = None
+    cuda_graphs: Annotated[bool | None, BeforeValidator(auto_as_none)] = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -276,7 +283,8 @@ class Resources(_Section):
     @property
     def needs_gpu(self) -> bool:
         """`gpus: 0` overrides `require_gpu`, so that one change moves a study to the CPU."""
-        return self.require_gpu and self.gpus != 0
+        is_required = bool(self.gpus) if self.require_gpu is None else self.require_gpu
+        return is_required and self.gpus != 0
 
 
 class Track(_Section):

@@ -3,12 +3,15 @@
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import Literal, NamedTuple
 
 from study import user_code
 from study.errors import StudyError
 from study.nmt import devices, tensors
+from study.nmt.checks.card import disagreement
 from study.nmt.decoding.translation import Search
 from study.nmt.models.build import allow, load_model
+from study.nmt.training.graphs import CaptureFailed
 from study.prepare.inputs import TrialData
 from study.spec.requirements import timed_against
 from study.store.files import StoreError
@@ -30,12 +33,26 @@ class DeviceFault(StudyError):
     """The GPU or its driver failed. The trial may resume from its checkpoint in another process."""
 
 
+class Guesses(NamedTuple):
+    """What `auto` chose for a trial. A failure that may be due to that is not the config's."""
+
+    share: bool = False
+    cuda_graphs: bool = False
+
+
+class WrongGuess(Exception):
+    """The trial may resume from its checkpoint in another process, with another choice of this."""
+
+    def __init__(self, key: Literal["gpus", "cuda_graphs"], cause: str) -> None:
+        self.key, self.cause = key, cause
+
+
 _TRAINED = Running(share_done=1)
 
 
 class Attempt:
     """Whatever goes wrong in a trial is recorded. Failures of the store or GPU are raised,
-    and so are those of the user's metrics.
+    and so are those of the user's metrics, and any that a choice of ours may have caused.
     """
 
     def __init__(
@@ -48,10 +65,11 @@ class Attempt:
         checkpoint_seconds: float,
         cuda_graphs: bool = False,
         device_note: str = "",
+        guesses: Guesses = Guesses(),  # noqa: B008
     ) -> None:
         self._task, self._data, self._trials, self._device = task, data, trials, device
         self._checkpoint_seconds, self._device_note = checkpoint_seconds, device_note
-        self._cuda_graphs, self._timer = cuda_graphs, timer
+        self._cuda_graphs, self._timer, self._guesses = cuda_graphs, timer, guesses
         self._loop: TrainingLoop | None = None
         self._evaluation: Callable[[], Progress] | None = None  # a step of its own, as it is long
         self._training = TrainingRecord(bleu_tokenizer=data.training.bleu_tokenizer)
@@ -77,13 +95,12 @@ class Attempt:
         status: Status
         try:
             return self._advance()
-        except StoreError:
+        except (StoreError, WrongGuess):
             raise
         except Diverged as error:
             status, cause = "diverged", str(error)
         except Exception as error:
-            if devices.is_device_fault(error):
-                raise DeviceFault(str(error).strip().partition("\n")[0][:300].rstrip(".")) from None
+            self._raise_if_not_the_configs(error)
             status, cause = (
                 "failed",
                 user_code.describe(error) or f"{type(error).__name__}: {str(error)[:1000]}",
@@ -94,6 +111,25 @@ class Attempt:
         record = TrialRecord(task=self._task, status=status, error=cause, training=self._training)
         self._trials.commit(record)
         return Progress(_TRAINED, self._training, record)
+
+    def _raise_if_not_the_configs(self, error: Exception) -> None:
+        cause, is_memory = _first_line(error), devices.is_out_of_memory(error)
+        if is_memory and self._guesses.share:
+            raise WrongGuess("gpus", cause) from None
+        if self._guesses.cuda_graphs and (is_memory or isinstance(error, CaptureFailed)):
+            raise WrongGuess("cuda_graphs", cause) from None
+        if devices.is_device_fault(error):
+            raise DeviceFault(cause) from None
+
+    def _check_graphs(self) -> None:
+        """The probe has compared only one config's captured step with its eager one."""
+        try:
+            problem = disagreement(self._task.settings, self._device)
+        except Exception as error:
+            self._raise_if_not_the_configs(error)
+            problem = _first_line(error)
+        if problem:
+            raise WrongGuess("cuda_graphs", problem)
 
     def save_checkpoint(self) -> None:
         if self._loop:
@@ -134,6 +170,8 @@ class Attempt:
 
     def _start_loop(self) -> TrainingLoop:
         task, data = self._task, self._data.training
+        if self._guesses.cuda_graphs:
+            self._check_graphs()
         loop = TrainingLoop(task.settings, task.seed, data, self._device, self._cuda_graphs)
         own = self._trials.find_checkpoint(task, self._warnings.append)
         if checkpoint := own or self._kept_state(loop):
@@ -199,3 +237,7 @@ class Attempt:
         )
         self._trials.commit(record, evaluation.outputs)
         return Progress(_TRAINED, training, record)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:300].rstrip(".")

@@ -40,10 +40,7 @@ def test_a_study_of_the_length_itself_is_not_told_to_train_on(cli, tiny):
 
 
 def test_the_baselines_verdicts_are_printed(cli, tiny):
-    simulate(
-        path := tiny(f"{SPACE}baselines: {{perfect: test.yy}}"),
-        overrides=[three := "seeds=[1, 2, 3]"],
-    )
+    simulate(path := tiny(f"{SPACE}baselines: {{perfect: test.yy}}"))
     rows = [line.split() for line in cli("run", path).out.splitlines() if "perfect" in line]
     verdicts = {row[0]: row[-2] for row in rows if row[0].startswith("attention=")}
     assert verdicts == {"attention=none": "worse", "attention=global": "worse"}

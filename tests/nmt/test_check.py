@@ -117,7 +117,7 @@ def test_a_fault_fails_the_check_that_it_concerns(check, monkeypatch, fault):
     assert (reply.status, result["ok"]) == (1, False)
     assert expected <= {failure.split()[0] for failure in result["models"][0]["failures"]}
     advice = "use precision: fp32" if fault == "fp16 flush" else "Do not trust"
-    assert ("cuda_graphs off" if expected == {"capture"} else advice) in reply.err
+    assert ("cuda_graphs to false" if expected == {"capture"} else advice) in reply.err
 
 
 def test_a_graph_that_replays_an_old_batch_fails(check, monkeypatch):

@@ -4,12 +4,13 @@ import errno
 from contextlib import nullcontext
 
 import pytest
+import torch
 from helpers import data_of, queue_for
 
 from study.nmt import devices
 from study.nmt.training.trainer import Trainer
 from study.store import files
-from study.trial.attempt import Attempt
+from study.trial.attempt import Attempt, Guesses, WrongGuess
 from study.trial.latency import in_pytorch
 from study.trial.training_loop import TrainingLoop
 
@@ -34,9 +35,10 @@ def test_a_device_fault_is_not_recorded_as_a_failure(cli, tiny, tmp_path, monkey
 
 def test_train_warns_of_an_unusable_gpu_or_stops_if_it_is_required(cli, tiny, monkeypatch):
     monkeypatch.setattr(devices, "probe_gpu", lambda: "Update the driver.")
-    required = cli("train", tiny("resources: {require_gpu: true}"))
-    assert (required.status, "requires a GPU. Update the driver." in required.err) == (1, True)
-    asked = cli("train", tiny("resources: {gpus: 1}"), "--set=base.epochs=0.1")
+    for resources in ("{require_gpu: true}", "{gpus: 0.5}"):
+        required = cli("train", tiny(f"resources: {resources}"))
+        assert (required.status, "asks for a GPU. Update the driver." in required.err) == (1, True)
+    asked = cli("train", tiny("resources: {gpus: 1, require_gpu: false}"), "--set=base.epochs=0.1")
     assert (asked.status, "Training on the CPU. Update the driver." in asked.err) == (0, True)
 
 
@@ -52,6 +54,28 @@ def test_cuda_graphs_reach_the_training_and_change_no_id(cli, tiny, monkeypatch)
     assert [graphs[name] for name in ("trial_id", "valid_perplexity")] == [
         plain[name] for name in ("trial_id", "valid_perplexity")
     ]
+
+
+@pytest.mark.parametrize(
+    ("guesses", "key"),
+    [((True, True), "gpus"), ((False, True), "cuda_graphs"), ((False, False), None)],
+)
+def test_too_little_memory_is_the_configs_failure_only_if_we_chose_nothing(
+    tiny, monkeypatch, guesses, key
+):
+    def step(_):
+        raise torch.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr(Trainer, "train_step", step)
+    task = (queue := queue_for(tiny())).next_task()
+    given = task, data_of(queue, task), queue.store.trials, "cpu", in_pytorch, 300
+    attempt = Attempt(*given, guesses=Guesses(*guesses))
+    if key:
+        with pytest.raises(WrongGuess) as wrong:
+            attempt.advance()
+        assert (wrong.value.key, queue.store.trials.find(task.trial_id)) == (key, None)
+    else:
+        assert attempt.advance().record.error.startswith("Out of memory")
 
 
 def test_missed_checkpoints_are_one_warning(tiny, tmp_path):

@@ -31,6 +31,8 @@ class Placement:
     gpus: float
     autoscales: bool
     max_concurrent: int | None = None
+    needs_gpu: bool = False
+    cuda_graphs: bool = False
 
     def fitting(self, node: Capacity) -> int:
         """How many trials a node can run at once."""
@@ -38,6 +40,12 @@ class Placement:
         if not self.gpus:
             return by_cpu
         return min(by_cpu, int(node.get("GPU", 0)) * math.floor(1 / self.gpus + 1e-6))
+
+    def as_resources(self) -> Resources:
+        """With nothing left to `auto`."""
+        return Resources(
+            cpus=self.cpus, gpus=self.gpus, require_gpu=self.needs_gpu, cuda_graphs=self.cuda_graphs
+        )
 
     def most_running(self, slots: int) -> int:
         """At least one, which waits in Ray's queue until a node has room for it."""
@@ -61,14 +69,26 @@ def _node_types_to_come() -> list[Capacity]:
     return [dict(group.resources) for group in groups if group.max_count]
 
 
-def place(resources: Resources) -> Placement:
+def place(resources: Resources, is_own_machine: bool) -> Placement:
+    """Under `gpus: auto` a trial has a whole card, until a probe finds better."""
     present = [*capacities().values()]
     to_come = [] if resources.autoscale is False else _node_types_to_come()
     gpus = resources.gpus
     if gpus is None:
         has_gpus = any(node.get("GPU") for node in present + to_come)
         gpus = 1.0 if has_gpus or resources.needs_gpu else 0.0
-    placement = Placement(resources.cpus, gpus, bool(resources.autoscale), resources.max_concurrent)
+    # Nobody rents a cluster's GPUs to train on its CPUs.
+    needs_gpu = resources.needs_gpu or (
+        gpus > 0 and resources.require_gpu is None and not is_own_machine
+    )
+    placement = Placement(
+        resources.cpus,
+        gpus,
+        bool(resources.autoscale),
+        resources.max_concurrent,
+        needs_gpu,
+        bool(resources.cuda_graphs),
+    )
     if any(map(placement.fitting, to_come)):
         placement = replace(placement, autoscales=True)
     if not any(map(placement.fitting, present)):

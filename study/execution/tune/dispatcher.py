@@ -12,7 +12,7 @@ from study.errors import StudyError
 from study.execution.gpu_health import Gpu, GpuHealth
 from study.execution.tune.cluster import Placement, capacities
 from study.execution.tune.tokenizing import tokenize
-from study.execution.tune.worker import Fatal, Faulted, Job, Probed, Report, Stopped
+from study.execution.tune.worker import Fatal, Faulted, Job, Misplaced, Probed, Report, Stopped
 from study.execution.watchdog import Watchdog
 from study.planning.queue import TrialQueue
 from study.store.records import ConfigData, Progress, Task
@@ -37,10 +37,11 @@ class Dispatcher:
 
     def __init__(self, queue: TrialQueue, placement: Placement, tick: Callable[[], bool]) -> None:
         self.queue, self._placement, self._tick = queue, placement, tick
-        self._health = GpuHealth(queue, placement.gpus)
+        self._health = GpuHealth(queue, placement.gpus, placement.needs_gpu)
         self._watchdog = Watchdog()
         self._assigned: dict[str, _Assignment] = {}
         self._idle: dict[str, Gpu] = {}  # workers that hold a GPU and have no trial
+        self._eager: set[str] = set()  # the configs whose graphs have failed
         self._tokenized: set[ConfigData] = set()
         self._nodes, self._counted = capacities(), time.monotonic()
         self._stopping_since: float | None = None
@@ -67,9 +68,19 @@ class Dispatcher:
                 raise
             self._tokenized.add(data)
         self._assigned[key] = _Assignment(task)
-        resources = plan.spec.resources.model_copy(update={"gpus": self._placement.gpus})
-        location, seconds = self.queue.store.files.location, plan.spec.checkpoint_seconds
-        return Job(task, plan.study.corpus, data, location, resources, seconds)
+        asked, resources = plan.spec.resources, self._placement.as_resources()
+        if asked.cuda_graphs is None and (task.sources or task.config_id in self._eager):
+            resources = resources.model_copy(update={"cuda_graphs": False})
+        return Job(
+            task,
+            plan.study.corpus,
+            data,
+            self.queue.store.files.location,
+            resources,
+            plan.spec.checkpoint_seconds,
+            has_guessed_share=asked.gpus is None and 0 < self._placement.gpus < 1,
+            has_guessed_graphs=asked.cuda_graphs is None and bool(resources.cuda_graphs),
+        )
 
     def on_report(self, key: str, worker: Any, report: Report) -> bool:
         """Whether the worker is to take another step. If not, it is free for another trial."""
@@ -106,6 +117,10 @@ class Dispatcher:
                 return True
             case Faulted():  # with no GPU to answer for it, this counts as a lost worker
                 ray.kill(worker)
+            case Misplaced():
+                self._on_misplaced(assignment.task, report)
+                ray.kill(worker)  # a failed capture may have left CUDA unusable there
+                return True
             case Stopped(warning):
                 if warning:
                     log.warning("%s", warning)
@@ -165,6 +180,17 @@ class Dispatcher:
         if assignment.gpu:
             self._health.on_record(assignment.gpu, self.queue.plan.results[task.trial_id])
         return False
+
+    def _on_misplaced(self, task: Task, report: Misplaced) -> None:
+        if report.key == "gpus":
+            share = f"{self._placement.gpus:g} of a GPU"
+            log.info("Trial %s ran out of memory in %s, and will get more.", task.trial_id, share)
+            self.queue.set_aside(task)
+            return
+        if task.config_id not in self._eager:
+            log.info("Config %s runs without CUDA graphs: %s.", task.config_id, report.cause)
+        self._eager.add(task.config_id)
+        self.queue.requeue(task)
 
     def _make_idle(self, key: str, worker: Any, gpu: Gpu) -> None:
         self._idle[key] = gpu

@@ -68,13 +68,11 @@ class _Pool:
             ray.kill(worker)
 
 
-def translate(
-    translations: list[Translation], location: str, resources: Resources, placement: Placement
-) -> None:
+def translate(translations: list[Translation], location: str, placement: Placement) -> None:
     """Each part is stored as it comes in, so that a stop loses only those under way."""
     meter, left = meter_for(translations), sum(len(each.sizes_left()) for each in translations)
     parts, again = chain.from_iterable(each.parts_left() for each in translations), list[Part]()
-    pool = _Pool(location, resources.model_copy(update={"gpus": placement.gpus}))
+    pool = _Pool(location, placement.as_resources())
     slots = sum(map(placement.fitting, capacities().values()))
     losses, problems = 0, set[str]()
     try:

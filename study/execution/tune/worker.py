@@ -34,8 +34,10 @@ class Job:
     corpus: CorpusInfo
     data: ConfigData
     store: str
-    resources: Resources  # with the share of a GPU that it was placed with
+    resources: Resources  # as it was placed
     checkpoint_seconds: float
+    has_guessed_share: bool  # which is less than a whole card
+    has_guessed_graphs: bool
 
     def __repr__(self) -> str:
         return self.task.trial_id
@@ -59,6 +61,13 @@ class Faulted(NamedTuple):
     error: str
 
 
+class Misplaced(NamedTuple):
+    """What `auto` chose for this key of `resources` does not suit the trial."""
+
+    key: str
+    cause: str
+
+
 class Stopped(NamedTuple):
     warning: str | None = None
 
@@ -67,7 +76,8 @@ class Fatal(NamedTuple):
     error: str
 
 
-Report = Started | Probed | Progress | Faulted | Stopped | Fatal | None  # None from an idle worker
+# None is from an idle worker.
+Report = Started | Probed | Progress | Faulted | Misplaced | Stopped | Fatal | None
 
 
 class Worker(tune.Trainable):
@@ -115,12 +125,15 @@ class Worker(tune.Trainable):
 
     def _advance(self) -> Report:
         from study.nmt import devices
-        from study.trial.attempt import DeviceFault
+        from study.trial.attempt import DeviceFault, WrongGuess
 
         try:
             self._attempt = self._attempt or self._begin()
             with devices.threads(math.ceil(self._job.resources.cpus)):
                 return self._attempt.advance()
+        except WrongGuess as wrong:
+            self._attempt = None
+            return Misplaced(wrong.key, wrong.cause)
         except DeviceFault as fault:
             return Faulted(str(fault))
         except StudyError as error:
@@ -137,7 +150,7 @@ class Worker(tune.Trainable):
 
     def _begin(self) -> "Attempt":
         from study.production.timing import timer_for
-        from study.trial.attempt import Attempt
+        from study.trial.attempt import Attempt, Guesses
 
         job = self._job
         try:
@@ -159,6 +172,14 @@ class Worker(tune.Trainable):
             )
             on_node = Path(context.get_temp_dir(), context.get_session_name(), "nmt-study")
             self._loaded = {job.data: corpus.load(job.data, corpus.tokens(job.data).load(on_node))}
-        data, trials, graphs = self._loaded[job.data], self._store.trials, job.resources.cuda_graphs
-        timer = timer_for(job.task.runtime)
-        return Attempt(job.task, data, trials, device, timer, job.checkpoint_seconds, graphs, note)
+        return Attempt(
+            job.task,
+            self._loaded[job.data],
+            self._store.trials,
+            device,
+            timer_for(job.task.runtime),
+            job.checkpoint_seconds,
+            bool(job.resources.cuda_graphs),
+            note,
+            Guesses(job.has_guessed_share, job.has_guessed_graphs),
+        )

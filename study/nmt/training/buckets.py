@@ -14,14 +14,18 @@ def bucket(size: int, per_doubling: int) -> int:
     return -(-size // spacing) * spacing
 
 
+def bucketed_shape(shape: tuple[int, int, int]) -> tuple[int, int, int]:
+    """Of a batch's rows, its source and its target."""
+    return bucket(shape[0], 8), bucket(shape[1], 4), bucket(shape[2], 4)
+
+
 def make_bucketed_batch(pairs: TokenPairs, rows: Rows, device: torch.device) -> Batch:
     """An added row has an empty source, so that its softmax is defined, and no target."""
-    more_rows = (0, bucket(len(rows), 8) - len(rows))
+    sides = pairs.source.padded(rows), pairs.target.padded(rows)
+    height, *widths = bucketed_shape((len(rows), sides[0].shape[1], sides[1].shape[1]))
     source_BS, target_BT = (
-        np.pad(
-            side, (more_rows, (0, bucket(side.shape[1], 4) - side.shape[1])), constant_values=PAD
-        )
-        for side in (pairs.source.padded(rows), pairs.target.padded(rows))
+        np.pad(side, ((0, height - len(rows)), (0, width - side.shape[1])), constant_values=PAD)
+        for side, width in zip(sides, widths, strict=True)
     )
     source_BS[len(rows) :, 0] = END
     return to_batch(source_BS, target_BT, device, masked=True)

@@ -8,6 +8,10 @@ import torch
 from study.nmt.batches import Batch
 
 
+class CaptureFailed(RuntimeError):
+    """It may have left CUDA unusable in this process."""
+
+
 class CapturedStep:
     """The first batch of a shape runs eagerly, the second is captured, and later ones replay.
 
@@ -48,6 +52,9 @@ class CapturedStep:
 
     def _capture(self, batch: Batch) -> torch.cuda.CUDAGraph:
         graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
-            self._step(batch)
+        try:
+            with torch.cuda.graph(graph, pool=self._pool, stream=self._stream):
+                self._step(batch)
+        except RuntimeError as error:
+            raise CaptureFailed(str(error)) from error
         return graph

@@ -7,6 +7,7 @@ from helpers import TINY, train_all, write_tiny_corpus
 
 SWEEP = TINY.replace("epochs: 3", "epochs: 8") + (
     "space: {attention: [global, local_p, hard]}\nseeds: [1, 2]\ncheckpoint_seconds: 0.2\n"
+    "resources: {require_gpu: false, cuda_graphs: false}\n"  # its GPUs are only Ray's logical ones
 )
 
 

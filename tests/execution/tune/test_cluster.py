@@ -15,7 +15,7 @@ from study.store.store import Store
 from study.store.texts import Texts
 
 pytestmark = pytest.mark.ray
-RUN = "run", "sweep.yaml", "--json"
+RUN = "run", "sweep.yaml", "--json", "--set=resources.gpus=1"
 OWN_CODE = """
 from study.plugins import Score
 
@@ -48,7 +48,12 @@ def run_on(cluster, folder, *arguments):
 
 def test_a_cluster_without_gpus_yet_is_waited_for(head, sweep):
     assert not head.workers
-    changes = ["resources={gpus: 1, autoscale: true}", "space={attention: none}", "seeds=[1]"]
+    changes = [
+        "resources.autoscale=true",
+        "resources.gpus=1",
+        "space={attention: none}",
+        "seeds=[1]",
+    ]
     driver = start_study(
         sweep, *RUN, *(f"--set={c}" for c in changes), "--address", head.address, env=head.env
     )
@@ -62,6 +67,12 @@ def test_resources_that_no_node_has_are_refused(cluster, sweep):
     done = run_on(cluster, sweep, *RUN, "--set", "resources.cpus=2")
     assert done.returncode == 2
     assert "needs 2 CPUs and 1 GPUs, and no node has that" in done.stderr
+
+
+def test_a_clusters_gpus_are_required_by_default(cluster, sweep, no_real_gpu):
+    done = run_on(cluster, sweep, *RUN[:-1], "--set=resources=null")
+    assert (done.returncode, "The study requires a GPU" in done.stderr) == (1, True), done.stderr
+    assert not (sweep / "runs/trials").exists()
 
 
 def test_a_store_that_nodes_do_not_share_is_refused(cluster, sweep):
@@ -85,7 +96,7 @@ def test_a_search_on_shared_gpus_with_our_code_shipped_then_a_confirmed_pick(clu
         "metrics={length: own.py:length}",
         "design=search",
         "space={learning_rate: [1e37, 1e-6, 1e-5, 3e-5, 1e-4, 0.005, 0.01, 0.02, 0.03]}",
-        "resources={gpus: 0.5, cpus: 0.5}",
+        "resources={gpus: 0.5, cpus: 0.5, require_gpu: false, cuda_graphs: false}",
         "checkpoint_seconds=300",
         "seeds=[1]",
     ]

@@ -8,11 +8,11 @@ import signal
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import psutil
 import pytest
 from helpers import run_study, wait_for
+from injection import injecting, steps_in
 from safetensors import safe_open
 from services import start_study
 
@@ -20,6 +20,7 @@ from study.store.store import Store
 
 pytestmark = pytest.mark.ray
 RUN = "run", "sweep.yaml", "--json"
+ON_GPUS = *RUN, "--set=resources.gpus=1"
 ON_ONE_CPU_OF_A_MAC = """
 import json, os, types
 from study.execution.tune import connection
@@ -33,34 +34,12 @@ with connection.connect(None):
 """
 
 
-def injecting(folder, **faults):
-    path = [str(Path(__file__).parent / "injected"), *filter(None, [os.getenv("PYTHONPATH")])]
-    return os.environ | {
-        "PYTHONPATH": os.pathsep.join(path),
-        "INJECTED": json.dumps({"log": str(folder / "steps"), **faults}),
-        "CUDA_VISIBLE_DEVICES": "0,1",
-    }
-
-
-def steps_in(folder):
-    log = folder / "steps"
-    return [*map(json.loads, log.read_text().split("\n")[:-1])] if log.exists() else []
-
-
-@pytest.fixture
-def no_real_gpu():
-    import torch
-
-    if torch.cuda.is_available():
-        pytest.skip("needs GPUs that torch cannot use")
-
-
 def test_a_bad_gpu_is_taken_out_of_use_and_changes_no_result(
     sweep, no_real_gpu, check_equal_to_unbroken
 ):
     env = injecting(sweep, gpus=2, bad_gpus=["0"])
     changes = "--set=resources.cpus=0.5", "--set=checkpoint_seconds=0.01"
-    done = run_study(sweep, *RUN, *changes, env=env)
+    done = run_study(sweep, *ON_GPUS, *changes, env=env)
     assert (done.returncode, json.loads(done.stdout)["failed"]) == (0, 0), done.stderr
     assert done.stderr.count("Warning: Trials train on the CPU") == 1
     assert f"GPU 0 on {os.uname().nodename} keeps failing, and is taken out" in done.stderr
@@ -95,15 +74,17 @@ def test_where_ray_cannot_start_the_fix_is_given(sweep):
 def test_a_config_that_fails_on_every_gpu_fails_alone(sweep, no_real_gpu):
     env = injecting(sweep, gpus=1, bad_attention="global")
     changes = "space={attention: [global, none]}", "seeds=[1, 2]", "base.epochs=1"
-    done = run_study(sweep, *RUN, *(f"--set={change}" for change in changes), env=env)
+    done = run_study(sweep, *ON_GPUS, *(f"--set={change}" for change in changes), env=env)
     counts = json.loads(done.stdout)
     assert (done.returncode, counts["trained"], counts["failed"]) == (1, 2, 2), done.stderr
     assert "its config fails on a GPU that trains others: CUDA error" in done.stderr
 
 
-def test_require_gpu_stops_the_study_before_it_trains(sweep, no_real_gpu):
+def test_a_gpu_that_the_file_asks_for_and_torch_cannot_use_stops_the_study_before_it_trains(
+    sweep, no_real_gpu
+):
     env = injecting(sweep, gpus=1)
-    done = run_study(sweep, *RUN, "--set=resources.require_gpu=true", env=env)
+    done = run_study(sweep, *ON_GPUS, "--set=resources.require_gpu=null", env=env)
     assert done.returncode == 1
     assert "requires a GPU, and was stopped at GPU 0 on" in done.stderr
     assert not steps_in(sweep) and not (sweep / "runs/trials").exists()
@@ -129,7 +110,7 @@ def test_sigterm_to_every_process_waits_for_a_slow_checkpoint(sweep):
 
 def test_the_only_gpu_failing_stops_the_study_and_fails_no_trial(sweep, no_real_gpu):
     env = injecting(sweep, gpus=1, bad_gpus=["0"])
-    done = run_study(sweep, *RUN, "--set=space={attention: none}", "--set=seeds=[1]", env=env)
+    done = run_study(sweep, *ON_GPUS, "--set=space={attention: none}", "--set=seeds=[1]", env=env)
     assert done.returncode == 1
     assert "kept failing, and no other GPU is left: CUDA error" in done.stderr
     assert not (sweep / "runs/trials").exists()

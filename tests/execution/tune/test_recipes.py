@@ -38,7 +38,7 @@ def test_the_rayjob_fits_our_ray_our_command_and_the_cluster_example(cli):
     assert cluster["rayVersion"].split(".")[:2] == version("ray").split(".")[:2]
     limits = cluster["workerGroupSpecs"][0]["template"]["spec"]["containers"][0]["resources"]
     cpus, gpus = (int(limits["limits"][kind]) for kind in ("cpu", "nvidia.com/gpu"))
-    assert cpus / trial.cpus >= gpus / trial.gpus
+    assert cpus / trial.cpus >= 2 * gpus  # so that two trials can share a card
 
 
 def stand_ins(folder, bodies):

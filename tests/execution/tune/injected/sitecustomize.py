@@ -44,9 +44,50 @@ def faulty_steps(module):
             os.kill(os.getpid(), signal.SIGSTOP)
         if is_fault:
             raise RuntimeError(ECC)
+        if "PLACED" in os.environ and trainer.step == 5:
+            misplaced(trainer.settings.attention)
         real_step(trainer)
 
     module.Trainer.train_step = train_step
+
+
+def misplaced(attention):
+    share, graphs = json.loads(os.environ["PLACED"])
+    if share < INJECTED.get("needs_share", {}).get(attention, 0):
+        raise sys.modules["torch"].OutOfMemoryError("CUDA out of memory")
+    if graphs and attention == INJECTED.get("uncapturable"):
+        raise sys.modules["study.nmt.training.graphs"].CaptureFailed("stream is capturing")
+
+
+def noting_placements(module):
+    real_begin = module.Worker._begin
+
+    def begin(worker):
+        if "card" in INJECTED:
+            job = worker._job
+            assigned = module.ray.get_runtime_context().get_assigned_resources()
+            share = max([0, *(v for name, v in assigned.items() if name.startswith("GPU"))])
+            graphs = job.resources.cuda_graphs
+            os.environ["PLACED"] = json.dumps([share, graphs])  # Ray copies this function's globals
+            note(attention=job.task.values["attention"], share=share, graphs=graphs)
+        return real_begin(worker)
+
+    module.Worker._begin = begin
+
+
+def working_gpu(module):
+    """For the probe. A trial's worker finds out that it is not, and uses the CPU."""
+    if "card" in INJECTED:
+        real = module.probe_gpu
+        module.probe_gpu = lambda: real() if "study.execution.tune.worker" in sys.modules else None
+
+
+def stand_in_card(module):
+    if "card" in INJECTED:
+        sys.path.insert(0, str(Path(__file__).parents[2]))
+        from cards import StandInCard
+
+        module.CardProcess = StandInCard(**json.loads(Path(INJECTED["card"]).read_text()))
 
 
 def first_to_freeze():
@@ -76,6 +117,9 @@ PATCHES = {
     "ray._private.accelerators.nvidia_gpu": logical_gpus,
     "study.nmt.training.trainer": faulty_steps,
     "study.execution.watchdog": little_patience,
+    "study.execution.tune.worker": noting_placements,
+    "study.execution.gpu_probe.choice": stand_in_card,
+    "study.nmt.devices": working_gpu,
     "study.store.trials": slow_checkpoints,
 }
 
