@@ -39,7 +39,9 @@ def converted(
     require_trust(sources, "the store", trust_code)
     allow(sources)
     model = load_model(settings, tensors.from_bytes(trained.weights), "cpu")
-    targets = trained.corpus.tokens(trained.data).load().target if int8 else None
+    # A fine-tuned model also writes tokens that only its parent has seen.
+    may_prune = int8 and not trained.data.parent
+    targets = trained.corpus.tokens(trained.data).load().target if may_prune else None
     with tempfile.TemporaryDirectory() as folder:
         runtime.write(
             model, trained.vocabulary, int8, Path(folder), trained.data.length_ratio, targets

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
@@ -198,3 +199,21 @@ def test_a_parents_code_runs_only_if_it_is_the_users_own(cli, tiny, tuned, tmp_p
     assert train_all(path).finished[0].status == "completed"
     (tmp_path / "own.py").unlink()
     assert "coded would run its own.py" in one_line(cli("plan", path).err)
+
+
+def test_an_int8_export_keeps_the_tokens_that_only_the_parent_has_seen(tuned, tmp_path):
+    train_all(tuned("base: {start_from: parent, train_pairs: 1, updates: 1}\nseeds: [1]"))
+    exported = study.export(
+        "tuned", tmp_path / "int8", format="onnx", int8=True, store=tmp_path / "runs"
+    )
+    assert exported["identical_share"] > 0.5
+
+
+def test_a_released_export_can_be_a_parent_and_a_teacher(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/format-1/model", tmp_path / "old")
+    write_lines(tmp_path / "lines", generated()[0]["train"].source[:30])
+    (path := tmp_path / "new.yaml").write_text(
+        "data: {corpus: toy, limit: 50, corpora: {made: {source: lines, translate_with: old}}}\n"
+        "base: {start_from: old, train_on: made, updates: 2, beam_size: 1}\nseeds: [1]"
+    )
+    assert train_all(path).finished[0].status == "completed"
