@@ -21,7 +21,7 @@ class Scenario:
     sentences: int = 1000
     model: Callable[[dict], str] | None = None
     correlation: float = 0.0  # between configs' scores on one seed
-    apart: tuple[int, ...] = ()  # `layers` of the configs that have none
+    group: Callable[[dict], object] = lambda values: None  # it holds only within each
 
     def gain(self, values):
         return dict(enumerate(self.gains, start=1)).get(values["layers"], 0.0)
@@ -33,8 +33,7 @@ class Scenario:
         """In the world of that number."""
         deviation = dict(self.noisy).get(task.values["layers"], SEED_DEVIATION)
         model = self.model and self.model(task.values)
-        correlation = 0.0 if task.values["layers"] in self.apart else self.correlation
-        own = self.gain(task.values), deviation, model, correlation
+        own = self.gain(task.values), deviation, model, self.correlation, self.group(task.values)
         record, outputs = trial_in(number, self.sentences, task.config_id, task.seed, *own)
         return record.model_copy(update={"task": task}), outputs
 
@@ -80,7 +79,12 @@ BOTH_WAYS = {
 SCENARIOS = {
     **BOTH_WAYS,
     **{f"{name}, settled": replace(each, margin=1) for name, each in BOTH_WAYS.items()},
-    "Ten equal arms, one that goes with no other": replace(TEN_EQUAL, apart=(3,)),
+    "Ten equal arms, one that goes with no other": replace(
+        TEN_EQUAL, group=lambda v: v["layers"] == 3 or None
+    ),
+    "A grid whose configs go together only if they have one cell": replace(
+        GRID, group=lambda v: v["cell"]
+    ),
     "Ten equal arms on two seeds, the base four times as noisy": _noisier(
         replace(TEN_EQUAL, text=f"{TEN_EQUAL.text}\nseeds: [1, 2]"), 1
     ),

@@ -68,11 +68,16 @@ class World:
     def _random(self, *names):
         return np.random.default_rng([self.number, zlib.crc32(repr(names).encode())])
 
-    def trial(self, task, gain=0.0, seed_deviation=0.5, model=None, correlation=0.0, **metrics):
-        """Configs with one `model` share their luck, as two beam sizes share their weights."""
+    def trial(
+        self, task, gain=0.0, seed_deviation=0.5, model=None, correlation=0.0, group=None, **metrics
+    ):
+        """Configs with one `model` share their luck, as two beam sizes share their weights.
+
+        `correlation` is with the other configs of its `group`.
+        """
         outputs = Outputs()
         own = self._random(model or task.config_id, task.seed)
-        luck = _Luck(own, self._random("shared", task.seed), correlation)
+        luck = _Luck(own, self._random("shared", group, task.seed), correlation)
         draw = luck.binomial
         if model:
             draw = _Luck(self._random(task.config_id, task.seed), luck.shared, correlation).binomial

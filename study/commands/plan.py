@@ -53,7 +53,9 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
     if left and not no_estimate:
         from study.commands.measuring import measure
 
-        cost, slots, device, choice = measure(planner, largest, left + to_settle)
+        cost, slots, device, choice = measure(
+            planner, memory.config_to_probe(planned), left + to_settle
+        )
         lines += filter(None, [choice.reason])
         seconds, most_seconds = cost.seconds, cost.most_seconds
         trial_time = _show_range(cost.trial_seconds, cost.most_trial_seconds)
@@ -133,7 +135,7 @@ def _describe_defaults(planned: Plan) -> Iterator[str]:
     spec, defaults = planned.spec, planned.study.defaults
     given = {*spec.base, *spec.varied, *spec.tune}
     title = f"Defaults for a {defaults.corpus_size} corpus" if defaults.corpus_size else "Defaults"
-    if planned.study.corpus.corpora:
+    if planned.study.corpus.corpora and not defaults.parents:
         yield (
             "All arms share a vocabulary and defaults, from every corpus that no model wrote. "
             "Naming another later trains every trial again."

@@ -25,6 +25,7 @@ class ExportInfo(BaseModel):
     settings: dict[str, Any]
     length_ratio: int
     vocabulary: str  # its digest
+    has_same_splits: bool = False  # whether it is known to be trained with this study's data
     # By corpus or set: the pairs or lines that its vocabulary cannot spell, and those looked at.
     unspelled: dict[str, tuple[int, int]] = {}
 
@@ -90,9 +91,12 @@ class CorpusInfo(BaseModel):
         return real_text(self.train, self.corpora)
 
     @property
+    def teachers(self) -> list[ExportInfo]:
+        return [each.translated.model for each in self.corpora.values() if each.translated]
+
+    @property
     def exports(self) -> dict[str, ExportInfo]:
-        made = filter(None, (corpus.translated for corpus in self.corpora.values()))
-        return {each.model.name: each.model for each in made} | self.parents
+        return {teacher.name: teacher for teacher in self.teachers} | self.parents
 
     def mixture(self, train_on: str, train_pairs: int | str) -> Mixture:
         times = Counter[TextId]()

@@ -41,6 +41,14 @@ def least_size(tokenizer: str, characters: set[str]) -> int:
     return len(SPECIALS) + (1 if tokenizer == "word" else len(characters))
 
 
+def count_unspelled(vocabulary: Vocabulary, lines: Sequence[str]) -> int:
+    """The lines with a token that it lacks."""
+    words = [*{word for line in lines for word in line.split()}]
+    encoded = zip(words, vocabulary.encode(words), strict=True)
+    unknown = {word for word, own in encoded if tokens.UNKNOWN in own}
+    return sum(not unknown.isdisjoint(line.split()) for line in lines)
+
+
 def learn_vocabulary(tokenizer: str, size: int, lines: Sequence[str]) -> Vocabulary:
     """A vocabulary of `size` tokens, or fewer if the text has no more."""
     meter = Meter(f"Learning a vocabulary of {size:,} tokens from {len(lines):,} lines")

@@ -29,6 +29,12 @@ def _some(info: CorpusInfo, counts: dict[str, int]) -> Iterator[str]:
 def _overlaps(info: CorpusInfo) -> Iterator[str]:
     for some in _some(info, info.seen_in_training):
         yield f"{some} sentences also occur in training, which inflates their scores."
+    for export in info.exports.values() if info.held_out else ():
+        if not export.has_same_splits:
+            yield (
+                f"This study holds sentences out of train for {listed([*map(set_title, info.held_out)])}. If "
+                f"{export.name} was trained on them, that inflates the scores. Give sets that it has not seen."
+            )
     same = [n for n in info.test_sets if info.texts["valid.source"] == info.texts[f"{n}.source"]]
     for name in same:
         yield f"The {name} set is the validation set, so it is no fair test of a choice."
@@ -96,8 +102,7 @@ def about_translations(name: str, corpus: FurtherCorpus) -> str | None:
 
 
 def _unspelled(info: CorpusInfo) -> Iterator[str]:
-    teachers = (c.translated.model for c in info.corpora.values() if c.translated)
-    for export in (*info.parents.values(), *teachers):
+    for export in (*info.parents.values(), *info.teachers):
         counts = [f"{n:,} of {total:,} in {name}" for name, (n, total) in export.unspelled.items()]
         if counts:
             yield (

@@ -11,7 +11,12 @@ from dataclasses import replace
 
 from study.execution.in_process import translate_here
 from study.execution.machine import usable_cpus
-from study.execution.memory import capacity_here, largest_to_train, require_capacity
+from study.execution.memory import (
+    capacity_here,
+    config_to_probe,
+    largest_to_train,
+    require_capacity,
+)
 from study.execution.progress import ProgressDisplay
 from study.execution.tune.connection import connect, has_own_ray
 from study.planning.queue import TrialQueue
@@ -81,7 +86,7 @@ def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
                 queue.save()
             for data in queue.data_to_come() if address or to_translate else ():
                 tokenizing.tokenize(plan.corpus, data, placement)
-            placement = probing.probed(placement, queue, largest, is_own_machine)
+            placement = probing.probed(placement, queue, config_to_probe(plan), is_own_machine)
             with ProgressDisplay(queue) as display:
 
                 def tick() -> bool:

@@ -23,14 +23,26 @@ class MemoryCapacity(NamedTuple):
 
 
 def largest_to_train(plan: Plan) -> Settings | None:
-    """Of a search's configs to come, a sample is looked at."""
+    return max(_configs_to_train(plan), key=_size, default=None)
+
+
+def config_to_probe(plan: Plan) -> Settings | None:
+    """The largest that may use CUDA graphs, since one of the user's own would rule them out."""
+    configs = _configs_to_train(plan)
+    return max([c for c in configs if not c.code_digest] or configs, key=_size, default=None)
+
+
+def _size(config: Settings) -> tuple[int, ...]:
+    return training_bytes(config), config.batch_tokens, config.beam_size
+
+
+def _configs_to_train(plan: Plan) -> list[Settings]:
+    """Of a search's configs to come, a sample."""
     waiting = {task.config_id for key, task in plan.tasks.items() if key not in plan.results}
     configs = [plan.study.configs[config_id].settings for config_id in sorted(waiting)]
     if plan.study.trials_to_come:
         configs += map(plan.resolve, design_of(plan.spec, plan.study.defaults).likely_configs(plan))
-    return max(
-        configs, key=lambda c: (training_bytes(c), c.batch_tokens, c.beam_size), default=None
-    )
+    return configs
 
 
 def capacity_here(resources: Resources) -> MemoryCapacity:

@@ -135,6 +135,11 @@ def limit_gpu_share(share: float) -> None:
     torch.cuda.set_per_process_memory_fraction(float(share))
 
 
+def lacks_memory(error: BaseException) -> bool:
+    """For the config, or for CUDA's own context, as on a card that others have filled."""
+    return is_out_of_memory(error) or bool(_NO_MEMORY.search(str(error)))
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     """Whether the config needs more memory than there is."""
     if isinstance(error, torch.OutOfMemoryError | MemoryError):

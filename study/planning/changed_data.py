@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from study.data.info import CorpusInfo
+from study.spec.defaults import INHERITED
 from study.store.records import StudyRecord
 from study.wording import listed
 
@@ -24,12 +26,12 @@ def about_changed_data(previous: StudyRecord, study: StudyRecord) -> Iterator[st
             f"{lead} All arms share a vocabulary and defaults that follow from all its corpora, so "
             f"the change to {listed(changed)} trains every trial again. {_KEPT}"
         )
-    elif now.parents and not then.parents:
-        yield (
-            f"Every config now takes the shape and vocabulary of {listed([*now.parents])}, so "
-            "those that start from nothing are trained again too."
-        )
     else:
+        if _from_nothing(then) != _from_nothing(now):
+            yield (
+                "Configs that start from nothing take the shape and vocabulary of the study's "
+                "parent, if it has one. That has changed, so any such are trained again."
+            )
         changed = [name for name in changed if name in texts[0] and name in texts[1]]
         changed += [
             name
@@ -38,3 +40,9 @@ def about_changed_data(previous: StudyRecord, study: StudyRecord) -> Iterator[st
         ]
         if changed:
             yield f"{lead} Trials that depend on {listed(changed)} are trained again. {_KEPT}"
+
+
+def _from_nothing(info: CorpusInfo) -> object:
+    """What such a config takes from a parent."""
+    parent = next(iter(info.parents.values()), None)
+    return parent and (parent.vocabulary, {name: parent.settings.get(name) for name in INHERITED})

@@ -40,7 +40,7 @@ def read_study(given: StudySource, overrides: Sequence[str], location: str) -> S
     stored = cache(partial(store.defaults_of, spec.name))
     earlier = Earlier(
         lambda text: getattr(stored(text), "bleu_tokenizer", None),
-        lambda: last.corpus.exports if (last := store.last_readable_study(spec.name)) else {},
+        partial(store.exports_of, spec.name),
     )
     corpus = read_corpus(file, store.files, earlier)
     parents = {"parents": {name: each.settings for name, each in corpus.info.parents.items()}}

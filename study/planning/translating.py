@@ -3,6 +3,7 @@
 import logging
 
 from study.data.info import ExportInfo, FurtherCorpus
+from study.data.vocabulary import count_unspelled
 from study.data.warnings import about_translations
 from study.planning.plan import Plan
 from study.prepare.translations import Translation, is_made, make_corpus, translation_of
@@ -25,7 +26,19 @@ def use_translations(plan: Plan) -> None:
         make_corpus(plan.corpus.texts, corpus, plan.spec.data.max_length)
         if warning := about_translations(name, corpus):
             log.warning("%s", warning)
+        _warn_of_unspelled(plan, name, corpus)
     add_parents(plan, with_user_metrics=True)
+
+
+def _warn_of_unspelled(plan: Plan, name: str, corpus: FurtherCorpus) -> None:
+    """It had no part in the vocabulary. One of words is meant to lack some."""
+    keys = (config.data.vocabulary for config in plan.study.configs.values())
+    if key := next((key for key in keys if key.tokenizer != "word"), None):
+        sample = plan.corpus.texts.sample(corpus.text)
+        lines = sample.source + sample.target
+        if count := count_unspelled(plan.corpus.vocabularies.get(key), lines):
+            text = "The study's vocabulary cannot spell %d of %d lines in the corpus %s."
+            log.warning(text, count, len(lines), name)
 
 
 def add_parents(plan: Plan, with_user_metrics: bool = False) -> None:

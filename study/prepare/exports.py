@@ -7,7 +7,7 @@ from pathlib import Path
 
 from study.data.info import ExportInfo
 from study.data.languages import is_same_language
-from study.data.tokenizer import UNKNOWN
+from study.data.vocabulary import count_unspelled
 from study.errors import InputError
 from study.spec.study_file import StudyFile
 from study.store.exports import Export, read_export, save_export, stored_export
@@ -22,7 +22,7 @@ class NamedExports:
     def __init__(
         self, file: StudyFile, store: Files, earlier: Callable[[], Mapping[str, ExportInfo]]
     ) -> None:
-        """`earlier` are those of the study's last run, which stand in for folders that are gone."""
+        """`earlier` are those of the study's earlier runs, which stand in for folders that are gone."""
         self._file, self._store, self._earlier = file, store, earlier
         self._read: dict[str, Export] = {}
 
@@ -54,14 +54,9 @@ class NamedExports:
         self, export: ExportInfo, texts: Mapping[str, list[str]]
     ) -> dict[str, tuple[int, int]]:
         """For each text, its lines with a token that the vocabulary lacks, and all its lines."""
-        vocabulary, counts = self._read[export.name].vocabulary, {}
-        for name, lines in texts.items():
-            words = [*{word for line in lines for word in line.split()}]
-            encoded = zip(words, vocabulary.encode(words), strict=True)
-            unknown = {word for word, tokens in encoded if UNKNOWN in tokens}
-            if count := sum(not unknown.isdisjoint(line.split()) for line in lines):
-                counts[name] = count, len(lines)
-        return counts
+        vocabulary = self._read[export.name].vocabulary
+        counts = {name: (count_unspelled(vocabulary, own), len(own)) for name, own in texts.items()}
+        return {name: count for name, count in counts.items() if count[0]}
 
     def save(self) -> None:
         for export in self._read.values():
@@ -112,4 +107,5 @@ class NamedExports:
 
 def _translates(export: Export, source: str, target: str) -> bool:
     own = export.manifest.source, export.manifest.target
-    return all(map(is_same_language, own, (source, target)))
+    # Between two varieties of one language, only their very codes tell the direction.
+    return own != (target, source) and all(map(is_same_language, own, (source, target)))

@@ -27,6 +27,7 @@ from study.spec.schema import AlignmentSpec, DataSpec
 from study.spec.study_file import StudyFile
 from study.store.files import Files
 from study.store.texts import Texts
+from study.store.trials import Trials
 
 log = logging.getLogger(__name__)
 
@@ -126,6 +127,11 @@ def read_corpus(file: StudyFile, store: Files, earlier: Earlier = Earlier()) -> 
         parents=parents,
         **facts,
     )
+    for export in (*parents.values(), *info.teachers):
+        record = Trials(store).find(export.trial_id)
+        export.has_same_splits = bool(
+            record and record.task.data_digest == info.data_digest(info.train)
+        )
     for parent in parents.values():
         parent.unspelled = exports.unspelled(parent, _lines_by_name(info, texts, scored))
     with file.source.at("verdict_sets"):
@@ -151,7 +157,12 @@ def _lines_by_name(
     }
     named = [(f"the corpus {name}", own) for name, own in pairs.items()]
     named += [(f"the {set_title(name)} set", own) for name, own in scored.items()]
-    return {name: own.source + own.target for name, own in named}
+    given = {
+        f"the corpus {name}": texts.whole_or_sample(each.translated.given).source
+        for name, each in info.corpora.items()
+        if each.translated
+    }
+    return {name: own.source + own.target for name, own in named} | given
 
 
 def _references(pairs: Pairs) -> list[list[str]]:

@@ -64,15 +64,15 @@ class SeedNoise:
     def components(self, sides: Sequence[Sample]) -> list[list[Component]] | None:
         """For each side of a comparison, the terms that sum to one seed's variance.
 
-        None if there is nothing to go by.
+        None if one of ours has a single seed.
         """
+        if any(len(side.scores) < 2 and not side.is_external for side in sides):
+            return None
         blocked = self._without_seed_effects([side for side in sides if not side.is_external])
-        each = [
+        return [
             self._moderated(side, blocked.get) if side in blocked else self._unblocked(side)
             for side in sides
         ]
-        is_known = all(parts or side.is_external for parts, side in zip(each, sides, strict=True))
-        return each if is_known else None
 
     def _moderated(
         self, sample: Sample, look_up: Callable[[Sample], Spread | None]
@@ -84,29 +84,23 @@ class SeedNoise:
         pool = {each.family: spread for each in near if (spread := look_up(each))}
         total = sum(spread.degrees_of_freedom for spread in pool.values())
         prior = total * _PRIOR_SHARE * self._likeness(sample, own, [*pool.values()]) if pool else 0
-        if not (degrees := prior + own.degrees_of_freedom):
+        if not (degrees := prior + own.degrees_of_freedom):  # another system's only output
             return []
-        usual = sum(each.degrees_of_freedom * each.variance for each in pool.values()) / (
-            total or 1
-        )
-        parts = [
-            Component(name, prior / degrees * each.degrees_of_freedom / total, each, usual)
-            for name, each in pool.items()
+        usual = sum(s.degrees_of_freedom * s.variance for s in pool.values()) / (total or 1)
+        moderated = (prior * usual + own.degrees_of_freedom * own.variance) / degrees
+        return [
+            Component(sample.family, own.degrees_of_freedom / degrees, own, moderated),
+            *(
+                Component(name, prior / degrees * each.degrees_of_freedom / total, each, usual)
+                for name, each in pool.items()
+            ),
         ]
-        if own.degrees_of_freedom:
-            moderated = (prior * usual + own.degrees_of_freedom * own.variance) / degrees
-            parts.append(Component(sample.family, own.degrees_of_freedom / degrees, own, moderated))
-        return parts
 
     def _likeness(self, sample: Sample, own: Spread, pool: list[Spread]) -> float:
-        """From 1 down to 0 for an outlier, which keeps its own variance (Phipson et al. 2016)."""
         total = sum(each.degrees_of_freedom for each in pool)
         usual = sum(each.degrees_of_freedom * each.with_validation for each in pool) / total
-        if not own.with_validation or not usual:
-            return float(not own.with_validation)
-        tail = float(fdtrc(own.degrees_of_freedom, total, own.with_validation / usual))
         unusual = _UNUSUAL_FOR_A_REFERENCE if sample.family == self._reference else _UNUSUAL
-        return min(1.0, tail / unusual) ** 3
+        return likeness((own.with_validation, own.degrees_of_freedom), (usual, total), unusual)
 
     def _without_seed_effects(self, sides: list[Sample]) -> dict[Sample, Spread]:
         """What all configs gain on one seed is in no difference between them.
@@ -114,8 +108,9 @@ class SeedNoise:
         It is taken out as far as it exceeds chance, so that configs which do not go together lose
         no degrees of freedom. The result is empty if it does not.
         """
-        if len(sides) < 2 or not have_the_same_seeds(sides) or len(seeds := sides[0].seeds) < 2:
+        if len(sides) < 2 or not have_the_same_seeds(sides):
             return {}
+        seeds = sides[0].seeds
         near = (each for side in sides for each in self._neighbours(side))
         members = [each for each in dict.fromkeys(near) if set(seeds) <= set(each.seeds)]
         members += [side for side in sides if side not in members]
@@ -146,6 +141,18 @@ class SeedNoise:
         radius = self._radius or _RELATIVE_RADIUS * abs(mean)
         near = [place for place in nearest.values() if distances[place] <= radius]
         return [self._samples[place] for place in near or [*nearest.values()][:_FOR_AN_OUTLIER]]
+
+
+def likeness(
+    own: tuple[float, float], usual: tuple[float, float], unusual: float = _UNUSUAL
+) -> float:
+    """Of two variances, each with its degrees of freedom.
+
+    It falls from 1 to 0 for an outlier, which then keeps its own (Phipson et al. 2016).
+    """
+    if not own[0] or not usual[0]:
+        return float(not own[0])
+    return min(1.0, float(fdtrc(own[1], usual[1], own[0] / usual[0])) / unusual) ** 3
 
 
 def have_the_same_seeds(samples: Sequence[Sample]) -> bool:

@@ -17,7 +17,15 @@ from scipy.special import stdtrit
 from study.metrics.aggregate import Array
 from study.stats.corrections import ALPHA, Correction
 from study.stats.samples import Sample
-from study.stats.seed_noise import Component, SeedNoise, combine, spread_of, variance
+from study.stats.seed_noise import (
+    Component,
+    SeedNoise,
+    combine,
+    have_the_same_seeds,
+    likeness,
+    spread_of,
+    variance,
+)
 
 _LEAST_LOG_LEVEL = -60.0
 _MOST_SEEDS = 1000
@@ -157,7 +165,25 @@ def _uncertainty(terms: Terms, noise: SeedNoise) -> _Uncertainty | None:
             for part in own
         ]
     )
-    return _Uncertainty(from_seeds, degrees, *_sentence_variances(terms))
+    uncertainty = _Uncertainty(from_seeds, degrees, *_sentence_variances(terms))
+    is_a_mean = len(terms) > 2 or len(alone) > 1
+    return _allowing_for_groups(uncertainty, terms) if is_a_mean else uncertainty
+
+
+def _allowing_for_groups(uncertainty: _Uncertainty, terms: Terms) -> _Uncertainty:
+    """Configs on one side may go together, as those of one shape do, and then average out less.
+
+    The luck on single sentences shows how much less. So do the seeds, but only if it is much.
+    """
+    apart = sum(_sentence_variances([term])[1] for term in terms)
+    from_seeds = uncertainty.from_seeds * (max(1, uncertainty.luck / apart) if apart else 1)
+    degrees = uncertainty.seed_degrees
+    if have_the_same_seeds([sample for _, sample in terms]):
+        by_seed = np.sum([w * sample.scores[np.argsort(sample.seeds)] for w, sample in terms], 0)
+        own = variance(by_seed) / len(by_seed), len(by_seed) - 1
+        share = likeness(own, (from_seeds, degrees))
+        from_seeds, degrees = share * np.array([from_seeds, degrees]) + (1 - share) * np.array(own)
+    return replace(uncertainty, from_seeds=float(from_seeds), seed_degrees=float(degrees))
 
 
 def _sentence_variances(terms: Terms) -> tuple[float, float, int]:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from study.data.info import CorpusInfo
+from study.data.info import CorpusInfo, ExportInfo
 from study.data.mixture import TextId
 from study.errors import InputError, suggest
 from study.metrics.user_metrics import user_metrics
@@ -64,6 +64,11 @@ class Store:
         # Each plan has a copy, which outlasts damage to that file.
         plans = (plan for plan in self._plans(name) if plan.corpus.real_text.id == train)
         return next((plan.defaults for plan in plans), None)
+
+    def exports_of(self, name: str) -> dict[str, ExportInfo]:
+        """Those that any of its plans has named, each as the latest had it."""
+        plans = reversed([*self._plans(name)])
+        return {key: export for plan in plans for key, export in plan.corpus.exports.items()}
 
     def save_defaults(self, study: StudyRecord) -> None:
         folder = _defaults_folder(study.spec.name, study.corpus.real_text.id)

@@ -114,7 +114,7 @@ class Attempt:
 
     def _raise_if_not_the_configs(self, error: Exception) -> None:
         cause, is_memory = _first_line(error), devices.is_out_of_memory(error)
-        if is_memory and self._guesses.share:
+        if self._guesses.share and devices.lacks_memory(error):
             raise WrongGuess("gpus", cause) from None
         if self._guesses.cuda_graphs and (is_memory or isinstance(error, CaptureFailed)):
             raise WrongGuess("cuda_graphs", cause) from None

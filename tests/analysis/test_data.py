@@ -32,6 +32,12 @@ def test_every_verdict_on_unequal_training_says_by_how_much(cli, tiny, length):
         assert "give updates" in one_line(cli("plan", path, "--no-estimate").err)
 
 
+def test_a_search_is_warned_of_it_before_it_starts(cli, tiny):
+    assert "give updates" in one_line(
+        cli("plan", tiny(f"{SIZES}design: search"), "--no-estimate").err
+    )
+
+
 @pytest.mark.figures
 @pytest.mark.parametrize("design", ["grid", "ablation"])
 def test_the_report_has_a_curve_and_the_gain_of_the_last_doubling(cli, tiny, tmp_path, design):

@@ -112,6 +112,20 @@ def test_an_arm_that_does_not_go_with_the_others_gets_no_narrow_interval():
     assert half_width(versus(apart, base, others=alike)) > 0.8 * exact
 
 
+def test_configs_that_go_together_on_one_side_do_not_average_out():
+    a, b = sample("a", [1, 2, 3]), sample("b", [1, 2, 3])
+    twins = [
+        (w / 4, replace(s, family=f"{s.family}{n}")) for w, s in ((1, a), (-1, b)) for n in range(4)
+    ]
+    noise = SeedNoise([each for _, each in twins], 5)
+    one_pair = judge([(1, twins[0][1]), (-1, twins[-1][1])], noise, Correction.even(1))
+    assert half_width(judge(twins, noise, Correction.even(1))) > 0.8 * half_width(one_pair)
+
+
+def test_a_side_with_one_seed_left_borrows_no_noise():
+    assert versus(scored("one", [40.0]), quiet_configs()[0], others=quiet_configs()).low is None
+
+
 def test_seed_noise_is_never_less_than_the_luck_on_single_sentences():
     a, b = sample("a", [1, 2, 3], deviation=0), sample("b", [1, 2, 3], deviation=0)
     same_by_chance = [replace(each, scores=np.full(3, each.scores.mean())) for each in (a, b)]

@@ -42,6 +42,8 @@ class _Process:
             raise ProbeFailed("its process died, or hung")
         if method == "memory" and card.peak is None:
             raise ProbeFailed("OutOfMemoryError: CUDA out of memory")
+        if method == "updates_per_second" and not card.together[len(card.running)]:
+            raise ProbeFailed("its process died, or hung")
         if method == "updates_per_second":
             count = len(card.running)
             speed = 10 * card.together[count] / count * (card.graphs if self.is_captured else 1)

@@ -81,6 +81,12 @@ def test_it_resumes_and_repairs_only_what_is_missing(tiny, exports, translated, 
     assert (made_by(plan), translated[4:]) == (whole, [translated[1]])
 
 
+def test_what_the_students_vocabulary_cannot_spell_is_counted(tiny, exports, tmp_path, caplog):
+    write_lines(tmp_path / "new.xx", ["bi ж", "bi"])
+    translate_here(queue_for(tiny(ON_IT), [DISTILLED.replace("train.xx", "new.xx")]).plan)
+    assert "The study's vocabulary cannot spell 1 of" in caplog.text
+
+
 def test_a_corpus_that_no_trial_uses_is_not_translated(tiny, exports, translated):
     translate_here(queue_for(tiny(), [DISTILLED]).plan)
     assert translated == []

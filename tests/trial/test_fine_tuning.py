@@ -217,3 +217,32 @@ def test_a_released_export_can_be_a_parent_and_a_teacher(tmp_path):
         "base: {start_from: old, train_on: made, updates: 2, beam_size: 1}\nseeds: [1]"
     )
     assert train_all(path).finished[0].status == "completed"
+
+
+def test_held_out_sets_get_a_warning_unless_the_parent_had_the_same(
+    tiny, exports, tmp_path, caplog
+):
+    data = "data={source: xx, target: yy, train: train}"
+    train_all(path := tiny("seeds: [1]"), [data, "base.epochs=0.1"])
+    study.export("tiny", tmp_path / "alike", store=tmp_path / "runs")
+    for name in ("alike", "parent"):
+        queue_for(path, [data, f"base.start_from={name}"])
+    assert "If parent was trained on them" in caplog.text and "If alike" not in caplog.text
+
+
+def test_the_direction_between_two_varieties_is_told_by_their_codes(tuned, tmp_path):
+    manifest = tmp_path / "parent/settings.json"
+    manifest.write_text(manifest.read_text().replace('"xx"', '"pt"').replace('"yy"', '"pt_BR"'))
+    files = "{source: train.xx, target: train.yy}"
+    data = f"data={{source: pt, target: pt_BR, train: {files}}}"
+    assert queue_for(tuned(), [data]).has_work()
+    with pytest.raises(InputError, match="needs a model from pt_BR to pt"):
+        queue_for(tuned(), [data, "data.corpora.b={target: train.yy, translate_with: parent}"])
+
+
+def test_the_copy_outlasts_a_run_without_the_parent(tuned, tmp_path, caplog):
+    before = queue_for(tuned()).plan.tasks
+    shutil.rmtree(tmp_path / "parent")
+    queue_for(tuned("base: {updates: 8}"))
+    assert "any such are trained again" in caplog.text
+    assert queue_for(tuned()).plan.tasks.keys() == before.keys()

@@ -79,7 +79,10 @@ def _about_data(results: Results) -> Iterator[str]:
 
 
 def has_unequal_training(study: StudyRecord) -> bool:
-    configs = study.configs.values()
+    configs, spec = study.configs.values(), study.spec
+    if not configs:  # a search that is yet to start
+        is_fixed = spec.base.get("epochs", "auto") != "auto" and "updates" not in spec.base
+        return is_fixed and bool({"train_on", "train_pairs"} & {*spec.space})
     epochs = {round(sum(study.corpus.epoch_pairs(c.data.train).values())) for c in configs}
     return len(epochs) > 1 and any(c.values.get("epochs") not in (None, "auto") for c in configs)
 

@@ -49,7 +49,11 @@ def unequal_training(question: Question) -> str | None:
 def one_parent(question: Question) -> str | None:
     if not (parents := [*dict.fromkeys(s.parent for _, s in question.terms if s.parent)]):
         return None
-    which = f"these parents, {listed(parents)}" if parents[1:] else f"this one parent, {parents[0]}"
+    # Two studies may give different exports one name.
+    digests = {side.data.parent for _, side in question.terms if isinstance(side, Config)} - {None}
+    which = f"this one parent, {parents[0]}"
+    if parents[1:] or len(digests) > 1:
+        which = f"these parents, named {listed(parents)}"
     return f"It holds for {which}. Another training of a parent may give another result."
 
 

@@ -61,7 +61,7 @@ class Comparisons:
         """In place of each effect that depends on another axis."""
         significant = (each for each, result in self.interactions.items() if result.is_significant)
         return {
-            effect: {each: self._marked(each, self._test(each)) for each in parts}
+            effect: {each: self._at_a_level(each) for each in parts}
             for effect, parts in simple_effects(self._questions, significant).items()
         }
 
@@ -194,6 +194,12 @@ class Comparisons:
         if self.settlement.is_open(question) or not settled:
             return result.noting("Still open: the study has seeds left to train.")
         return result.noting("The study ended at max_seeds.")
+
+    def _at_a_level(self, effect: Question) -> Verdict:
+        """A single pair has the verdict that it has everywhere else."""
+        if effect.pairs == 1:
+            return self.between(effect.a, effect.b, effect.scope)[1]
+        return self._marked(effect, self._test(effect))
 
     def _other(self, question: Question) -> Verdict:
         result = self._test(question)

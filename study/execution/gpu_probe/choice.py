@@ -38,8 +38,12 @@ def choose(training: "Training", resources: Resources, most_trials: int) -> Choi
         with ExitStack() as stack:
             return _Probe(training, resources, stack).choose(most_trials)
     except ProbeFailed as error:
-        reason = f"The probe of the GPU failed ({error}), so `auto` gives one eager trial a card."
-        return Choice(cuda_graphs=bool(resources.cuda_graphs), reason=reason)
+        return without_a_probe(resources, str(error))
+
+
+def without_a_probe(resources: Resources, cause: str) -> Choice:
+    reason = f"The probe of the GPU failed ({cause}), so `auto` means a whole card and no graphs."
+    return Choice(cuda_graphs=bool(resources.cuda_graphs), reason=reason)
 
 
 class _Probe:
@@ -48,17 +52,17 @@ class _Probe:
         self._reasons: list[str] = []
 
     def choose(self, most_trials: int) -> Choice:
-        first = self._start()
-        peak, card = first.ask("memory").answer()
-        first.ask("warm_up", False).answer()
-        eager = first.ask("updates_per_second", _SECONDS).answer()
+        with CardProcess(self._training.workload) as process:
+            process.ask("warm_up", False).answer()
+            eager = process.ask("updates_per_second", _SECONDS).answer()
         if (graphs := self._resources.cuda_graphs) is None:
             graphs = self._try_graphs(eager)
-        capture = first.ask("warm_up", True).answer() * self._training.captures if graphs else 0.0
-        rates = {1: first.ask("updates_per_second", _SECONDS).answer() if graphs else eager}
-        trials = 1
-        if self._resources.gpus is None:
-            trials = self._try_sharing(first, graphs, rates, most_trials, (peak, card))
+        first = self._start()  # alone on the card, so that all memory in use is its own
+        memory = first.ask("memory", graphs).answer() if self._resources.gpus is None else None
+        each_shape = first.ask("warm_up", graphs).answer()
+        capture = each_shape * self._training.captures if graphs else 0.0
+        rates = {1: first.ask("updates_per_second", _SECONDS).answer()}
+        trials = self._try_sharing(first, graphs, rates, most_trials, memory) if memory else 1
         reason = " ".join(reversed(self._reasons))
         return Choice(trials, graphs, reason, eager * trials / rates[trials], capture)
 
@@ -99,10 +103,14 @@ class _Probe:
         why = needs if most_trials > 1 else "the CPUs or the study have no more trials for it"
         for count in (n for n in _SHARING if n <= most_trials and n * _ROOM * peak <= card):
             processes += (new := [self._start() for _ in range(count - len(processes))])
-            for process in [each.ask("warm_up", graphs) for each in new]:
-                process.answer()
-            running = [process.ask("updates_per_second", _SECONDS) for process in processes]
-            rates[count] = sum(process.answer() for process in running)
+            try:
+                for process in [each.ask("warm_up", graphs) for each in new]:
+                    process.answer()
+                running = [process.ask("updates_per_second", _SECONDS) for process in processes]
+                rates[count] = sum(process.answer() for process in running)
+            except ProbeFailed as error:
+                why = f"{count} together failed ({error})"
+                break
             best = count if rates[count] >= _WORTHWHILE * rates[best] else best
             shown = best if best > 1 else count
             why = f"{shown} together are {rates[shown] / rates[1]:.2g} times as fast, and {needs}"

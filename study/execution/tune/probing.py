@@ -6,7 +6,7 @@ from dataclasses import replace
 import ray
 
 from study.data.info import CorpusInfo
-from study.execution.gpu_probe.choice import Choice, choose, most_trials_on_a_card
+from study.execution.gpu_probe.choice import Choice, choose, most_trials_on_a_card, without_a_probe
 from study.execution.tune.cluster import Capacity, Placement, capacities
 from study.planning.queue import TrialQueue
 from study.prepare.corpus import PreparedCorpus
@@ -58,7 +58,9 @@ def probed(
         return placement
     sources = sources_for(largest.applicable().values(), plan.study.sources)
     # A new process, so that it leaves nothing on the card.
-    task = ray.remote(num_gpus=1, num_cpus=placement.cpus, max_calls=1, max_retries=1)(_probe)
+    task = ray.remote(num_gpus=placement.gpus, num_cpus=placement.cpus, max_calls=1, max_retries=1)(
+        _probe
+    )
     reply = task.remote(
         queue.store.files.location,
         plan.study.corpus,
@@ -67,17 +69,13 @@ def probed(
         resources,
         queue.trials_left,
     )
-    meter = Meter("")
+    meter = Meter("Measuring the GPU")
     try:
         while not ray.wait([reply], timeout=0.5)[0]:
             meter.add()
         choice = ray.get(reply)
     except ray.exceptions.RayError as error:
-        cause = str(error).strip().splitlines()[-1][:300]
-        log.warning(
-            "The probe of the GPU failed, so `auto` gives one eager trial a card: %s", cause
-        )
-        return placement
+        choice = without_a_probe(resources, str(error).strip().splitlines()[-1][:300])
     finally:
         ray.cancel(reply, force=True)
     if isinstance(choice, Choice):

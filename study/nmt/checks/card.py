@@ -1,6 +1,7 @@
 """What one trial needs of a card, and how fast it is there. It runs in a process of its own."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,17 +10,21 @@ import torch
 
 from study.data.tokenizer import END, Vocabulary
 from study.data.tokens import TokenPairs
-from study.nmt.batches import to_batch
+from study.nmt import devices
+from study.nmt.batches import Batch, to_batch
 from study.nmt.checks import speed
 from study.nmt.checks.suite import LIMITS
 from study.nmt.checks.updates import capture_error
 from study.nmt.decoding.translation import Search, translate_chunk
 from study.nmt.models.build import allow, new_model
+from study.nmt.training.buckets import bucketed_shape
+from study.nmt.training.graphs import CapturedStep
 from study.nmt.training.step import TrainingStep
 from study.nmt.training.trainer import Trainer
 from study.spec.settings import Settings
 from study.user_code import Sources
 
+_CHECKED_TOKENS = 600  # few, so that the check needs less memory than the training
 _BATCHES = 8  # that are timed, again and again
 Shape = tuple[int, int, int]  # a batch's rows, and the lengths of its source and its target
 
@@ -37,7 +42,7 @@ class Workload(NamedTuple):
 
 def disagreement(settings: Settings, device: str) -> str | None:
     """How a captured step differs from the eager one, if it does by more than rounding."""
-    error = capture_error(replace(settings, precision="fp32"), device)
+    error = capture_error(replace(settings, precision="fp32", batch_tokens=_CHECKED_TOKENS), device)
     return None if error <= LIMITS["capture"] else f"a captured step is off by {error:.2g}"
 
 
@@ -51,17 +56,19 @@ class Card:
     def disagreement(self) -> str | None:
         return disagreement(self._settings, self._device)
 
-    def memory(self) -> tuple[float, float]:
+    def memory(self, cuda_graphs: bool) -> tuple[float, float]:
         """The bytes that a trial's process needs at its peak, and those that the card has."""
         load, settings, device = self._load, self._settings, torch.device(self._device)
         speed.reset_peak_memory(self._device)
         model = new_model(settings, settings.vocab_size, 1).to(device)
-        step = TrainingStep(model)
-        for rows, *lengths in (
-            load.largest_batches * 2
-        ):  # the first also makes the optimizer's state
+        step: Callable[[Batch], None] = TrainingStep(model, capturable=cuda_graphs)
+        if cuda_graphs and device.type == "cuda":  # whose memory stays reserved beside all else
+            step = CapturedStep(step, device)
+        # The first time makes the optimizer's state, and the second any graph.
+        for shape in load.largest_batches * 2:
+            rows, *lengths = bucketed_shape(shape) if cuda_graphs else shape
             source, target = (np.full((rows, length), END + 1, np.int64) for length in lengths)
-            step(to_batch(source, target, device, masked=False))
+            step(to_batch(source, target, device, masked=cuda_graphs))
         # A trial also holds a running mean of its weights.
         mean = sum(weight.nbytes for weight in model.parameters())
         model.output_bias.data[: END + 1] = -1e4  # so that every hypothesis runs to its limit
@@ -72,7 +79,10 @@ class Card:
             return peak, float("inf")
         # What is in use beyond torch's own is CUDA's context, which each process has.
         free, total = torch.cuda.mem_get_info(device)
-        return peak + total - free - torch.cuda.memory_reserved(device), total
+        context = total - free - torch.cuda.memory_reserved(device)
+        del model, step
+        devices.release_memory(thoroughly=True)
+        return peak + context, total
 
     def warm_up(self, cuda_graphs: bool) -> float:
         """The seconds that the first two batches of a shape take, which with graphs capture it."""

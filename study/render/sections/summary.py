@@ -55,7 +55,10 @@ def summary(findings: Findings, figures: Sequence[Figure]) -> Iterator[Block]:
 
 def explain_divergence(findings: Findings) -> str:
     labels = some_of([config.label for config in findings.diverged])
-    return f"Every seed diverged for {labels}. Lower learning_rate or clip_norm to train these."
+    text = f"Every seed diverged for {labels}. Lower learning_rate or clip_norm to train these."
+    if findings.effects and findings.results.spec.varied[1:]:
+        text += " Effects and interactions leave out their pairs, and hold only for the rest."
+    return text
 
 
 def explain_pick(findings: Findings) -> list[str]:

@@ -40,6 +40,7 @@ DECISIONS = [
     ({"together": [1, 1.05, 1.05], "graphs": "crashes"}, "1.0 False", "off: its process died"),
     ({"peak": 4e9, "capture_seconds": 1}, "0.5 False", "a trial needs 4.0 GB of its 16.0 GB"),
     ({"peak": 7e9}, "1.0 True", "CUDA graphs are on"),
+    ({"together": [1, 1.9, None]}, "0.5 True", "4 together failed"),
     ({"peak": None}, "1.0 False", "The probe of the GPU failed (OutOfMemoryError"),
 ]
 
