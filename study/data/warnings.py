@@ -31,9 +31,10 @@ def _overlaps(info: CorpusInfo) -> Iterator[str]:
         yield f"{some} sentences also occur in training, which inflates their scores."
     for export in info.exports.values() if info.held_out else ():
         if not export.has_same_splits:
+            sets = listed([*map(set_title, info.held_out)])
             yield (
-                f"This study holds sentences out of train for {listed([*map(set_title, info.held_out)])}. If "
-                f"{export.name} was trained on them, that inflates the scores. Give sets that it has not seen."
+                f"This study holds sentences out of train for {sets}. If {export.name} was trained "
+                "on them, that inflates the scores. Give sets that it has not seen."
             )
     same = [n for n in info.test_sets if info.texts["valid.source"] == info.texts[f"{n}.source"]]
     for name in same:

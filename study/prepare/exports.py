@@ -22,7 +22,7 @@ class NamedExports:
     def __init__(
         self, file: StudyFile, store: Files, earlier: Callable[[], Mapping[str, ExportInfo]]
     ) -> None:
-        """`earlier` are those of the study's earlier runs, which stand in for folders that are gone."""
+        """`earlier` are those of earlier runs, which stand in for folders that are gone."""
         self._file, self._store, self._earlier = file, store, earlier
         self._read: dict[str, Export] = {}
 
