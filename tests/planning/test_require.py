@@ -48,7 +48,7 @@ def test_the_pick_and_the_report_heed_it_and_a_pick_adds_to_it(tiny, cli):
         return cli("pick", "tiny", "--json", *flags).json["settings"]["hidden_size"]
 
     assert [picked("--require", f"latency_ms<={limit}") for limit in (500, 15)] == [96, 8]
-    assert picked() == 96
+    assert (picked(), picked("--clear")) == (8, 96)
     summary = one_line(markdown_report(cli)).replace("\\", "").replace("&lt;", "<")
     assert "The study requires latency_ms<=25. The best config is hidden_size=96" in summary
     simulate(path, overrides=["require=latency_ms<=1"])

@@ -16,6 +16,7 @@ import study
 from study.nmt.training.trainer import Trainer
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+BY_THE_TEST = ["low", "high", "p_value", "seeds_needed"]
 pytestmark = pytest.mark.usefixtures("other_defaults")
 
 
@@ -31,7 +32,7 @@ def assert_tables_come_back(cli, changed=()):
     assert len(tables) >= 6
     for old in tables:
         before = pq.read_table(old)
-        if old.stem in ("comparisons", "effects"):
+        if old.stem in ("comparisons", "other_comparisons", "effects"):
             before = before.drop_columns([*changed])
         if "note" in before.column_names:  # its wording may change, and its numbers may not
             before = before.drop_columns(["note"])
@@ -55,7 +56,7 @@ def assert_translated_as(trial_id, found):
 
 @pytest.mark.parametrize(
     ("fixture", "changed"),
-    [("format-1", ["low", "high", "p_value", "seeds_needed"]), ("format-2", ())],
+    [("format-1", BY_THE_TEST), ("format-2", ())],
 )
 def test_each_format_still_opens_whole(cli, tmp_path, fixture, changed):
     shutil.copytree(FIXTURES / fixture, tmp_path, dirs_exist_ok=True)
@@ -74,7 +75,8 @@ def test_a_report_states_the_defaults_that_the_study_ran_with(cli, tmp_path):
 
 
 def test_a_settled_study_with_a_baseline_and_a_users_metric_still_opens_whole(cli, additions):
-    assert_tables_come_back(cli)
+    # Today's test settles it one look earlier, with the same verdicts.
+    assert_tables_come_back(cli, [*BY_THE_TEST, "difference", "seeds"])
 
 
 @pytest.mark.parametrize(
