@@ -163,7 +163,21 @@ def _fill(inputs: StudyInputs, empty: Plan, versions: Versions, to_confirm: Vers
     planner.extend(may_explore=False)
     for config_id, seed in plan.earlier_trials("confirm"):
         plan.add_trial(config_id, seed, "confirm")
+    _keep_further_seeds(plan)
     return planner
+
+
+def _keep_further_seeds(plan: Plan) -> None:
+    """An earlier release may have needed more seeds to settle this same study. They stay in it."""
+    last = next(iter(plan.history), None)
+    has_ended = len(plan.results) == len(plan.tasks) and not plan.study.trials_to_come
+    asked = plan.spec.model_dump(exclude={"resources"})
+    is_same = last and last.spec.model_dump(exclude={"resources"}) == asked
+    if last and is_same and plan.spec.settle and has_ended:
+        for trial_id, trial in last.trials.items():
+            record = plan.stored.record(trial_id)
+            if record and record.status == "completed" and trial.config_id in plan.study.configs:
+                plan.add_trial(trial.config_id, trial.seed, trial.role)
 
 
 def _try_smallest_vocabulary(plan: Plan) -> None:
