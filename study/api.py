@@ -158,12 +158,15 @@ def align(
     source: _Path,
     target: _Path,
     *,
+    reverse: _Path | None = None,
+    symmetrize: str | None = None,
     read_out: Literal["aer", "aer_shifted", "aer_posterior"] = "aer_posterior",
     device: str = "cpu",
     trust_code: bool = False,
 ) -> list[str]:
     """An exported model's word links, as 0-based "i-j", for each pair of lines of two files."""
-    return _call("align", Path(folder), Path(source), Path(target), read_out, device, trust_code)
+    paths = Path(folder), Path(source), Path(target), Path(reverse) if reverse else None
+    return _call("align", *paths, symmetrize, read_out, device, trust_code)
 
 
 def load_table(

@@ -59,6 +59,7 @@ _PATH, _INDEX = click.Path(path_type=Path), click.IntRange(0, 1)
 _SHOWN: dict[str, Any] = {"show_default": True}
 _FROM_ENVIRONMENT: dict[str, Any] = _SHOWN | {"envvar": STORE_VARIABLE, "show_envvar": True}
 _METHODS = click.Choice(["aer", "aer_shifted", "aer_posterior"])
+_JOINS = click.Choice(["mean", "intersection", "union", "grow-diag", "grow-diag-final-and"])
 _file, _folder = argument("file", type=_PATH), argument("folder", type=_PATH)
 _name = argument("name", shell_complete=_studies)
 _json = option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -146,6 +147,8 @@ _command(
 _command(
     "align",
     "Print 0-based i-j word links for each pair of lines, source first.",
+    option("--reverse", type=_PATH, help="A model of the opposite direction, to join links with."),
+    option("--symmetrize", type=_JOINS, help="How to join them. By default, mean."),
     option("--read-out", type=_METHODS, default="aer_posterior", help="The method.", **_SHOWN),
     *(_folder, argument("source", type=_PATH), argument("target", type=_PATH), _device, _trust),
 )

@@ -33,8 +33,14 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
     planned, to_settle = planner.plan, planner.most_trials_to_settle()
     to_come = planned.study.trials_to_come
     left = len(planned.tasks) - len(planned.results) + to_come
+    trainings = len(planned.trainings_left())
     lines = [*_describe_data(corpus), "", *_describe_defaults(planned), *_describe_trials(planned)]
     lines.append(f"{len(planned.results):,} done, {counted(left, 'trial')} to run.")
+    if corpus.info.symmetrize:
+        lines.append(
+            "With `symmetrize`, each trial with attention also trains in the opposite direction, "
+            f"which doubles its cost. The listed trials need {counted(trainings, 'more training')}."
+        )
     to_translate = sum(n for each in translations_left(planned) for n in each.sizes_left().values())
     if to_translate:
         lines.append(f"Before them, exports have {counted(to_translate, 'line')} to translate.")
@@ -80,6 +86,7 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
             for task in planned.tasks.values()
         ],
         "trials_to_come": to_come,
+        "trainings_left": trainings,
         "corpus_size": planned.study.defaults.corpus_size,
         **{f"{split}_pairs": corpus.info.pairs[split] for split in ("train", "valid", "test")},
         "corpora": {

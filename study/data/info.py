@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from study.data.mixture import Mixture, TextId
 from study.errors import InputError
 from study.spec.identity import digest_of
+from study.spec.measures import AER_METRICS, ALIGNMENT_METHODS
 from study.spec.mixtures import corpora_in
 
 Side = Literal["source", "target"]
@@ -76,6 +77,11 @@ class CorpusInfo(BaseModel):
     unnormalized: dict[str, list[str]]  # digests of a set's references, where not in NFC
     corpora: dict[str, FurtherCorpus] = {}
     parents: dict[str, ExportInfo] = {}  # those in `start_from`
+    symmetrize: bool = False  # whether each config is also trained in the opposite direction
+
+    @property
+    def aer_metrics(self) -> tuple[str, ...]:
+        return AER_METRICS if self.symmetrize else ALIGNMENT_METHODS if self.links_kind else ()
 
     @property
     def test_sets(self) -> tuple[str, ...]:
@@ -130,9 +136,10 @@ class CorpusInfo(BaseModel):
         """The digests of its source, and then of each reference."""
         return [digest for name, digest in self.texts.items() if name.startswith(f"{split}.")]
 
-    def training_digest(self, train: TextId) -> str:
+    def training_digest(self, train: TextId, is_reverse: bool = False) -> str:
         """Of all the text that shapes weights. Validation does, by choosing the checkpoint."""
-        return digest_of(digest_of(*train), self.sides("valid")[:2])
+        valid = self.sides("valid")[:2]
+        return digest_of(digest_of(*train), valid[::-1] if is_reverse else valid)
 
     def data_digest(self, train: TextId) -> str:
         """Of all that a trial on this training text reads."""
@@ -165,7 +172,8 @@ class CorpusInfo(BaseModel):
     @property
     def _further_inputs(self) -> list[object]:
         corpora = [(name, *corpus.text) for name, corpus in self.corpora.items()]
-        return [*sorted(corpora), *sorted((p.name, p.digest) for p in self.parents.values())]
+        parents = [(parent.name, parent.digest) for parent in self.parents.values()]
+        return [*sorted(corpora), *sorted(parents), *(["symmetrize"] if self.symmetrize else [])]
 
 
 def real_text(train: TextId, corpora: dict[str, FurtherCorpus]) -> Mixture:

@@ -27,6 +27,12 @@ class Mixture(BaseModel):
         texts = tuple(sorted(times))
         return cls(texts=texts, times=tuple(times[text] for text in texts), sample=sample)
 
+    def reversed(self) -> Self:
+        """With sources and targets swapped."""
+        return self.of(
+            dict(zip((t[::-1] for t in self.texts), self.times, strict=True)), self.sample
+        )
+
     @property
     def is_one_text(self) -> bool:
         return self.times == (1,) and not self.sample

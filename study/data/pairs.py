@@ -42,6 +42,9 @@ class Pairs:
         chosen = list(rows)
         return Pairs.from_sides([lines[row] for row in chosen] for lines in self.sides.values())
 
+    def reversed(self) -> "Pairs":
+        return Pairs(self.target, self.source)
+
     def tidied(self) -> "Pairs":
         return Pairs.from_sides([*map(tidy, lines)] for lines in self.sides.values())
 

@@ -30,7 +30,8 @@ def run_trials(
 
     def train(task: Task) -> TrialRecord | None:
         plan, data = queue.plan, queue.plan.study.configs[task.config_id].data
-        plan.corpus.tokens(data).save_all(math.ceil(usable_cpus()))
+        for own in data.directions:
+            plan.corpus.tokens(own).save_all(math.ceil(usable_cpus()))
         return run_trial(
             task, plan.corpus.load(data), plan.spec, queue.store.trials, queue.on_progress
         )
@@ -71,12 +72,12 @@ def run_trial(
     from study.production.timing import timer_for
     from study.trial.attempt import Attempt, DeviceFault
 
-    resources, shown = spec.resources, 0
+    resources, shown, is_reverse = spec.resources, 0, False
     device, graphs = _choose_device(resources), bool(resources.cuda_graphs)
     if (
         device != "cpu"
         and resources.cuda_graphs is None
-        and not trials.has_weights(task.weights_id)
+        and not all(trials.has_weights(each.weights_id) for each in task.directions)
     ):
         from study.execution.gpu_probe.workload import training_of
 
@@ -104,6 +105,9 @@ def run_trial(
                     show_measure("valid_bleu", point.valid_greedy_bleu),
                 )
             shown = len(progress.training.curve)
+            if progress.running.is_reverse and not is_reverse:
+                log.info("Training in the opposite direction.")
+            is_reverse = progress.running.is_reverse
             if progress.record:
                 return progress.record
             if not on_progress(task, progress.running, progress.training):

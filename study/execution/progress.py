@@ -104,12 +104,12 @@ def time_left(queue: TrialQueue, elapsed: float) -> float | None:
     lengths = [r.training.curve[-1].step for r in queue.finished if _ended_by_itself(r)]
     under_way = 0.0
     for trial_id, running in queue.running.items():
-        if queue.plan.tasks[trial_id].values.get("epochs") != "auto":
-            under_way += running.share_done
-        elif lengths:
-            under_way += max(running.share_done, min(running.step / fmean(lengths), 0.95))
-        else:
-            return None
+        task, share = queue.plan.tasks[trial_id], running.share_done
+        if task.values.get("epochs") == "auto":
+            if not lengths:
+                return None
+            share = max(share, min(running.step / fmean(lengths), 0.95))
+        under_way += (share + running.is_reverse) / len(task.directions)
     progress = len(queue.finished) + under_way
     return elapsed * (queue.trials_left - under_way) / progress if progress > 0.05 else None
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from study.spec.measures import ALIGNMENT_METHODS
+from study.spec.measures import AER_METRICS
 
 Array = NDArray[np.float64]
 
@@ -51,4 +51,4 @@ def from_sentences(metric: str) -> tuple[str, Callable[[Array], Array]] | None:
     split, _, name = metric.partition("_")
     if split in ("valid", "test"):  # any other name is that of a user's own metric
         return split, {"bleu": bleu, "chrf": chrf, "perplexity": perplexity}.get(name, mean)
-    return ("aligned", aer) if metric in ALIGNMENT_METHODS else None
+    return ("aligned", aer) if metric in AER_METRICS else None

@@ -50,6 +50,10 @@ def best_links(words_TS: Weights) -> set[Link]:
     return {(int(row.argmax()), j) for j, row in enumerate(words_TS) if row.size and row.any()}
 
 
+def show_links(links: Set[Link]) -> str:
+    return " ".join(f"{i}-{j}" for i, j in sorted(links))
+
+
 def diagonal_links(source: str, target: str) -> set[Link]:
     sources, targets = len(source.split()), len(target.split())
     return {(int((j + 0.5) * sources / targets), j) for j in range(targets if sources else 0)}

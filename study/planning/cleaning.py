@@ -88,8 +88,9 @@ def _needs(store: Store) -> _Needs:
         # A running study may go back to the configs of its earlier plans.
         for plan in (results.study, *store.history(results.study)):
             for task in planned_tasks(plan):
-                record, ids = results.records.get(task.trial_id), {task.weights_id}
-                with_state = ids | {task.training_id}
+                record = results.records.get(task.trial_id)
+                ids = {each.weights_id for each in task.directions}
+                with_state = ids | {each.training_id for each in task.directions}
                 if is_running:
                     needs.running.update(with_state)
                 elif plan is results.study and not _has_ended(record):

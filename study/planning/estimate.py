@@ -63,9 +63,7 @@ _Trial = tuple[Settings, str | None]  # with the id of its kept states
 
 def _remaining(plan: Plan, to_come: int) -> list[_Trial]:
     """Trials that wait on results are taken to be like the others in their design."""
-    waiting = {t.weights_id: t for key, t in plan.tasks.items() if key not in plan.results}
-    untrained = (task for key, task in waiting.items() if not plan.stored.is_trained(key))
-    known = [(task.settings, task.state_id) for task in untrained]
+    known = [(task.settings, task.state_id) for task in plan.trainings_left()]
     likely = [*map(plan.resolve, design_of(plan.spec, plan.study.defaults).likely_configs(plan))]
     return known + [(likely[n % len(likely)], None) for n in range(to_come)]
 
@@ -102,7 +100,9 @@ def _lengths(
 
 
 def estimate(plan: Plan, stored: Trials, to_settle: int, probe: Probe, slots: int) -> Estimate:
-    remaining = _remaining(plan, plan.study.trials_to_come + to_settle)
+    directions = 1 + plan.study.corpus.symmetrize  # the opposite one costs about the same
+    to_settle *= directions
+    remaining = _remaining(plan, directions * plan.study.trials_to_come + to_settle)
     if not remaining:
         return Estimate(0.0, 0.0, 0.0, 0.0)
     distinct = list(dict.fromkeys(settings for settings, _ in remaining))

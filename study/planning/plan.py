@@ -98,9 +98,15 @@ class Plan:
         self.results[task.trial_id] = record
         if task.trial_id not in self._unbudgeted:
             self._seconds_charged += record.evaluation_seconds
-            if task.weights_id not in self._charged_weights:
-                self._seconds_charged += record.training.seconds
-                self._charged_weights.add(task.weights_id)
+            for weights_id in record.trainings.keys() - self._charged_weights:
+                self._seconds_charged += record.trainings[weights_id].seconds
+                self._charged_weights.add(weights_id)
+
+    def trainings_left(self) -> list[Task]:
+        """Of the trials that wait, each training without weights, whichever its direction."""
+        waiting = (task for key, task in self.tasks.items() if key not in self.results)
+        each = {own.weights_id: own for task in waiting for own in task.directions}
+        return [task for key, task in each.items() if not self.stored.is_trained(key)]
 
     def hours_left(self) -> float:
         return (self.spec.budget.trial_hours or float("inf")) - self._seconds_charged / 3600

@@ -62,7 +62,8 @@ class TrialQueue:
     def data_to_come(self) -> list[ConfigData]:
         """That of the trials which wait."""
         configs = self.plan.study.configs
-        return [*dict.fromkeys(configs[task.config_id].data for task in self._waiting)]
+        each = (own for task in self._waiting for own in configs[task.config_id].data.directions)
+        return [*dict.fromkeys(each)]
 
     def next_task(self) -> Task | None:
         if not self.has_work():
@@ -78,6 +79,8 @@ class TrialQueue:
     def on_progress(self, task: Task, running: Running, training: TrainingRecord) -> bool:
         """Whether the trial is to continue."""
         self.running[task.trial_id], share_done = running, running.share_done
+        if running.is_reverse:  # its own training has passed every rung
+            return True
         if self._tracking:
             self._tracking.on_progress(task, running, training)
         if share_done == 1 or not self._may_prune(task.trial_id):

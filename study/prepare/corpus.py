@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 
@@ -43,23 +44,39 @@ class PreparedCorpus:
         """The one place that decides what a config is trained on."""
         key = self.vocabularies.key(settings.tokenizer, settings.vocab_size, settings.start_from)
         parent = self.info.parents.get(settings.start_from)
+        train = self.info.mixture(settings.train_on, settings.train_pairs)
+        reverse = None
+        if self.info.symmetrize:
+            own = self.vocabularies.reversed(key)
+            ratio = self.vocabularies.length_ratio(own)
+            reverse = ConfigData(train=train.reversed(), vocabulary=own, length_ratio=ratio)
         return ConfigData(
-            train=self.info.mixture(settings.train_on, settings.train_pairs),
+            train=train,
             vocabulary=key,
             length_ratio=self.vocabularies.length_ratio(key),
             parent=parent.digest if parent else None,
+            reverse=reverse,
         )
 
-    def load(self, data: ConfigData, tokens: TokenPairs | None = None) -> TrialData:
-        """`tokens` stand in for those of the whole training text."""
-        info, vocabulary = self.info, self.vocabularies.get(data.vocabulary)
+    def load(
+        self, data: ConfigData, sample: TokenPairs | None = None, node_folder: Path | None = None
+    ) -> TrialData:
+        """A `sample` stands in for the whole training text."""
+        info, tokenizer = self.info, self.info.bleu_tokenizer
         sets = {name: self.pairs(name) for name in ("valid", *info.test_sets)}
-        first = stored_export(self.files, data.parent).files[WEIGHTS] if data.parent else None
         aligned = self.pairs("aligned") if info.links_kind else None
-        tokens, tokenizer = tokens or self.tokens(data).load(), info.bleu_tokenizer
+
+        def training(own: ConfigData, valid: Pairs) -> TrainingData:
+            vocabulary = self.vocabularies.get(own.vocabulary)
+            first = stored_export(self.files, own.parent).files[WEIGHTS] if own.parent else None
+            tokens = sample or self.tokens(own).load(node_folder)
+            return TrainingData(vocabulary, tokens, valid, first, tokenizer, own.length_ratio)
+
+        reverse = None if sample else data.reverse
         return TrialData(
-            TrainingData(vocabulary, tokens, sets["valid"], first, tokenizer, data.length_ratio),
+            training(data, sets["valid"]),
             EvaluationData(sets, aligned, self.links(), tokenizer),
+            training(reverse, sets["valid"].reversed()) if reverse else None,
         )
 
     def tokens(self, data: ConfigData) -> TokenShards:

@@ -28,3 +28,4 @@ class EvaluationData(NamedTuple):
 class TrialData(NamedTuple):
     training: TrainingData
     evaluation: EvaluationData
+    reverse: TrainingData | None = None  # under `symmetrize`

@@ -89,7 +89,7 @@ def read_corpus(file: StudyFile, store: Files, earlier: Earlier = Earlier()) -> 
     further = FurtherCorpora(file, spec, texts, HeldOut(scored, held_out), exports)
     if spec.alignments or gold:
         read["aligned"] = Pairs(read["valid"].source, read["valid"].target)
-    if spec.alignments:
+    if spec.alignments and spec.alignments.names_links:
         with file.source.at("data", "alignments"):
             linked = written.get("valid", read["valid"])
             if spec.alignments.text:
@@ -125,8 +125,12 @@ def read_corpus(file: StudyFile, store: Files, earlier: Earlier = Earlier()) -> 
         unnormalized={name: [*map(texts.add, own)] for name, own in unnormalized.items()},
         corpora=further.by_name,
         parents=parents,
+        symmetrize=spec.symmetrize,
         **facts,
     )
+    if spec.symmetrize:
+        with file.source.at("data", "alignments", "symmetrize"):
+            _add_reversed(info, texts)
     for export in (*parents.values(), *info.teachers):
         record = Trials(store).find(export.trial_id)
         export.has_same_splits = bool(
@@ -145,6 +149,16 @@ def read_corpus(file: StudyFile, store: Files, earlier: Earlier = Earlier()) -> 
 
     real = {each.text: each for each in (train.facts, *further.real)}
     return Corpus(info, [*real.values()], read, gold, read_baselines(file, read), texts, save)
+
+
+def _add_reversed(info: CorpusInfo, texts: Texts) -> None:
+    if export := next(iter(info.exports), None):
+        raise InputError(
+            f"symmetrize trains both directions, and {export} serves only one. Run a study for "
+            "each direction, and join their exports with `study align --reverse`."
+        )
+    for text in info.real_text.texts:
+        texts.add_reversed(text)
 
 
 def _lines_by_name(

@@ -3,6 +3,7 @@
 import logging
 
 from study.data.info import CorpusInfo
+from study.data.mixture import TextId
 from study.data.pairs import Pairs
 from study.data.tokenizer import Vocabulary, vocabulary_class
 from study.data.tokens import TokenPairs
@@ -40,9 +41,17 @@ class Vocabularies:
                 self._loaded[key] = self._learned(key)
         return self._loaded[key]
 
+    def reversed(self, key: VocabularyKey) -> VocabularyKey:
+        """That of a study of the opposite direction."""
+        return key._replace(text=self._info.real_text.reversed().id)
+
+    def _texts_of(self, key: VocabularyKey) -> tuple[TextId, ...]:
+        real = self._info.real_text
+        return (real.reversed() if key == self.reversed(key) else real).texts
+
     def _learned(self, key: VocabularyKey) -> Vocabulary:
         def learn() -> bytes:
-            texts, purpose = self._info.real_text.texts, "Sampling for the vocabulary"
+            texts, purpose = self._texts_of(key), "Sampling for the vocabulary"
             parts = (part for text in texts for part in self._texts.parts(text, purpose))
             text = Pairs.joined(sample_for_vocabulary(parts, sum(map(self._texts.size, texts))))
             return learn_vocabulary(key.tokenizer, key.size, text.source + text.target).model
@@ -59,7 +68,7 @@ class Vocabularies:
     def length_ratio(self, key: VocabularyKey) -> int:
         """One for all arms, which is enough for each real corpus and each parent."""
         if key not in self._length_ratios:
-            samples = map(self._texts.sample, self._info.real_text.texts)
+            samples = map(self._texts.sample, self._texts_of(key))
             tokens = (TokenPairs.encode(self.get(key), s.source, s.target) for s in samples)
             of_parents = (parent.length_ratio for parent in self._info.parents.values())
             self._length_ratios[key] = max([*map(TokenPairs.length_ratio, tokens), *of_parents])

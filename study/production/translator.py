@@ -9,13 +9,10 @@ from itertools import tee
 from pathlib import Path
 from typing import Any, cast
 
-from study.data.links.aligned_words import to_aligners_words
-from study.data.pairs import Pairs
 from study.data.tokenizer import Vocabulary
 from study.data.tokens import MOST_TOKENS
 from study.errors import InputError, require_extra
 from study.lines import LONGEST_LINE, tidy
-from study.metrics.alignment import best_links
 from study.nmt import devices
 from study.nmt.decoding.translation import Search, Translation, translate
 from study.nmt.models.interface import Model
@@ -25,7 +22,6 @@ from study.spec.settings import parse_value
 from study.store.exports import read_export, reading
 from study.store.manifest import Manifest, read_manifest
 from study.trial.exported import model_of
-from study.trial.links import weights_between_words
 from study.user_code import require_trust
 
 log = logging.getLogger(__name__)
@@ -90,7 +86,7 @@ def _in_its_runtime(folder: Path, beam_size: int | None) -> _Translate:
 def _in_pytorch(
     folders: list[Path], beam_size: int | None, device: str, trust_code: bool
 ) -> _Translate:
-    loaded = [_load(folder, device, trust_code) for folder in folders]
+    loaded = [load_model(folder, device, trust_code) for folder in folders]
     models, (_, vocabulary, first) = [model for model, _, _ in loaded], loaded[0]
     for folder, (_, own, manifest) in zip(folders, loaded, strict=True):
         if own.pieces != vocabulary.pieces or manifest.target != first.target:
@@ -107,13 +103,13 @@ def _in_pytorch(
 
     def translate_lines(lines: Iterable[str]) -> Iterator[str]:
         tidied = (tidy(line[:LONGEST_LINE]) for line in lines)
-        given, sources = tee(_checked(line, vocabulary, "translated") for line in tidied)
+        given, sources = tee(checked_length(line, vocabulary, "translated") for line in tidied)
         return map(_text_of, translate(models, vocabulary, given, search), sources)
 
     return translate_lines
 
 
-def _checked(line: str, vocabulary: Vocabulary, use: str) -> str:
+def checked_length(line: str, vocabulary: Vocabulary, use: str) -> str:
     if len(line) >= MOST_TOKENS // 2 and len(vocabulary.encode([line])[0]) >= MOST_TOKENS:
         log.warning("Only the first %d tokens of '%.40s...' are %s.", MOST_TOKENS - 1, line, use)
     return line
@@ -125,24 +121,7 @@ def _text_of(translation: Translation, source: str) -> str:
     return translation.text
 
 
-def align(
-    folder: Path, written: Pairs, method: str, device: str, trust_code: bool
-) -> Iterator[str]:
-    model, vocabulary, _ = _load(folder, device, trust_code)
-    if not model.has_attention:
-        raise InputError(
-            f"{folder} has no attention, so it has no links. Export a config with some."
-        )
-    pairs = written.tidied()
-    for line in (*pairs.source, *pairs.target):
-        _checked(line, vocabulary, "aligned")
-    per_pair = weights_between_words(model, vocabulary, pairs)
-    for views, source, target in zip(per_pair, written.source, written.target, strict=True):
-        links = to_aligners_words(best_links(views[method]), source, target)
-        yield " ".join(f"{i}-{j}" for i, j in sorted(links))
-
-
-def _load(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabulary, Manifest]:
+def load_model(folder: Path, device: str, trust_code: bool) -> tuple[Model, Vocabulary, Manifest]:
     devices.check_device(device)
     export = read_export(folder)
     require_trust(export.sources, str(folder), trust_code)

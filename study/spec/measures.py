@@ -9,6 +9,9 @@ from study.errors import InputError, suggest
 HIGHER, LOWER, NEITHER = 1, -1, 0
 PERPLEXITY_REFUSAL = "perplexity cannot be compared between vocabularies. Use valid_bleu."
 ALIGNMENT_METHODS = ("aer", "aer_shifted", "aer_posterior")
+AER_METRICS = (*ALIGNMENT_METHODS, "aer_symmetric")
+# The first is the default, and that of aer_symmetric.
+SYMMETRIZATIONS = ("mean", "intersection", "union", "grow-diag", "grow-diag-final-and")
 RUNTIME_TITLES = {"pytorch": "PyTorch", "onnx": "ONNX Runtime", "ctranslate2": "CTranslate2"}
 
 
@@ -28,9 +31,10 @@ MEASURES = {
     "aer": Measure("AER of the step that predicts a word, 0 to 1.", LOWER),
     "aer_shifted": Measure("AER of the first step whose query has seen the word.", LOWER),
     "aer_posterior": Measure("AER of attention times the word's likelihood.", LOWER),
+    "aer_symmetric": Measure("AER of both directions' posteriors, joined.", LOWER),
     **{
         f"{read_out}_{part}": Measure(f"The {part} of the links behind {read_out}.", HIGHER)
-        for read_out in ALIGNMENT_METHODS
+        for read_out in AER_METRICS
         for part in ("precision", "recall")
     },
     "aer_diagonal": Measure("AER of a plain diagonal: the floor to beat."),
@@ -47,6 +51,7 @@ _TITLES = {
     "chrf": "chrF",
     "aer_shifted": "shifted AER",
     "aer_posterior": "posterior AER",
+    "aer_symmetric": "symmetric AER",
     "aer_precision": "precision",
     "aer_recall": "recall",
     "latency_ms": "latency (ms)",

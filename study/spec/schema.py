@@ -185,6 +185,11 @@ class AlignmentSpec(_Section):
     first_index: Literal[0, 1] | None = None
     swap: bool | None = None
     aligner: Annotated[Literal["eflomal"], _lower] | None = None
+    symmetrize: bool = False
+
+    @property
+    def names_links(self) -> bool:
+        return bool(self.links or self.aligner)
 
     @model_validator(mode="before")
     @classmethod
@@ -193,6 +198,8 @@ class AlignmentSpec(_Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if self.symmetrize and not (self.text or self.names_links):
+            return self  # for the toy corpus' own links
         if bool(self.aligner) == bool(self.links) or (self.aligner and self.text):
             raise ValueError("give a prefix, {text: PREFIX, links: FILE} or {aligner: eflomal}.")
         return self
@@ -216,6 +223,10 @@ class DataSpec(_Section):
     max_length: Count = 100
     bleu_tokenizer: Annotated[BleuTokenizer, _lower] | None = None
 
+    @property
+    def symmetrize(self) -> bool:
+        return bool(self.alignments and self.alignments.symmetrize)
+
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.corpus and (self.train or self.valid or self.test):
@@ -226,6 +237,10 @@ class DataSpec(_Section):
             raise ValueError("give each of `tests` with its files, such as `news: corpus/news`.")
         if self.corpus == "toy" and (self.source or self.target):
             raise ValueError("the toy corpus has languages of its own. Remove source and target.")
+        if self.alignments and not self.alignments.names_links and self.corpus != "toy":
+            raise ValueError(
+                "symmetrize needs reference links: add `text` and `links`, or `aligner: eflomal`."
+            )
         if self.train and not (self.source and self.target):
             raise ValueError("data needs its languages, such as `source: de` and `target: en`.")
         if self.source and self.source == self.target:

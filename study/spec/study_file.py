@@ -116,6 +116,8 @@ def _check_requirements(spec: StudySpec, source: YamlSource) -> None:
 def _check_has_links(metric: str, spec: StudySpec) -> None:
     if metric.startswith("aer") and not (spec.data.alignments or spec.data.corpus == "toy"):
         raise InputError(f"{metric} needs reference links. Add `alignments` under data.")
+    if metric.startswith("aer_symmetric") and not spec.data.symmetrize:
+        raise InputError(f"{metric} needs both directions. Add `symmetrize: true` to `alignments`.")
 
 
 def _check_test_sets(spec: StudySpec, source: YamlSource) -> None:

@@ -36,6 +36,9 @@ class Lookup:
             self._trained[weights_id] = self._trials.has_weights(weights_id)
         return self._trained[weights_id]
 
+    def has_weights(self, task: Task) -> bool:
+        return all(self.is_trained(each.weights_id) for each in task.directions)
+
     def stopped(self, weights_id: str) -> TrialRecord | None:
         """A record of this training that diverged, or else was pruned, if it never finished."""
         recorded = filter(None, map(self.record, self._trials.stopped(weights_id)))
@@ -47,7 +50,7 @@ class Lookup:
     def needs_no_training(self, task: Task) -> bool:
         record = self.record(task.trial_id)
         is_scored = record and record.status == "completed"  # though its weights may be freed
-        return bool(is_scored or self.is_trained(task.weights_id) or self.stopped(task.weights_id))
+        return bool(is_scored or self.has_weights(task) or self.stopped(task.weights_id))
 
     def configs_tried(self, study: StudyRecord, seed: int) -> Iterator[Values]:
         """By any study on the same data and this seed. No trial's record is read for it."""

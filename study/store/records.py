@@ -67,6 +67,7 @@ class Running(BaseModel):
     loss: float | None = None  # over its last few seconds
     valid_perplexity: float | None = None  # at its last validation
     valid_greedy_bleu: float | None = None
+    is_reverse: bool = False  # its second training, under `symmetrize`
 
 
 class Task(BaseModel):
@@ -76,6 +77,7 @@ class Task(BaseModel):
     config_id: str
     weights_id: str
     state_id: str | None = None  # of a resumable training, whatever its length
+    reverse_ids: tuple[str, str | None] | None = None  # those two, for the opposite direction
     seed: int
     values: dict[str, Any]  # of each setting that applies
     data_digest: str
@@ -95,6 +97,14 @@ class Task(BaseModel):
         """The same for trials of which one can save another some training."""
         return self.state_id or self.weights_id
 
+    @property
+    def directions(self) -> list["Task"]:
+        """Itself, and under `symmetrize` a copy with the ids of its second training."""
+        if not self.reverse_ids:
+            return [self]
+        ids = dict(zip(("weights_id", "state_id"), self.reverse_ids, strict=True))
+        return [self, self.model_copy(update=ids | {"reverse_ids": None})]
+
 
 class TrialRecord(_Versioned):
     task: Task
@@ -110,6 +120,17 @@ class TrialRecord(_Versioned):
     reused_weights: bool = False
     weights: str | None = None
     outputs: str | None = None
+    reverse_training: TrainingRecord | None = None
+
+    @property
+    def trainings(self) -> dict[str, TrainingRecord]:
+        """By the id of their weights."""
+        both = zip(self.task.directions, (self.training, self.reverse_training), strict=False)
+        return {task.weights_id: training for task, training in both if training}
+
+    @property
+    def is_capped(self) -> bool:
+        return any(training.converged is False for training in self.trainings.values())
 
 
 class Progress(NamedTuple):
@@ -123,9 +144,9 @@ class Progress(NamedTuple):
 
 def seconds_spent(records: Iterable[TrialRecord]) -> float:
     """Weights that several trials share are paid for once."""
-    training, evaluation = {}, 0.0
+    training, evaluation = dict[str, float](), 0.0
     for record in records:
-        training[record.task.weights_id] = record.training.seconds
+        training |= {key: own.seconds for key, own in record.trainings.items()}
         evaluation += record.evaluation_seconds
     return sum(training.values()) + evaluation
 
@@ -145,6 +166,11 @@ class ConfigData(BaseModel):
     vocabulary: VocabularyKey
     length_ratio: int  # that its translations need, in that vocabulary
     parent: str | None = None  # the digest of the export that has its first weights
+    reverse: "ConfigData | None" = None  # for the opposite direction, under `symmetrize`
+
+    @property
+    def directions(self) -> list["ConfigData"]:
+        return [self, self.reverse] if self.reverse else [self]
 
 
 class PlannedConfig(BaseModel):

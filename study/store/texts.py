@@ -125,6 +125,15 @@ class Texts:
         self.files.replace(f"texts/{digest_of(*text)}", _INDEX, sharded.model_dump_json().encode())
         self._sharded[text] = sharded
 
+    def add_reversed(self, text: TextId) -> None:
+        """As a study of the opposite direction would store it. Only shards have a direction."""
+        if not (sharded := self.sharded(text)):
+            return
+        if not ((there := self.sharded(text[::-1])) and self.has_shards(there.shards)):
+            parts = self.read_shards(sharded.shards, "Reversing the corpus")
+            shards = [self.save_shard(part.reversed()) for part in parts]
+            self.save_index(text[::-1], Sharded(shards=shards, sample=sharded.sample[::-1]))
+
     def get_or_forget(self, path: str) -> bytes:
         """Without the damaged file, the next command reads the corpus again."""
         try:

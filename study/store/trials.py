@@ -38,8 +38,8 @@ class Trials:
             record.outputs = self.files.put(folder, "outputs.parquet", outputs.to_bytes())
         self.files.put(folder, _RECORD, record.model_dump_json().encode())
         # A stopped trial leaves its checkpoint, since another study may be training from it.
-        if record.status == "completed":
-            self.drop_checkpoints(task.weights_id)
+        for weights_id in record.trainings if record.status == "completed" else ():
+            self.drop_checkpoints(weights_id)
 
     def find(self, trial_id: str) -> TrialRecord | None:
         """Its record, if that can be reused."""
@@ -121,7 +121,9 @@ class Trials:
 
     def drop_stale_checkpoints(self, records: Iterable[TrialRecord]) -> None:
         """Those of workers that died between a commit and its clean-up."""
-        done = {record.task.weights_id for record in records if record.status == "completed"}
+        done = {
+            key for record in records if record.status == "completed" for key in record.trainings
+        }
         for weights_id in done.intersection(self.files.folders("checkpoints")):
             self.drop_checkpoints(weights_id)
 

@@ -15,17 +15,22 @@ from study.nmt.decoding.forced import attention_weights, negative_log_likelihood
 from study.nmt.decoding.translation import Search, translate
 from study.nmt.models.interface import Model
 from study.prepare.inputs import EvaluationData
-from study.spec.measures import ALIGNMENT_METHODS
 from study.store.outputs import Outputs
-from study.trial.links import weights_between_words
+from study.trial.links import Aligner, links_by_metric
 
 _MAPS = 3
 
 
 class Evaluation:
     def __init__(
-        self, model: Model, vocabulary: Vocabulary, search: Search, data: EvaluationData
+        self,
+        model: Model,
+        vocabulary: Vocabulary,
+        search: Search,
+        data: EvaluationData,
+        reverse: Aligner | None = None,
     ) -> None:
+        self._reverse = reverse
         self._model, self._vocabulary, self._search, self._data = model, vocabulary, search, data
         self.metrics = {"parameters": float(sum(weight.numel() for weight in model.parameters()))}
         self.cut_lines = 0
@@ -67,10 +72,9 @@ class Evaluation:
             self.metrics |= {"attention_entropy": entropy, "source_coverage": coverage}
 
     def _align(self, pairs: Pairs, links: list[Links]) -> None:
-        weights = [*weights_between_words(self._model, self._vocabulary, pairs)]
-        for name in ALIGNMENT_METHODS:
-            predicted = [alignment.best_links(views[name]) for views in weights]
-            scores = alignment.score_links(predicted, links)
+        by_pair = [*links_by_metric((self._model, self._vocabulary), self._reverse, pairs)]
+        for name in by_pair[0]:
+            scores = alignment.score_links([each[name] for each in by_pair], links)
             self.metrics[name] = scores.aer
             self.metrics[f"{name}_precision"] = scores.precision
             self.metrics[f"{name}_recall"] = scores.recall
@@ -88,7 +92,8 @@ class Evaluation:
         rows = sorted(range(len(pairs)), key=lambda row: abs(sizes[row] - 100))[:_MAPS]
         for row in (row for row in rows if 0 < sizes[row] < 400):
             sides = pairs.source[row], pairs.target[row]
-            labels = [side.split() for side in sides]
+            words = [side.split() for side in sides]
+            labels = words.copy()
             units = [vocabulary.word_numbers(side) for side in sides]
             for side, text in enumerate(sides):
                 if " " not in text and not self._data.links:
@@ -102,8 +107,14 @@ class Evaluation:
                     "target": labels[1],
                     "weights": weights.astype(float).round(2).tolist(),
                     "links": str(self._data.links[row]) if self._data.links else "",
+                    **(self._own_links(pairs.select([row])) if labels == words else {}),
                 }
             )
+
+    def _own_links(self, pair: Pairs) -> dict[str, str]:
+        (links,) = links_by_metric((self._model, self._vocabulary), self._reverse, pair)
+        metric = "aer_symmetric" if self._reverse else "aer_posterior"
+        return {"own_links": alignment.show_links(links[metric]), "own_metric": metric}
 
 
 def _versions() -> str:

@@ -18,8 +18,9 @@ from stand_in import KERNELS
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
+from study.nmt.decoding.alignment import _alignment_weights
 from study.nmt.decoding.beam import beam_search
-from study.nmt.decoding.forced import _alignment_weights, teacher_force
+from study.nmt.decoding.forced import teacher_force
 from study.nmt.training.objective import Reinforce
 from study.nmt.training.trainer import Trainer
 

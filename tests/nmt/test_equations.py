@@ -6,7 +6,8 @@ from equations import equations_of
 from helpers import resolve
 
 from study.data.tokenizer import END
-from study.nmt.decoding.forced import alignment_weights
+from study.nmt.decoding import alignment
+from study.nmt.decoding.alignment import NEGLIGIBLE, alignment_weights
 from study.nmt.kernels.scope import fast_kernels
 from study.nmt.models import scores
 from study.nmt.models.build import new_model
@@ -70,6 +71,7 @@ def test_the_three_read_outs(values):
         steps = list(equations_of(model, batch.source_BS[0].tolist()).run(previous))
         for t, token in enumerate(target[:-1]):
             joint = steps[t][1] * steps[t][2][:, token]
+            joint[joint < NEGLIGIBLE * joint.max()] = 0
             np.testing.assert_allclose(views.attention[t], steps[t][1], atol=1e-9)
             np.testing.assert_allclose(views.shifted[t], steps[t + shift][1], atol=1e-9)
             np.testing.assert_allclose(views.posterior[t], joint / joint.sum(), atol=1e-9)
@@ -90,3 +92,17 @@ def test_changing_the_score_changes_no_other_weight():
     dot, concat = (new_model(resolve({"score": s}), 50, 1).state_dict() for s in ("dot", "concat"))
     assert all(name.startswith("attention.score.") for name in concat.keys() - dot.keys())
     assert all(torch.equal(weight, concat[name]) for name, weight in dot.items())
+
+
+def test_the_posterior_skips_only_what_is_negligible(monkeypatch):
+    """With a vocabulary large enough that the bounds use common tokens, and are not exact."""
+    model, pairs = random_model({}, 200, spread=1.0), random_pairs([(40, 9), (5, 12)], 0, 200)
+    rows, exactly = [], alignment._Likelihood.exactly
+    counting = lambda *given: rows.append(len(given[1])) or exactly(*given)  # noqa: E731
+    monkeypatch.setattr(alignment._Likelihood, "exactly", counting)
+    found = alignment_weights(model, pairs)
+    assert sum(rows) < 40 * 9 + 5 * 12
+    monkeypatch.setattr(alignment, "NEGLIGIBLE", 1e-300)
+    for views, whole in zip(found, alignment_weights(model, pairs), strict=True):
+        kept = whole.posterior * (whole.posterior >= NEGLIGIBLE * whole.posterior.max(1)[:, None])
+        np.testing.assert_allclose(views.posterior, kept / kept.sum(1)[:, None], atol=1e-9)

@@ -6,7 +6,8 @@ from helpers import resolve
 
 from study.data.tokens import TokenPairs
 from study.nmt import tensors
-from study.nmt.decoding.forced import alignment_weights, negative_log_likelihoods
+from study.nmt.decoding.alignment import alignment_weights
+from study.nmt.decoding.forced import negative_log_likelihoods
 from study.nmt.training.order import TrainingOrder
 from study.nmt.training.schedules import learning_rate
 from study.nmt.training.trainer import Trainer

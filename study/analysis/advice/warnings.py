@@ -137,7 +137,7 @@ def has_not_converged(config: Config) -> bool:
 
 
 def _hit_the_cap(config: Config) -> bool:
-    return any(record.training.converged is False for record in config.trials)
+    return any(record.is_capped for record in config.trials)
 
 
 def _at_an_edge(results: Results, best: Config) -> Iterator[str]:

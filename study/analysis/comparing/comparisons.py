@@ -11,7 +11,6 @@ from study.analysis.comparing.questions import Question, Questions, Verdicts, al
 from study.analysis.comparing.samples import SampleReader, Scope
 from study.analysis.comparing.settling import Settlement, looks, settle
 from study.analysis.results import Baseline, Config, Results, System
-from study.spec.measures import ALIGNMENT_METHODS
 from study.stats.corrections import Correction
 from study.stats.verdicts import Verdict
 
@@ -37,7 +36,7 @@ class Comparisons:
         singles = [Scope("test_bleu", (name,)) for name in corpus.test_sets]
         scopes = [Scope(metric, self.scope.sets) for metric in self._test_metrics[1:]]
         scopes += [scope for scope in singles if scope != self.scope]
-        return scopes + [Scope.of(name) for name in ALIGNMENT_METHODS if corpus.links_kind]
+        return scopes + [Scope.of(name) for name in corpus.aer_metrics]
 
     @cached_property
     def settlement(self) -> Settlement:

@@ -72,9 +72,13 @@ def stream_one_side(files: list[list[Path]], spec: DataSpec, side: Side) -> Iter
             yield Pairs(lines, lines)
 
 
-def read_two_files(source: Path, target: Path) -> Pairs:
+def stream_two_files(source: Path, target: Path) -> Iterator[Pairs]:
     """As they are written."""
-    return Pairs.joined(map(Pairs.from_sides, _read_files([source, target], (), None)))
+    return map(Pairs.from_sides, _read_files([source, target], (), None))
+
+
+def read_two_files(source: Path, target: Path) -> Pairs:
+    return Pairs.joined(stream_two_files(source, target))
 
 
 def _languages(spec: DataSpec) -> tuple[str, str]:

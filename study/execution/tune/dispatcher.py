@@ -62,7 +62,8 @@ class Dispatcher:
         # Only a search that draws vocabularies comes to one that is not ready.
         if (data := plan.study.configs[task.config_id].data) not in self._tokenized:
             try:
-                tokenize(plan.corpus, data, self._placement)
+                for own in data.directions:
+                    tokenize(plan.corpus, own, self._placement)
             except StudyError:
                 self.queue.requeue(task)
                 raise

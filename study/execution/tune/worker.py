@@ -171,7 +171,7 @@ class Worker(tune.Trainable):
                 PreparedCorpus(self._store.files, job.corpus),
             )
             on_node = Path(context.get_temp_dir(), context.get_session_name(), "nmt-study")
-            self._loaded = {job.data: corpus.load(job.data, corpus.tokens(job.data).load(on_node))}
+            self._loaded = {job.data: corpus.load(job.data, node_folder=on_node)}
         return Attempt(
             job.task,
             self._loaded[job.data],

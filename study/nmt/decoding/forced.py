@@ -8,13 +8,13 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from study.data.tokenizer import END, PAD
+from study.data.tokenizer import PAD
 from study.data.tokens import TokenPairs
 from study.nmt.batches import Batch, scoring_batches
 from study.nmt.devices import without_tf32
 from study.nmt.kernels.loss import cross_entropy
 from study.nmt.kernels.scope import fast_kernels
-from study.nmt.models.interface import Decoded, Model, select_rows
+from study.nmt.models.interface import Decoded, Model
 
 Weights = NDArray[np.float32]
 
@@ -23,14 +23,6 @@ class Forced(NamedTuple):
     loss: Tensor  # summed over tokens
     log_probability_BT: Tensor  # 0 at padding, and without a gradient
     decoded: Decoded
-
-
-class AlignmentWeights(NamedTuple):
-    """Three T by S views of one pair. The last row and column belong to the end marks."""
-
-    attention: Weights
-    shifted: Weights
-    posterior: Weights
 
 
 def decode_references(model: Model, batch: Batch, need_weights: bool = False) -> Decoded:
@@ -75,19 +67,6 @@ def attention_weights(model: Model, pairs: TokenPairs) -> Iterator[Weights]:
             yield weights_TS[: target_lengths[row], : source_lengths[row]]
 
 
-def alignment_weights(model: Model, pairs: TokenPairs) -> list[AlignmentWeights]:
-    model.eval()
-    source_lengths, target_lengths = pairs.source.lengths, pairs.target.lengths
-    by_row = {}
-    for rows, batch in scoring_batches(pairs, model.device):
-        views = [view_BTS.cpu().numpy() for view_BTS in _alignment_weights(model, batch)]
-        for place, row in enumerate(rows):
-            by_row[row] = AlignmentWeights(
-                *(view[place, : target_lengths[row], : source_lengths[row]] for view in views)
-            )
-    return [by_row[row] for row in sorted(by_row)]
-
-
 @torch.inference_mode()
 @without_tf32()
 @fast_kernels()
@@ -95,37 +74,3 @@ def _weights(model: Model, batch: Batch) -> Tensor:
     weights_BTS = decode_references(model, batch, need_weights=True).weights_NTS
     assert weights_BTS is not None
     return weights_BTS
-
-
-@torch.inference_mode()
-@without_tf32()
-@fast_kernels()
-def _alignment_weights(model: Model, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
-    (sentences, source_length), steps = batch.source_BS.shape, batch.target_BT.shape[1]
-    previous_BT = torch.nn.functional.pad(batch.previous_BT, (0, model.query_delay), value=END)
-    memory, state = model.encode(batch.source_BS)
-    rows_N = torch.arange(sentences * source_length, device=model.device)
-    sentence_N, position_N = rows_N // source_length, rows_N % source_length
-    weights, likelihoods = [], []
-    for step, step_1 in enumerate(torch.arange(previous_BT.shape[1], device=model.device)[:, None]):
-        previous_B1 = previous_BT[:, step, None]
-        if step < steps:
-            # The same step once for each source position, with that state alone as its context.
-            repeated = select_rows(state, sentence_N)
-            outputs_N1H, *_ = model.decode(
-                previous_B1[sentence_N], step_1, memory, repeated, attend_to_N=position_N
-            )
-            target_N = batch.target_BT[sentence_N, step]
-            _, likelihood_N = cross_entropy(
-                outputs_N1H[:, 0], model.output_weight, model.output_bias, target_N, 0.0
-            )
-            likelihoods.append(likelihood_N.view(sentences, source_length))
-        _, state, weights_B1S, _ = model.decode(
-            previous_B1, step_1, memory, state, need_weights=True
-        )
-        assert weights_B1S is not None
-        weights.append(weights_B1S)
-    weights_BTS = torch.cat(weights, dim=1)
-    attention_BTS = weights_BTS[:, :steps]
-    posterior_BTS = (attention_BTS.log() + torch.stack(likelihoods, dim=1)).softmax(-1)
-    return attention_BTS, weights_BTS[:, model.query_delay :], posterior_BTS

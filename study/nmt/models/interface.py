@@ -43,6 +43,16 @@ class Decoded(NamedTuple):
     training_term_NT: Tensor | None = None
 
 
+class Step(NamedTuple):
+    """One step that was decoded, with a row for each sentence."""
+
+    previous_B1: Tensor
+    number_1: Tensor
+    memory: Memory
+    before: State
+    after: State
+
+
 class Model(nn.Module, ABC):
     # The steps from the one that predicts a token to the first whose query has seen it.
     query_delay: int
@@ -109,6 +119,19 @@ class Model(nn.Module, ABC):
         Without a `layout`, each sentence has equally many rows. `attend_to_N` gives each row one
         source position that takes all of its attention.
         """
+
+    def outputs_attending_to(self, step: Step, rows_R: Tensor, positions_RW: Tensor) -> Tensor:
+        """Of shape RWH: the step's outputs, had all its attention been on each position in turn."""
+        rows_N = rows_R.repeat_interleave(positions_RW.shape[1])
+        memory, state = select_rows(step.memory, rows_R), select_rows(step.before, rows_N)
+        outputs_N1H, *_ = self.decode(
+            step.previous_B1[rows_N],
+            step.number_1,
+            memory,
+            state,
+            attend_to_N=positions_RW.flatten(),
+        )
+        return outputs_N1H.view(*positions_RW.shape, -1)
 
 
 def select_rows(tensors: tuple[Tensor, ...], rows: Tensor) -> tuple[Tensor, ...]:

@@ -52,7 +52,7 @@ class Search(SampledDesign):
     def extend(self, plan: Plan, may_explore: bool) -> None:
         # Trials that only await their evaluation have scores and costs that the next choice needs.
         may_explore &= not any(
-            trial_id not in plan.results and plan.stored.is_trained(task.weights_id)
+            trial_id not in plan.results and plan.stored.has_weights(task)
             for trial_id, task in plan.tasks.items()
         )
         while may_explore and self._configs_left():
@@ -169,7 +169,7 @@ class Search(SampledDesign):
         record = plan.stored.record(task.trial_id)
         has_result = record.status in ("completed", "diverged") if record else None
         # Its evaluation may have a new version since.
-        is_free = plan.stored.is_trained(task.weights_id) if has_result is None else has_result
+        is_free = plan.stored.has_weights(task) if has_result is None else has_result
         return (task.trial_id, self.spec.base | point) if is_free else None
 
     def _applicable(self, values: Values) -> Values:

@@ -10,7 +10,7 @@ from study.analysis.views.importance import importance
 from study.render.document import Block, Cell, Heading, Paragraph, Table
 from study.render.sections.numbers import count_cell, measure_cell
 from study.render.sections.summary import BIASED
-from study.spec.measures import ALIGNMENT_METHODS, higher_is_better, measure_title
+from study.spec.measures import AER_METRICS, higher_is_better, measure_title
 
 _MEANS = "Means over seeds, ± one standard deviation between seeds. The best of a column is bold."
 
@@ -23,6 +23,7 @@ def leaderboard_table(findings: Findings) -> Table:
         *results.spec.objective,
         *(f"test_{name}" for name in results.spec.metrics),
         "aer",
+        "aer_symmetric",
         "latency_ms",
         "parameters",
     ]
@@ -45,8 +46,7 @@ def leaderboard_table(findings: Findings) -> Table:
         for rank, config in enumerate(configs, start=1)
     ]
     named = [
-        f"{m} ({results.study.corpus.links_kind})" if m in ALIGNMENT_METHODS else m
-        for m in main + others
+        f"{m} ({results.study.corpus.links_kind})" if m in AER_METRICS else m for m in main + others
     ]
     table = Table(["Rank", "Config", "Seeds", *named, "Id"], rows, "leaderboard")
     caption = " ".join([_MEANS, *leaderboard_notes(findings)])
@@ -124,7 +124,7 @@ def alignment(results: Results) -> Iterator[Block]:
             f"AER against {corpus.links_kind} links for {corpus.pairs['aligned']:,} pairs. "
             f"Lower is better, and a plain diagonal gets {diagonal:.3f}."
         )
-        metrics = [*ALIGNMENT_METHODS, "aer_precision", "aer_recall", *metrics]
+        metrics = [*corpus.aer_metrics, "aer_precision", "aer_recall", *metrics]
     rows = [[Cell(c.label), *(measure_cell(c, metric) for metric in metrics)] for c in configs]
     table = Table(["Config", *metrics], rows, "alignment")
     caption = "Word alignment, as means over seeds. The best of a column is bold."

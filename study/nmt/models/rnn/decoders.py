@@ -50,6 +50,13 @@ class LuongDecoder(nn.Module):
             outputs.append(attentional_NH)
         return torch.stack(outputs, 1), (*cells, attentional_NH)
 
+    def with_contexts(self, after: State, contexts_NWH: Tensor) -> Tensor:
+        """The last step's h̃ₜ under each of other contexts, on which hₜ does not depend."""
+        assert self.w_c is not None
+        hidden_NH = self.stack.top(after[:-1] if self.input_feeding else after)
+        of_context_HH, of_hidden_HH = self.w_c.weight.chunk(2, 1)
+        return (contexts_NWH @ of_context_HH.T + (hidden_NH @ of_hidden_HH.T)[:, None]).tanh()
+
     def _attentional(self, hidden: Tensor, attend: Attend) -> Tensor:
         """h̃ₜ = tanh(W_c[cₜ; hₜ]) (equation 5)"""
         if (w_c := self.w_c) is None:

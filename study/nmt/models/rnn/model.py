@@ -9,7 +9,7 @@ from study.nmt.kernels.ops import Dropout
 from study.nmt.models.attention import build_attention
 from study.nmt.models.context import Attended, Source, attend, prepare_source
 from study.nmt.models.initialization import UNIFORM_RANGES, initialize
-from study.nmt.models.interface import Decoded, Memory, Model, State
+from study.nmt.models.interface import Decoded, Memory, Model, State, Step, select_rows
 from study.nmt.models.rnn.decoders import BahdanauDecoder, LuongDecoder
 from study.nmt.models.rnn.encoder import Encoder
 from study.nmt.models.rnn.layers import Layer
@@ -110,12 +110,21 @@ class RNNModel(Model):
 
         embedded_NTE = self._embed(self.target_embedding, previous_NT)
         outputs_NTH, state = self.decoder(embedded_NTE, state, context_for)
-        outputs_NTH = self.dropout(self.norm(outputs_NTH) if self.norm else outputs_NTH)
-        if self.projection is not None:
-            outputs_NTH = self.projection(outputs_NTH)
+        outputs_NTH = self._for_output_layer(outputs_NTH)
         if not (need_weights and trace):
             return Decoded(outputs_NTH, state)
         return Decoded(outputs_NTH, state, *_join_steps(trace, rows, memory[0].shape[1]))
+
+    def outputs_attending_to(self, step: Step, rows_R: Tensor, positions_RW: Tensor) -> Tensor:
+        if not isinstance(self.decoder, LuongDecoder):
+            return super().outputs_attending_to(step, rows_R, positions_RW)
+        contexts_RWH = Source(*step.memory).values_BSH[rows_R[:, None], positions_RW]
+        after = select_rows(step.after, rows_R)
+        return self._for_output_layer(self.decoder.with_contexts(after, contexts_RWH))
+
+    def _for_output_layer(self, outputs: Tensor) -> Tensor:
+        outputs = self.dropout.forward(self.norm(outputs) if self.norm else outputs)
+        return outputs if self.projection is None else self.projection.forward(outputs)
 
 
 def _join_steps(
