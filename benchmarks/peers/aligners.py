@@ -15,7 +15,7 @@ import torch
 
 from study.data.links.silver import silver_links
 from study.data.pairs import Pairs
-from study.metrics.alignment import best_links, score_links
+from study.metrics.alignment import links_of_one_direction, score_links
 from study.metrics.symmetrization import symmetrize
 from study.prepare.reading import read_corpus
 from study.production.aligner import OneDirection
@@ -40,7 +40,9 @@ def main(file, forward, reverse):
     for read_out in ALIGNMENT_METHODS:
         there, back = (OneDirection(Path(f), read_out, "cpu", False) for f in (forward, reverse))
         both = [*zip(there.weights(pairs), back.weights(pairs.reversed()), strict=True)]
-        show(f"{read_out}, one direction", [best_links(weights) for weights, _ in both])
+        show(
+            f"{read_out}, one direction", [links_of_one_direction(own, read_out) for own, _ in both]
+        )
         for method in SYMMETRIZATIONS:
             show(f"{read_out}, {method}", [symmetrize(*each, method) for each in both])
     show("eflomal, intersection", [links.sure for links in silver_links(train, pairs)])

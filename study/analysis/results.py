@@ -139,7 +139,8 @@ class Results:
         completed = [record for record in records if record.status == "completed"]
         diverged = sum(record.status == "diverged" for record in records)
         planned, label = self.study.configs[config_id], self.labels[config_id]
-        return Config(config_id, label, planned.values, planned.data, completed, role, diverged)
+        data = planned.data.forward  # a second training makes it no other model
+        return Config(config_id, label, planned.values, data, completed, role, diverged)
 
     def of_arm(self, arm: Arm) -> Config:
         return replace(self.configs[arm.representative], label=arm_label(self.study, arm))

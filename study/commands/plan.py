@@ -41,6 +41,11 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
             "With `symmetrize`, each trial with attention also trains in the opposite direction, "
             f"which doubles its cost. The listed trials need {counted(trainings, 'more training')}."
         )
+        if corpus.info.held_out or spec.data.limit:
+            lines.append(
+                "A study of the opposite direction draws other held-out sets, and another sample "
+                "for `limit`. So it would not share these trainings."
+            )
     to_translate = sum(n for each in translations_left(planned) for n in each.sizes_left().values())
     if to_translate:
         lines.append(f"Before them, exports have {counted(to_translate, 'line')} to translate.")

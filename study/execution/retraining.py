@@ -26,7 +26,7 @@ def with_weights(
     Other hardware gives other weights. So they are scored anew, under an id that no study plans.
     """
     trials, config, latest = store.trials, study.configs[record.task.config_id], record
-    config = config.model_copy(update={"data": config.data.model_copy(update={"reverse": None})})
+    config = config.model_copy(update={"data": config.data.forward})
     task = make_task(study, config, record.task.seed, VERSIONS)
     while not trials.has_own_weights(latest):
         trial_id = digest_of(latest.task.trial_id, "again")

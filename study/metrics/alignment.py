@@ -11,6 +11,7 @@ from study.data.links.files import Link, Links
 from study.metrics import aggregate
 
 Weights = NDArray[np.float32]
+_LEAST_POSTERIOR = 0.35
 
 
 class LinkScores(NamedTuple):
@@ -45,9 +46,14 @@ def _membership(words: Sequence[int]) -> Weights:
     return np.equal.outer(np.arange(max(words, default=-1) + 1), words).astype(np.float32)
 
 
-def best_links(words_TS: Weights) -> set[Link]:
+def best_links(words_TS: Weights, least: float = 0) -> set[Link]:
     """Each target word with its best source word."""
-    return {(int(row.argmax()), j) for j, row in enumerate(words_TS) if row.size and row.any()}
+    return {(int(row.argmax()), j) for j, row in enumerate(words_TS) if row.max(initial=0) > least}
+
+
+def links_of_one_direction(words_TS: Weights, method: str) -> set[Link]:
+    """A word that translates nothing has a flat posterior, and gets no link."""
+    return best_links(words_TS, _LEAST_POSTERIOR if method == "aer_posterior" else 0)
 
 
 def show_links(links: Set[Link]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from study.data.links.files import Link
 from study.metrics.alignment import Weights, best_links
 
-_LEAST_MEAN = 0.3
+_LEAST_FOR_ANY, _LEAST_FOR_THE_BEST = 0.5, 0.2
 
 
 def symmetrize(forward_TS: Weights, reverse_ST: Weights, method: str) -> set[Link]:
@@ -22,8 +22,11 @@ def symmetrize(forward_TS: Weights, reverse_ST: Weights, method: str) -> set[Lin
 
 
 def _over_the_mean(forward_TS: Weights, reverse_TS: Weights) -> set[Link]:
-    mean_TS = 2 * forward_TS * reverse_TS / np.maximum(forward_TS + reverse_TS, 1e-30)
-    return {(int(i), int(j)) for j, i in np.argwhere(mean_TS > _LEAST_MEAN)}
+    """A link needs less where it is the best of both its words."""
+    mean_TS = np.sqrt(forward_TS * reverse_TS)
+    best_TS = np.maximum(mean_TS.max(0, initial=0), mean_TS.max(1, keepdims=True, initial=0))
+    least_TS = np.where(mean_TS == best_TS, _LEAST_FOR_THE_BEST, _LEAST_FOR_ANY)
+    return {(int(i), int(j)) for j, i in np.argwhere(mean_TS > least_TS)}
 
 
 def grow_diag(forward: set[Link], reverse: set[Link]) -> set[Link]:

@@ -26,7 +26,7 @@ from study.store.texts import Shard, Texts
 log = logging.getLogger(__name__)
 _KIND, _SIDES = "tokens.arrow", ("source", "target")
 _MOST_THREADS = 4  # each of which holds a shard
-_KEPT_ON_A_NODE = 3  # different sets of training tokens
+_KEPT_ON_A_NODE = 4  # different sets of training tokens, of which `symmetrize` takes two
 
 
 class TokenShards:

@@ -1,13 +1,14 @@
 """Word links from exported models, of one direction or of both."""
 
 from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 
 from study.data.languages import is_same_language
 from study.data.links.aligned_words import to_aligners_words
 from study.data.pairs import Pairs
 from study.errors import InputError
-from study.metrics.alignment import Weights, best_links, show_links
+from study.metrics.alignment import Weights, links_of_one_direction, show_links
 from study.metrics.symmetrization import symmetrize
 from study.production.translator import checked_length, load_model
 from study.trial.links import weights_between_words
@@ -15,7 +16,7 @@ from study.trial.links import weights_between_words
 
 class OneDirection:
     def __init__(self, folder: Path, read_out: str, device: str, trust_code: bool) -> None:
-        self.folder, self._read_out = folder, read_out
+        self.folder, self.read_out = folder, read_out
         self._model, self.vocabulary, manifest = load_model(folder, device, trust_code)
         self.languages = manifest.source, manifest.target
         if not self._model.has_attention:
@@ -25,7 +26,7 @@ class OneDirection:
 
     def weights(self, pairs: Pairs) -> Iterator[Weights]:
         per_pair = weights_between_words(self._model, self.vocabulary, pairs)
-        return (views[self._read_out] for views in per_pair)
+        return (views[self.read_out] for views in per_pair)
 
 
 def check_opposite(forward: OneDirection, reverse: OneDirection) -> None:
@@ -42,11 +43,17 @@ def align(
     forward: OneDirection, reverse: OneDirection | None, method: str, parts: Iterable[Pairs]
 ) -> Iterator[str]:
     """A line for each pair, with words numbered as they are written."""
+    vocabularies = [forward.vocabulary]
+    if reverse and reverse.vocabulary.pieces != forward.vocabulary.pieces:
+        vocabularies.append(reverse.vocabulary)
     for written in parts:
         pairs = written.tidied()
-        for line in (*pairs.source, *pairs.target):
-            checked_length(line, forward.vocabulary, "aligned")
+        for line, vocabulary in product((*pairs.source, *pairs.target), vocabularies):
+            checked_length(line, vocabulary, "aligned")
         backward = reverse.weights(pairs.reversed()) if reverse else None
         for weights, *sides in zip(forward.weights(pairs), *written.sides.values(), strict=True):
-            links = symmetrize(weights, next(backward), method) if backward else best_links(weights)
+            if backward:
+                links = symmetrize(weights, next(backward), method)
+            else:
+                links = links_of_one_direction(weights, forward.read_out)
             yield show_links(to_aligners_words(links, *sides))

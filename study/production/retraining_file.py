@@ -20,6 +20,9 @@ def retraining_file(trained: TrainedModel, folder: Path) -> str:
     results, task, corpus = trained.results, trained.record.task, trained.results.study.corpus
     data: Tree = results.spec.data.model_dump(exclude_defaults=True)
     data["bleu_tokenizer"] = corpus.bleu_tokenizer  # the default may be another by then
+    if corpus.symmetrize:  # the export has one direction
+        del data["alignments"]["symmetrize"]
+        data = {key: value for key, value in data.items() if value != {}}
     used = corpora_in(task.values["train_on"])
     # Every real corpus is in the vocabulary, whether or not this model trained on it.
     needed = [name for name, each in corpus.corpora.items() if name in used or not each.translated]

@@ -6,7 +6,7 @@ Raise one when its method gives other results. A change that amounts to another 
 from study.spec.settings import Settings
 
 Versions = dict[str, int]
-VERSIONS: Versions = {"training": 1, "stopping": 2, "evaluation": 1, "alignment": 1}
+VERSIONS: Versions = {"training": 1, "stopping": 2, "evaluation": 1, "alignment": 2}
 VERSIONS |= {"initialization": 2, "hard attention": 2, "unknown words": 2}
 
 

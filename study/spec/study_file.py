@@ -117,7 +117,10 @@ def _check_has_links(metric: str, spec: StudySpec) -> None:
     if metric.startswith("aer") and not (spec.data.alignments or spec.data.corpus == "toy"):
         raise InputError(f"{metric} needs reference links. Add `alignments` under data.")
     if metric.startswith("aer_symmetric") and not spec.data.symmetrize:
-        raise InputError(f"{metric} needs both directions. Add `symmetrize: true` to `alignments`.")
+        raise InputError(
+            f"{metric} needs both directions. Add `symmetrize: true` to `alignments`, as in "
+            "{text: gold, links: gold.links, symmetrize: true}."
+        )
 
 
 def _check_test_sets(spec: StudySpec, source: YamlSource) -> None:

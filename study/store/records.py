@@ -120,7 +120,7 @@ class TrialRecord(_Versioned):
     reused_weights: bool = False
     weights: str | None = None
     outputs: str | None = None
-    reverse_training: TrainingRecord | None = None
+    reverse_training: TrainingRecord | None = None  # once its own has ended well
 
     @property
     def trainings(self) -> dict[str, TrainingRecord]:
@@ -167,6 +167,10 @@ class ConfigData(BaseModel):
     length_ratio: int  # that its translations need, in that vocabulary
     parent: str | None = None  # the digest of the export that has its first weights
     reverse: "ConfigData | None" = None  # for the opposite direction, under `symmetrize`
+
+    @property
+    def forward(self) -> "ConfigData":
+        return self.model_copy(update={"reverse": None})
 
     @property
     def directions(self) -> list["ConfigData"]:

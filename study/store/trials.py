@@ -32,7 +32,7 @@ class Trials:
     def commit(self, record: TrialRecord, outputs: Outputs | None = None) -> None:
         """The record goes last: until it is there, the trial has not happened."""
         task, folder = record.task, f"trials/{record.task.trial_id}"
-        if record.status in ("pruned", "diverged"):
+        if record.status in ("pruned", "diverged") and not record.reverse_training:
             self.files.write(f"stopped/{task.weights_id}/{task.trial_id}", b"")
         if outputs:
             record.outputs = self.files.put(folder, "outputs.parquet", outputs.to_bytes())

@@ -123,9 +123,10 @@ class Attempt:
         return Progress(_TRAINED, record.training, record)
 
     def _record(self, status: Status, **fields: Any) -> TrialRecord:
-        own, reverse, *_ = *(training.record for training in self._trainings), None
+        own, *others = self._trainings
+        reverse = others[0].record if others and own.weights else None
         return TrialRecord(
-            task=self._task, status=status, training=own, reverse_training=reverse, **fields
+            task=self._task, status=status, training=own.record, reverse_training=reverse, **fields
         )
 
     def _raise_if_not_the_configs(self, error: Exception) -> None:

@@ -6,7 +6,7 @@ from study.data.links.files import Link
 from study.data.pairs import Pairs
 from study.data.tokenizer import Vocabulary
 from study.data.tokens import MOST_TOKENS, TokenPairs
-from study.metrics.alignment import Weights, best_links, word_weights
+from study.metrics.alignment import Weights, links_of_one_direction, word_weights
 from study.metrics.symmetrization import symmetrize
 from study.nmt.decoding.alignment import alignment_weights
 from study.nmt.models.interface import Model
@@ -35,7 +35,7 @@ def links_by_metric(
     """For each pair, the links behind each kind of AER."""
     backward = weights_between_words(*reverse, pairs.reversed()) if reverse else None
     for views in weights_between_words(*forward, pairs):
-        links = {name: best_links(weights) for name, weights in views.items()}
+        links = {name: links_of_one_direction(own, name) for name, own in views.items()}
         if backward:
             both = views["aer_posterior"], next(backward)["aer_posterior"]
             links["aer_symmetric"] = symmetrize(*both, SYMMETRIZATIONS[0])

@@ -253,7 +253,7 @@ def test_a_node_fetches_tokens_once_and_keeps_few(sharded, tmp_path, monkeypatch
         assert isinstance(each[0].load(node).target.tokens.base, np.memmap)
     for tokens in each:
         tokens.load(node)
-    assert len([*node.glob("*/")]) == 3 and first.target.tokens.tolist() == expected
+    assert len([*node.glob("*/")]) == 4 and first.target.tokens.tolist() == expected
 
 
 @pytest.mark.parametrize("kind", ["bpe", "unigram"])

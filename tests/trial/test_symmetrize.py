@@ -13,6 +13,7 @@ from helpers import (
 )
 
 import study
+from study.metrics.alignment import links_of_one_direction
 from study.metrics.symmetrization import grow_diag, grow_diag_final_and, symmetrize
 from study.nmt.tensors import from_bytes
 from study.nmt.training.trainer import Trainer
@@ -47,6 +48,11 @@ def test_the_ways_to_join_links():
     assert symmetrize(forward_TS, reverse_ST, "intersection") == {(0, 0)}
     assert symmetrize(forward_TS, reverse_ST, "union") == {(0, 0), (0, 1), (1, 0), (2, 1)}
     assert symmetrize(forward_TS, reverse_ST, "mean") == {(0, 0), (2, 1)}
+    # The best of both its words, the best of one alone, and too weak.
+    weights = np.array([[0.4, 0, 0], [0.3, 0, 0], [0, 0, 0.1]])
+    assert symmetrize(weights, weights.T, "mean") == {(0, 0)}
+    assert links_of_one_direction(weights, "aer_posterior") == {(0, 0)}
+    assert links_of_one_direction(weights, "aer") == {(0, 0), (0, 1), (2, 2)}
 
 
 @pytest.mark.parametrize(
@@ -115,7 +121,7 @@ def test_a_trial_resumes_in_its_second_training(tiny):
 
 def test_divergence_in_the_opposite_direction_is_named_and_stops_no_other_study(tiny, monkeypatch):
     path = tiny(ONE)
-    train_all(path)
+    queue = train_all(path)
 
     def diverge(self):
         raise Diverged("The loss is NaN.")
@@ -127,6 +133,7 @@ def test_divergence_in_the_opposite_direction_is_named_and_stops_no_other_study(
         "diverged",
         "In the opposite direction: The loss is NaN.",
     )
+    queue.store.files.delete_folder("weights")
     (other,) = train_all(path, ["base.beam_size=1"]).finished
     assert other.status == "completed"
 
@@ -186,7 +193,13 @@ def test_through_ray_on_the_toy_corpus(tmp_path):
         "base: {hidden_size: 64, embedding_size: 32, epochs: 2.5, batch_tokens: 600, dropout: 0.1,"
         " learning_rate: 0.01, weight_decay: 0.07, beam_size: 1}"
     )
-    done = run_study(tmp_path, "run", path)
-    assert done.returncode == 0, done.stderr
+    for command in (
+        ["run", path],
+        ["export", "toy", "model"],
+        ["plan", "model/study.yaml", "--no-estimate"],
+    ):
+        done = run_study(tmp_path, *command)
+        assert done.returncode == 0, done.stderr
+    assert "symmetrize" not in done.stdout
     (config,) = results_of(path).contenders
     assert config.mean("aer_symmetric") < config.mean("aer_diagonal") / 2

@@ -58,7 +58,7 @@ def one_parent(question: Question) -> str | None:
 
 
 def _ended_by_epochs(config: Config) -> bool:
-    is_capped = any(record.is_capped for record in config.trials)
+    is_capped = any(record.training.converged is False for record in config.trials)
     return is_capped or config.values.get("epochs") not in (None, "auto")
 
 
