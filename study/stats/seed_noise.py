@@ -97,6 +97,8 @@ class SeedNoise:
         ]
 
     def _likeness(self, sample: Sample, own: Spread, pool: list[Spread]) -> float:
+        if sample.family == self._reference and own.degrees_of_freedom == 1:
+            return 0.0  # a noisy config too often looks quiet on two seeds
         total = sum(each.degrees_of_freedom for each in pool)
         usual = sum(each.degrees_of_freedom * each.with_validation for each in pool) / total
         unusual = _UNUSUAL_FOR_A_REFERENCE if sample.family == self._reference else _UNUSUAL
