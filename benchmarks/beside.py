@@ -127,7 +127,7 @@ def compare(ours, other, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("other", type=Path)
-    parser.add_argument("--model", choices=MODELS, default="default")
+    parser.add_argument("--model", choices=MODELS, default="plain")
     parser.add_argument("--rounds", type=int, default=20)
     given = parser.parse_args()
     if not (given.other / "study").is_dir() or "STUDY_DATA" not in os.environ:
