@@ -19,7 +19,7 @@ def make_task(study: StudyRecord, config: PlannedConfig, seed: int, versions: Ve
         of_evaluation.append(f"length ratio {data.length_ratio}")
     if runtime != "pytorch":
         of_evaluation.append(f"runtime {runtime}")
-    of_evaluation += _later_version(used, "unknown words")
+    of_evaluation += _later_version(used, "unknown words") + _later_version(used, "attention layer")
     stopping = _later_version(used, "stopping")
 
     def training_ids(own: ConfigData) -> tuple[str, str | None]:

@@ -176,7 +176,7 @@ class TransformerEquations(Equations):
         self.states = self.norm("encoder_norm", x)
 
     def step(self, t, token, earlier, position=None):
-        x, inputs = self.embed("target", token, t), []
+        x, inputs, by_layer = self.embed("target", token, t), [], []
         for number, before in enumerate(earlier):
             inputs.append([*before, x])
             x = self.self_attend(f"decoder.{number}.self_attention", x, np.array(inputs[-1]))
@@ -186,10 +186,12 @@ class TransformerEquations(Equations):
             heads = zip(*map(self.heads, (query, keys, values)), strict=True)
             attended = [self.attend(q, t, f"{name}.attention", k, v) for q, k, v in heads]
             weights, contexts = zip(*attended, strict=True)
+            by_layer.append(np.mean(weights, 0))
             context = np.concatenate(contexts) if position is None else values[position]
             x = x + self.linear(f"{name}.w_o", context)
             x = self.feed_forward(f"decoder.{number}.feed_forward", x)
-        return self.predict(self.norm("decoder_norm", x)), np.mean(weights, 0), inputs
+        middle = by_layer[int(np.ceil(len(by_layer) / 2)) - 1]
+        return self.predict(self.norm("decoder_norm", x)), middle, inputs
 
     def run(self, previous):
         earlier = [[]] * self.c.decoder_layers

@@ -135,14 +135,17 @@ class TransformerModel(Model):
         outputs_NTH = self.decoder_norm(hidden_NTH)
         if not trace:
             return Decoded(outputs_NTH, new_state)
-        return Decoded(outputs_NTH, new_state, *_join_layers(trace, rows, steps, source_length))
+        # The middle layer aligns best. Hard attention's entropy bonus is on the last.
+        shown = trace[-1] if self.training else trace[(len(trace) - 1) // 2]
+        joined = _join_layers(trace, shown, rows, steps, source_length)
+        return Decoded(outputs_NTH, new_state, *joined)
 
 
 def _join_layers(
-    trace: list[Attended], rows: BeamLayout, steps: int, source_length: int
+    trace: list[Attended], shown: Attended, rows: BeamLayout, steps: int, source_length: int
 ) -> tuple[Tensor, Tensor | None]:
-    """The last layer's weights, as a mean over its heads, and any term for training."""
-    weights_BAQS = trace[-1].weights_over(source_length).unflatten(0, (rows.sentences, -1))
+    """One layer's weights, as a mean over its heads, and any term for training."""
+    weights_BAQS = shown.weights_over(source_length).unflatten(0, (rows.sentences, -1))
     weights_NTS = rows.by_row(weights_BAQS.mean(1), steps, source_length)
     terms = [
         layer.training_term_BQ1.unflatten(0, (rows.sentences, -1))
