@@ -39,7 +39,7 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
     if corpus.info.symmetrize:
         lines.append(
             "With `symmetrize`, each trial with attention also trains in the opposite direction, "
-            f"which doubles its cost. The listed trials need {counted(trainings, 'more training')}."
+            f"which doubles its cost. These trials have {counted(trainings, 'training')} to go."
         )
         if corpus.info.held_out or spec.data.limit:
             lines.append(

@@ -23,6 +23,7 @@ from study.planning.queue import TrialQueue
 from study.planning.translating import translations_left, use_translations
 from study.progress import Interrupted, stopping_when
 from study.store.leases import Lease
+from study.wording import counted
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +60,8 @@ def drive(queue: TrialQueue, lease: Lease, address: str | None) -> bool:
     if not queue.has_work():
         translate_here(plan)  # a parent may still lack its scores
     else:
-        log.info("%d trials to run, and %d in the store.", queue.trials_left, len(plan.results))
+        left = counted(queue.trials_left, "trial")
+        log.info("%s to run, and %d in the store.", left, len(plan.results))
         plan.corpus.links()  # made now, while no worker is waiting for them
         if not (to_translate := translations_left(plan)):
             use_translations(plan)

@@ -113,12 +113,16 @@ def test_it_all_compiles_into_a_paper(cli, tiny, tmp_path):
     assert "seeds 1, 2 and 3" in methods and "Bonferroni-corrected for 2 comparisons" in methods
 
 
-def test_the_summary_gives_the_command_that_settles_what_is_open(cli, tiny):
-    simulate(tiny(LADDER), overrides=["base.dropout=0"])
-    cli("report", "tiny")
-    summary = Path("reports/tiny/report.md").read_text().partition("## Leaderboard")[0]
+@pytest.mark.parametrize("helps", [True, False])
+def test_the_summary_gives_the_command_that_settles_what_is_open(cli, tiny, helps):
+    def outcome(task):  # a large gain that noisy seeds hide, or none on too few sentences
+        return {"gain": 15 * (task.values["layers"] > 1), "seed_deviation": 12} if helps else {}
+
+    simulate(tiny(LADDER), outcome, ["base.dropout=0"])
+    summary = markdown_report(cli).partition("## Leaderboard")[0]
     assert "is inconclusive: " in summary and summary.count("(95% CI ") == 2
-    assert "study run tiny.yaml --set base.dropout=0 --set settle.margin=1" in summary
+    assert ("study run tiny.yaml --set base.dropout=0 --set settle.margin=1" in summary) == helps
+    assert ("More seeds cannot settle" in summary) != helps
 
 
 @pytest.mark.parametrize(

@@ -178,7 +178,7 @@ def test_a_requirement_brings_up_configs_that_were_no_contenders(cli, tiny):
     simulate(path := tiny(f"design: search\n{space}"), outcome, sentences=4000)
     assert [config.values["layers"] for config in results_of(path).contenders] == [8, 7, 5, 4, 2, 1]
     shown = " ".join(cli("pick", "tiny", "--require", "latency_ms<=60").out.split())
-    assert "`--confirm` can test: layers=6." in shown
+    assert "which --confirm can test: layers=6." in shown
 
 
 def test_its_first_configs_cover_every_attention_type(tiny):

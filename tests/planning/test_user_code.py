@@ -62,7 +62,7 @@ def test_a_modules_text_is_in_the_ids_of_its_own_trials_alone(tiny, tmp_path, cl
     change(module, "size**0.5", "size")
     after = ids(path)
     assert after["dot"] == before["dot"] and after[SCORE] != before[SCORE]
-    assert "with that run's my" in markdown_report(cli)
+    assert "restore that run's my" in markdown_report(cli)
 
 
 def test_a_module_keeps_its_own_first_weights_which_follow_the_seed(tiny, tmp_path):

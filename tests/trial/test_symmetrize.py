@@ -80,10 +80,10 @@ def test_the_second_training_is_that_of_the_opposite_study(
 
 
 def test_it_adds_a_metric_with_verdicts_and_changes_no_other(tiny, cli):
-    path = tiny("space: {attention: [none, global, local_m]}\nseeds: [1, 2]")
+    path = tiny("space: {attention: [none, global, local_m], window: [1]}\nseeds: [1, 2]")
     before = {(r.task.config_id, r.task.seed): r for r in train_all(path).finished}
     planned = cli("plan", path, "--set", *BOTH, "--no-estimate")
-    assert "doubles its cost. The listed trials need 4 more trainings." in planned.out
+    assert "doubles its cost. These trials have 4 trainings to go." in planned.out
     after = train_all(path, BOTH).finished
     assert len(after) == 4  # a model without attention has no links
     for record in after:
