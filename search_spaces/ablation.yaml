@@ -12,5 +12,4 @@ space:
   encoder: [forward]
 tune:                                   # tried on the first seed; verdicts rest on the others
   learning_rate: [5e-3, 1e-2]
-seeds: [1, 2, 3, 4]
 settle: {margin: 2, max_seeds: 9}       # more seeds, until each arm is better, worse or equivalent

@@ -88,6 +88,9 @@ SCENARIOS = {
     "Ten equal arms on two seeds, the base four times as noisy": _noisier(
         replace(TEN_EQUAL, text=f"{TEN_EQUAL.text}\nseeds: [1, 2]"), 1
     ),
+    "Ten-arm ablation on two seeds, with a gain of 2": replace(
+        _ablation(2), text=f"{TEN_EQUAL.text}\nseeds: [1, 2]"
+    ),
     "Two equal configs, one eight times as noisy": _noisier(TWO, 2, EIGHT_TIMES),
     "A grid whose layers have effects that add up": replace(GRID, gains=(0, 1, -2)),
     "Nine arms at the margin, settled": replace(TEN_EQUAL, gains=(0, *[1] * 9), margin=1),

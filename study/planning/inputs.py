@@ -1,6 +1,7 @@
 """All that planning starts from: a study's file, its corpus, its store and its defaults."""
 
 import logging
+import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -45,9 +46,12 @@ def read_study(given: StudySource, overrides: Sequence[str], location: str) -> S
     corpus = read_corpus(file, store.files, earlier)
     parents = {"parents": {name: each.settings for name, each in corpus.info.parents.items()}}
     current = _current_defaults(corpus).model_copy(update=parents)
-    design = design_of(
-        spec, (stored(corpus.info.real_text.id) or current).model_copy(update=parents)
-    )
+    defaults = (stored(corpus.info.real_text.id) or current).model_copy(update=parents)
+    if spec.tune and "seeds" not in spec.model_fields_set:
+        count = min(defaults.seeds_under_tune, spec.settle.max_seeds if spec.settle else math.inf)
+        spec = spec.model_copy(update={"seeds": spec.seeds_up_to(int(count))})
+        file = replace(file, spec=spec)
+    design = design_of(spec, defaults)
     check_parents(file, corpus.info, design)
     design.check(file.source)
     if changes := _changed_defaults(design, current):

@@ -115,6 +115,7 @@ def current_defaults(
         for n, architecture in enumerate(("rnn", "transformer"))
     }
     return Defaults(
+        seeds_under_tune=4,  # one selects, and two would be too few to show a noisy config
         architecture=_ARCHITECTURE,
         by_architecture=tables,
         fine_tuning=_FINE_TUNING,

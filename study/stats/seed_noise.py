@@ -88,17 +88,23 @@ class SeedNoise:
             return []
         usual = sum(s.degrees_of_freedom * s.variance for s in pool.values()) / (total or 1)
         moderated = (prior * usual + own.degrees_of_freedom * own.variance) / degrees
+        # A base that looks quiet by chance must not gain the other side's degrees of freedom.
+        expected = max(moderated, usual) if self._is_reference_on_two(sample, own) else moderated
         return [
-            Component(sample.family, own.degrees_of_freedom / degrees, own, moderated),
+            Component(sample.family, own.degrees_of_freedom / degrees, own, expected),
             *(
                 Component(name, prior / degrees * each.degrees_of_freedom / total, each, usual)
                 for name, each in pool.items()
             ),
         ]
 
+    def _is_reference_on_two(self, sample: Sample, own: Spread) -> bool:
+        """A noisy config too often looks quiet on two seeds."""
+        return sample.family == self._reference and own.degrees_of_freedom == 1
+
     def _likeness(self, sample: Sample, own: Spread, pool: list[Spread]) -> float:
-        if sample.family == self._reference and own.degrees_of_freedom == 1:
-            return 0.0  # a noisy config too often looks quiet on two seeds
+        if self._is_reference_on_two(sample, own):
+            return 0.0
         total = sum(each.degrees_of_freedom for each in pool)
         usual = sum(each.degrees_of_freedom * each.with_validation for each in pool) / total
         unusual = _UNUSUAL_FOR_A_REFERENCE if sample.family == self._reference else _UNUSUAL

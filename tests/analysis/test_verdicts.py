@@ -83,6 +83,14 @@ def test_the_reference_keeps_its_own_noise_sooner_than_an_arm():
     assert as_reference > 1.3 * as_arm
 
 
+def test_a_reference_on_two_seeds_gains_little_by_looking_quiet():
+    arms = [scored(f"a{n}", np.roll([34.8, 35.2], n)) for n in range(9)]
+    base = scored("base", [36.19, 36.21])
+    terms, nine = [(1, base), (-1, arms[0])], Correction.even(9)
+    noises = (SeedNoise([base, *arms], 5, reference) for reference in (None, "base"))
+    assert [judge(terms, noise, nine).verdict for noise in noises] == ["better", "inconclusive"]
+
+
 def test_the_interval_of_a_known_case_does_not_explode():
     sides = [20.74, 22.67, 21.67], [22.34, 20.68, 22.19]
     for validation in ([20, 24, 22], [21, 21.1, 21.05]):  # even where one side's hardly varies

@@ -125,3 +125,21 @@ def test_a_tiny_corpus_gets_a_shorter_warmup():
     local_p = {"attention": "local_p"}
     tables = map(current_defaults.current_defaults, (5000, 30_000, 10**6))
     assert [each.resolve(local_p).position_warmup for each in tables] == [100, 500, 1000]
+
+
+def test_tuning_leaves_three_seeds_for_verdicts_unless_the_study_began_with_two(tiny, monkeypatch):
+    def seeds(path, *overrides):
+        return queue_for(path, overrides).plan.spec.seeds
+
+    text = "space: {layers: [1, 2]}\ntune: {dropout: [0.1, 0.2]}"
+    with monkeypatch.context() as patch:
+        earlier = {"seeds_under_tune": 3}
+        patch.setattr(
+            "study.planning.inputs.current_defaults",
+            lambda *given: current_defaults.current_defaults(*given).model_copy(update=earlier),
+        )
+        simulate(path := tiny(text, name="earlier"))
+    assert seeds(path) == [1, 2, 3]
+    assert seeds(path := tiny(text)) == [1, 2, 3, 4]
+    assert seeds(path, "seeds=[1, 2, 3]") == [1, 2, 3]
+    assert seeds(path, "settle={margin: 1, max_seeds: 3}") == [1, 2, 3]
