@@ -29,7 +29,8 @@ _TRIALS = 4
 
 
 def prepared(store, updates, resources, seed):
-    study = {"data": {"corpus": "multi30k"}, "base": RECIPES["reference"] | {"updates": updates}}
+    base = {name: value for name, value in RECIPES["reference"].items() if name != "epochs"}
+    study = {"data": {"corpus": "multi30k"}, "base": base | {"updates": updates}}
     inputs = read_study(study | {"resources": resources, "seeds": [seed]}, (), store)
     plan = plan_study(inputs, repair=True).plan
     (task,) = plan.tasks.values()

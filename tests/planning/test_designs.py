@@ -87,10 +87,7 @@ def test_every_arm_is_tuned_alike_and_judged_on_other_seeds(tiny, axis):
     assert tried["lstm"] == tried["gru"]
     chosen = {c.values["cell"]: c.values["learning_rate"] for c in results.contenders}
     assert chosen == {"lstm": tried["lstm"][0], "gru": tried["gru"][-1]}
-    assert [[r.task.seed for r in config.trials] for config in results.contenders] == [
-        [2, 3],
-        [2, 3],
-    ]
+    assert [[r.task.seed for r in c.trials] for c in results.contenders] == [[2, 3, 4]] * 2
 
 
 def test_hours_are_a_total_over_all_runs(tiny):
