@@ -10,6 +10,7 @@ from click import argument, option
 
 from study.commands import DEFAULT_STORE, FORMATS, RUNTIME_NAMES, STORE_VARIABLE, store_or_default
 from study.console import speaking
+from study.spec.measures import ALIGNMENT_METHODS, SYMMETRIZATIONS
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -58,8 +59,8 @@ def _places(writes_report: bool = False) -> list[Any]:
 _PATH, _INDEX = click.Path(path_type=Path), click.IntRange(0, 1)
 _SHOWN: dict[str, Any] = {"show_default": True}
 _FROM_ENVIRONMENT: dict[str, Any] = _SHOWN | {"envvar": STORE_VARIABLE, "show_envvar": True}
-_METHODS = click.Choice(["aer", "aer_shifted", "aer_posterior"])
-_JOINS = click.Choice(["mean", "intersection", "union", "grow-diag", "grow-diag-final-and"])
+_METHODS = click.Choice(ALIGNMENT_METHODS)
+_JOINS = click.Choice(SYMMETRIZATIONS)
 _file, _folder = argument("file", type=_PATH), argument("folder", type=_PATH)
 _name = argument("name", shell_complete=_studies)
 _json = option("--json", "as_json", is_flag=True, help="Print one JSON object.")

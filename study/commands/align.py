@@ -31,7 +31,9 @@ def align(
     if symmetrize and not reverse:
         raise InputError("--symmetrize joins two directions. Give the other model with --reverse.")
     forward = aligner.OneDirection(folder, read_out, device, trust_code)
-    if backward := aligner.OneDirection(reverse, read_out, device, trust_code) if reverse else None:
+    backward = None
+    if reverse:
+        backward = aligner.OneDirection(reverse, read_out, device, trust_code)
         aligner.check_opposite(forward, backward)
     # Files are read twice, so that a fault shows before the first link. A pipe cannot be.
     is_file = source.is_file() and target.is_file()

@@ -81,7 +81,9 @@ class CorpusInfo(BaseModel):
 
     @property
     def aer_metrics(self) -> tuple[str, ...]:
-        return AER_METRICS if self.symmetrize else ALIGNMENT_METHODS if self.links_kind else ()
+        if self.symmetrize:
+            return AER_METRICS
+        return ALIGNMENT_METHODS if self.links_kind else ()
 
     @property
     def test_sets(self) -> tuple[str, ...]:

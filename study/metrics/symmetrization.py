@@ -31,15 +31,17 @@ def _over_the_mean(forward_TS: Weights, reverse_TS: Weights) -> set[Link]:
 
 def grow_diag(forward: set[Link], reverse: set[Link]) -> set[Link]:
     """The intersection gains each neighbour from the union that links a word which has no link."""
-    links, count = forward & reverse, -1
+    links, has_grown = forward & reverse, True
     sources, targets = {i for i, _ in links}, {j for _, j in links}
-    while count < (count := len(links)):
+    while has_grown:
+        has_grown = False
         for i, j in sorted((forward | reverse) - links):
             near = product((i - 1, i, i + 1), (j - 1, j, j + 1))
             if (i not in sources or j not in targets) and not links.isdisjoint(near):
                 links.add((i, j))
                 sources.add(i)
                 targets.add(j)
+                has_grown = True
     return links
 
 

@@ -100,7 +100,7 @@ def _lengths(
 
 
 def estimate(plan: Plan, stored: Trials, to_settle: int, probe: Probe, slots: int) -> Estimate:
-    directions = 1 + plan.study.corpus.symmetrize  # the opposite one costs about the same
+    directions = 2 if plan.study.corpus.symmetrize else 1  # which cost about the same
     to_settle *= directions
     remaining = _remaining(plan, directions * plan.study.trials_to_come + to_settle)
     if not remaining:

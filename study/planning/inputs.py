@@ -1,7 +1,6 @@
 """All that planning starts from: a study's file, its corpus, its store and its defaults."""
 
 import logging
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -48,8 +47,10 @@ def read_study(given: StudySource, overrides: Sequence[str], location: str) -> S
     current = _current_defaults(corpus).model_copy(update=parents)
     defaults = (stored(corpus.info.real_text.id) or current).model_copy(update=parents)
     if spec.tune and "seeds" not in spec.model_fields_set:
-        count = min(defaults.seeds_under_tune, spec.settle.max_seeds if spec.settle else math.inf)
-        spec = spec.model_copy(update={"seeds": spec.seeds_up_to(int(count))})
+        count = defaults.seeds_under_tune
+        if spec.settle:
+            count = min(count, spec.settle.max_seeds)
+        spec = spec.model_copy(update={"seeds": spec.seeds_up_to(count)})
         file = replace(file, spec=spec)
     design = design_of(spec, defaults)
     check_parents(file, corpus.info, design)

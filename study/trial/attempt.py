@@ -169,10 +169,11 @@ class Attempt:
             if (record := self._trials.find(self._task.trial_id)) and record.status == "completed":
                 record.reused_weights |= bool(self._task.user_metrics)  # or it lacks their scores
                 return Progress(_TRAINED, record.training, record)
-        for training in (training for training in self._trainings if not training.weights):
-            running = training.advance().model_copy(update={"is_reverse": training is not own})
-            return Progress(running, own.record)
-        return self._evaluate()
+        unfinished = next((each for each in self._trainings if not each.weights), None)
+        if unfinished is None:
+            return self._evaluate()
+        running = unfinished.advance().model_copy(update={"is_reverse": unfinished is not own})
+        return Progress(running, own.record)
 
     def _evaluate(self) -> Progress:
         started, settings, data = time.perf_counter(), self._task.settings, self._data
