@@ -75,7 +75,7 @@ def compare(
     a: str,
     b: str,
     *,
-    metric: str = "test_bleu",
+    metric: str | None = None,
     on: str | Sequence[str] | None = None,
     store: _Path | None = None,
 ) -> dict[str, Any]:

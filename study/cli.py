@@ -108,7 +108,7 @@ _command(
     "Give a verdict on config A against B.\n\n"
     "Each is an id, an arm's name, a baseline, or settings such as attention=local_p,window=5.",
     *(_name, argument("a"), argument("b")),
-    option("--metric", default="test_bleu", **_SHOWN),
+    option("--metric", help="Such as test_chrf or aer. By default, verdict_metric."),
     option("--on", metavar="SET,SET", help="Pool these sets. By default, verdict_sets."),
     *_places(),
 )

@@ -65,7 +65,7 @@ class Findings:
 
     @property
     def changes(self) -> Verdicts:
-        """What each axis or step did to test BLEU, in the order of the design."""
+        """What each axis or step did to the test score, in the order of the design."""
         return {
             each: result for each, result in (self.effects | self.verdicts).items() if each.name
         }

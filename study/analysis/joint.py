@@ -11,6 +11,7 @@ from study.analysis.comparing.questions import Question, Verdicts, all_pairs
 from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
 from study.analysis.results import Results
+from study.spec.measures import metric_title
 from study.stats.corrections import Correction
 from study.stats.verdicts import Verdict
 
@@ -30,7 +31,9 @@ class JointFindings:
         by_change: dict[str, dict[str, Verdict]] = defaultdict(dict)
         for findings in studies if studies[1:] else ():
             for question, result in findings.changes.items():
-                by_change[question.name or ""][findings.results.name] = result
+                metric, name = question.scope.metric, question.name or ""
+                name += "" if metric == "test_bleu" else f", in {metric_title(metric)}"
+                by_change[name][findings.results.name] = result
         # The changes that several of them measured, each with its verdicts by study.
         self.shared_changes = {name: each for name, each in by_change.items() if len(each) > 1}
         self.disagreements = {
@@ -47,7 +50,9 @@ class JointFindings:
         # Studies can share configs, and even trials, which must count once.
         both = (*one.results.configs.values(), *other.results.configs.values())
         configs = {(config.config_id, config.data): config for config in both}.values()
-        reader, scope = one.comparisons.reader, Scope.of("test_bleu")
+        metrics = {findings.results.spec.verdict_metric for findings in self.studies}
+        reader = one.comparisons.reader
+        scope = Scope.of("test_chrf" if "test_chrf" in metrics else "test_bleu")
         judge = Judge(reader, scope, configs, reference=None)
         judge.margin = None  # the studies may not agree on one
         # Each winner had its pick of lucky seeds, as in a grid of all their contenders.

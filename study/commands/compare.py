@@ -15,10 +15,10 @@ from study.store.store import Store
 from study.wording import counted
 
 
-def compare(name: str, a: str, b: str, metric: str, on: str | None, store: str) -> Outcome:
+def compare(name: str, a: str, b: str, metric: str | None, on: str | None, store: str) -> Outcome:
     name = study_name(opened := Store(store), name)
     comparisons = Comparisons(results := load_results(opened, name))
-    measures = results.measures
+    measures, metric = results.measures, metric or results.spec.verdict_metric
     metric = f"test_{metric}" if f"test_{metric}" in measures else metric
     check_rankable(metric, measures)
     first, second = (results.baselines.get(text) or select(results, text) for text in (a, b))

@@ -63,8 +63,8 @@ def _describe(findings: Findings) -> Iterator[str]:
         paragraphs.append(explain_divergence(findings))
     yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
     if against := findings.comparisons.against_baselines:
-        bleu = {each.b.label: each.scope for each in reversed(against)}  # a baseline's first
-        main = [each for each in against if each.scope == bleu[each.b.label] and not each.b.parent]
+        first = {each.b.label: each.scope for each in reversed(against)}  # a baseline's first
+        main = [each for each in against if each.scope == first[each.b.label] and not each.b.parent]
         shown = {each: against[each] for each in main} | best_against_parents(findings)
         yield from [show_table(verdicts_in_brief(shown))] if shown else ()
     questions = [*islice(findings.verdicts, _MOST_VERDICTS), *best_against_parents(findings)]

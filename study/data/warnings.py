@@ -68,8 +68,7 @@ def _unusable(info: CorpusInfo) -> Iterator[str]:
     for some in _some(info, info.short_references):
         yield (
             f"{some} references have under four words. BLEU counts runs of four, so it can be 0 "
-            "for perfect output. Use chrF: write 'objective: valid_chrf', and compare with "
-            "--metric test_chrf."
+            "for perfect output. Read chrF on this set."
         )
 
 

@@ -16,6 +16,7 @@ from study.planning.parents import check_parents
 from study.prepare.reading import Corpus, Earlier, read_corpus
 from study.spec.current_defaults import current_defaults
 from study.spec.defaults import Defaults
+from study.spec.schema import StudySpec
 from study.spec.settings import SETTABLE, show_value
 from study.spec.space import Values
 from study.spec.study_file import StudyFile, StudySource, read_study_file
@@ -46,12 +47,7 @@ def read_study(given: StudySource, overrides: Sequence[str], location: str) -> S
     parents = {"parents": {name: each.settings for name, each in corpus.info.parents.items()}}
     current = _current_defaults(corpus).model_copy(update=parents)
     defaults = (stored(corpus.info.real_text.id) or current).model_copy(update=parents)
-    if spec.tune and "seeds" not in spec.model_fields_set:
-        count = defaults.seeds_under_tune
-        if spec.settle:
-            count = min(count, spec.settle.max_seeds)
-        spec = spec.model_copy(update={"seeds": spec.seeds_up_to(count)})
-        file = replace(file, spec=spec)
+    file = replace(file, spec=(spec := _with_default_keys(spec, defaults)))
     design = design_of(spec, defaults)
     check_parents(file, corpus.info, design)
     design.check(file.source)
@@ -71,11 +67,27 @@ def read_study(given: StudySource, overrides: Sequence[str], location: str) -> S
     return StudyInputs(file, corpus, store, design.defaults)
 
 
+def _with_default_keys(spec: StudySpec, defaults: Defaults) -> StudySpec:
+    given = spec.model_fields_set
+    metric = spec.verdict_metric if "verdict_metric" in given else defaults.verdict_metric
+    keys: dict[str, object] = {
+        "verdict_metric": metric,
+        "objective": [metric.replace("test_", "valid_")],
+    }
+    if spec.tune:
+        count = defaults.seeds_under_tune
+        keys["seeds"] = spec.seeds_up_to(
+            min(count, spec.settle.max_seeds) if spec.settle else count
+        )
+    return spec.model_copy(update={key: keys[key] for key in keys.keys() - given})
+
+
 def _current_defaults(corpus: Corpus) -> Defaults:
     tokenizer = bleu_tokenizer_for(corpus.info.target, corpus.splits["valid"].target)
     characters = {character for text in corpus.real for character in text.characters}
     words = sum(text.words for text in corpus.real)
-    return current_defaults(words, least_size("bpe", characters), tokenizer)
+    is_short = bool({"valid", "test"} & corpus.info.short_references.keys())
+    return current_defaults(words, least_size("bpe", characters), tokenizer, is_short)
 
 
 def _changed_defaults(design: Design, current: Defaults) -> list[str]:
@@ -83,6 +95,9 @@ def _changed_defaults(design: Design, current: Defaults) -> list[str]:
     changes, tokenizer = [], design.defaults.bleu_tokenizer
     if tokenizer not in (None, current.bleu_tokenizer) and not design.spec.data.bleu_tokenizer:
         changes.append(f"bleu_tokenizer={tokenizer} (now {current.bleu_tokenizer})")
+    metric = design.spec.verdict_metric
+    if metric == design.defaults.verdict_metric != current.verdict_metric:
+        changes.append(f"verdict_metric={metric} (now {current.verdict_metric})")
     for space in design.spaces() if design.defaults != current else ():
         axes = [name for name in ("architecture", "optimizer", "start_from") if name in space.axes]
         for point in product(*map(space.levels, axes)):

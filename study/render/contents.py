@@ -131,7 +131,8 @@ def _setup(results: Results) -> Iterator[Block]:
     facts = {
         "Design": f"{results.spec.design}, {counted(len(configs), 'config')}",
         "Seeds to start with" if rule else "Seeds": ", ".join(map(str, results.spec.seeds)),
-        "Settle": f"a margin of {rule.margin:g} BLEU, and up to {rule.max_seeds} seeds"
+        "Settle": f"a margin of {results.spec.show_margin(rule.margin)}, and up to "
+        f"{rule.max_seeds} seeds"
         if rule
         else "",
         "Trials": ", ".join(f"{count:,} {status}" for status, count in statuses.items()),

@@ -99,7 +99,10 @@ SIZES = {"small": Size(0, {}), "medium": Size(120_000, _MEDIUM), "large": Size(5
 
 
 def current_defaults(
-    words: int = 100_000, characters: int = 0, bleu_tokenizer: str | None = None
+    words: int = 100_000,
+    characters: int = 0,
+    bleu_tokenizer: str | None = None,
+    has_short_references: bool = False,
 ) -> Defaults:
     """For training text of so many words, and so many characters that each take a token."""
     size = [name for name, each in SIZES.items() if words >= each.least_words][-1]
@@ -116,6 +119,8 @@ def current_defaults(
     }
     return Defaults(
         seeds_under_tune=4,  # one selects, and two would be too few to show a noisy config
+        # BLEU counts runs of four words, so it can be 0 for perfect translations of short ones.
+        verdict_metric="test_chrf" if has_short_references else "test_bleu",
         architecture=_ARCHITECTURE,
         by_architecture=tables,
         fine_tuning=_FINE_TUNING,

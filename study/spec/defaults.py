@@ -41,6 +41,7 @@ class Defaults(BaseModel):
     most_of_parents_rate: float  # since a wide model takes lower rates than that table's
     bleu_tokenizer: str | None  # None where the study has only ever named its own
     corpus_size: str | None = None  # that the table is for, if it is for one
+    verdict_metric: str = "test_bleu"
     seeds_under_tune: int = 3  # how many, where the file lists none
     parents: dict[str, dict[str, Value]] = {}  # the settings of each export in `start_from`
 

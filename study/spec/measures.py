@@ -115,6 +115,11 @@ def measure_title(name: str, is_heading: bool = False) -> str:
     return title[0].upper() + title[1:] if is_heading else title
 
 
+def metric_title(name: str) -> str:
+    """Of a test_ metric, without its set: "BLEU"."""
+    return measure_title(name).removeprefix("test ")
+
+
 def show_measure(name: str, value: float | None, signed: bool = False) -> str:
     if value is None:
         return "–"

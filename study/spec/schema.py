@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, model_validat
 from pydantic.functional_validators import AfterValidator, BeforeValidator, WrapValidator
 
 from study.spec.designs import DESIGN_KINDS, DesignKind
-from study.spec.measures import MEASURES, Measures, user_measures
+from study.spec.measures import MEASURES, Measures, metric_title, user_measures
 from study.spec.mixtures import CORPUS_NAME
 from study.spec.requirements import Requirement
 from study.spec.settings import Value
@@ -326,6 +326,7 @@ class StudySpec(_Section):
     ]
     require: Annotated[list[Text], _listed] = []
     runtime: Annotated[Literal["pytorch", "onnx", "ctranslate2"], _lower] = "pytorch"
+    verdict_metric: Annotated[Literal["test_bleu", "test_chrf"], _lower] = "test_bleu"
     verdict_sets: Annotated[list[Text], Field(min_length=1), _listed, _distinct] = ["test"]
     baselines: dict[Annotated[str, _baseline_name], BaselineFiles] = {}
     metrics: dict[Annotated[str, _metric_name], MetricSpec] = {}
@@ -364,6 +365,8 @@ class StudySpec(_Section):
         """
         if not self.kind.is_adaptive or self.early_stopping is False or self.objective[1:]:
             return False
+        if self.verdict_metric != "test_bleu" and not self.early_stopping:  # it ranks by BLEU
+            return False
         limited = {Requirement.parse(text).metric for text in self.require} - {"parameters"}
         return all(name.startswith("valid_") for name in (*self.objective, *limited))
 
@@ -371,6 +374,9 @@ class StudySpec(_Section):
     def measures(self) -> Measures:
         own = (user_measures(name, metric.better) for name, metric in self.metrics.items())
         return reduce(or_, own, MEASURES)
+
+    def show_margin(self, margin: float) -> str:
+        return f"{margin:g} {metric_title(self.verdict_metric)}"
 
     def seeds_up_to(self, total: int) -> list[int]:
         """Its own seeds, and then the lowest others, which a study that lists them can share."""

@@ -191,7 +191,6 @@ def test_short_references_get_advice(caplog):
     assert "chrF" not in caplog.text
     read("short-bleu-zero")
     assert "30 of 30 validation references have under four words" in caplog.text
-    assert "objective: valid_chrf" in caplog.text
 
 
 def test_validation_in_the_test_set_and_copies_are_counted(caplog, tmp_path):

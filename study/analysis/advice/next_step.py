@@ -38,7 +38,8 @@ def next_step(findings: Findings) -> NextStep | None:
             v.low is None or v.seeds_needed or v.could_be_within(USUAL_MARGIN) for v in still_open
         ):
             return NextStep("More seeds cannot settle what is open. Add test sets to verdict_sets.")
-        reason = f"To add seeds where they can help, if {USUAL_MARGIN} BLEU is too little to matter"
+        margin = results.spec.show_margin(USUAL_MARGIN)
+        reason = f"To add seeds where they can help, if {margin} is too little to matter"
         return _run_again(study, reason, f"settle.margin={USUAL_MARGIN}")
     most = min(_MOST_SEEDS, _REACH * rule.max_seeds)
     needed = [v.seeds_needed for v in still_open if v.seeds_needed and v.seeds_needed <= most]

@@ -16,14 +16,13 @@ from study.stats.verdicts import Verdict
 
 USUAL_MARGIN = 1
 _USE_SETTLE = "Add them with settle, not by hand."
-_MAY_BE_SMALL = f"With settle, more seeds could show that it is under {USUAL_MARGIN} BLEU."
 _SAME_SENTENCES = "These sentences also chose the best config, which biases this in its favour."
 
 
 class Comparisons:
     def __init__(self, results: Results) -> None:
         self.results, spec = results, results.spec
-        self.scope = Scope.of("test_bleu", spec.verdict_sets)
+        self.scope = Scope.of(spec.verdict_metric, spec.verdict_sets)
         self.margin = spec.settle.margin if spec.settle else None
         self.looks = len(looks(spec))
         usual = [self.scope, Scope.of(results.objective), *self.secondary_scopes]
@@ -33,7 +32,7 @@ class Comparisons:
     @cached_property
     def secondary_scopes(self) -> list[Scope]:
         corpus = self.results.study.corpus
-        singles = [Scope("test_bleu", (name,)) for name in corpus.test_sets]
+        singles = [Scope(self.scope.metric, (name,)) for name in corpus.test_sets]
         scopes = [Scope(metric, self.scope.sets) for metric in self._test_metrics[1:]]
         scopes += [scope for scope in singles if scope != self.scope]
         return scopes + [Scope.of(name) for name in corpus.aer_metrics]
@@ -81,13 +80,13 @@ class Comparisons:
 
     @cached_property
     def against_parents(self) -> Verdicts:
-        """Each fine-tuned config against its own parent, in BLEU on each test set."""
+        """Each fine-tuned config against its own parent, on each test set."""
         return {
             each: result
             for each, result in self.against_baselines.items()
             if each.b.parent
             and each.a.parent == each.b.parent
-            and each.scope.metric == "test_bleu"
+            and each.scope.metric == self.scope.metric
             and len(each.scope.sets) == 1
         }
 
@@ -157,7 +156,9 @@ class Comparisons:
 
     @property
     def _test_metrics(self) -> list[str]:
-        return [f"test_{name}" for name in ("bleu", "chrf", *self.results.spec.metrics)]
+        """The verdict metric first."""
+        every = (f"test_{name}" for name in ("bleu", "chrf", *self.results.spec.metrics))
+        return [*dict.fromkeys([self.scope.metric, *every])]
 
     @property
     def _with_baselines(self) -> int:
@@ -166,7 +167,7 @@ class Comparisons:
     def _scopes_of(self, baseline: Baseline) -> Iterator[Scope]:
         sets = self.default_sets(baseline)
         yield from (Scope(metric, sets) for metric in self._test_metrics)
-        yield from (Scope("test_bleu", (name,)) for name in baseline.sets if (name,) != sets)
+        yield from (Scope(self.scope.metric, (name,)) for name in baseline.sets if (name,) != sets)
 
     def _where_scored(self, questions: Iterable[Question]) -> Verdicts:
         scored = (q for q in questions if q.a.has(*q.scope) and q.b.has(*q.scope))
@@ -186,10 +187,12 @@ class Comparisons:
         if self.margin is None:
             if result.seeds_needed:
                 return result.noting(_USE_SETTLE)
-            # Its note, that seeds cannot tell the difference from 0, would then mislead.
-            may_be_small = result.could_be_within(USUAL_MARGIN)
-            note = result.note.partition(". ")[2]
-            return replace(result, note=_MAY_BE_SMALL).noting(note) if may_be_small else result
+            if not result.could_be_within(USUAL_MARGIN):
+                return result
+            # Its note, that seeds cannot tell the difference from 0, would mislead.
+            margin = self.results.spec.show_margin(USUAL_MARGIN)
+            note = f"With settle, more seeds could show that it is under {margin}."
+            return replace(result, note=note).noting(result.note.partition(". ")[2])
         if self.settlement.is_open(question) or not settled:
             return result.noting("Still open: the study has seeds left to train.")
         return result.noting("The study ended at max_seeds.")

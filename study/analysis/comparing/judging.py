@@ -22,7 +22,8 @@ class Judge:
     ) -> None:
         spec, self._reader, self.scope = reader.spec, reader, scope
         self._measure = spec.measures[scope.metric]
-        self.margin = spec.settle.margin if spec.settle and scope.metric == "test_bleu" else None
+        has_margin = scope.metric == spec.verdict_metric
+        self.margin = spec.settle.margin if spec.settle and has_margin else None
         self._samples: dict[System, Sample] = {}
         with_seeds = (config for config in configs if len(config.trials) > 1)
         family = self.sample(reference).family if reference else None

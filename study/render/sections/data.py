@@ -9,7 +9,7 @@ from study.analysis.results import Results
 from study.analysis.views.data_size import SizeCurve
 from study.data.info import CorpusInfo, ExportInfo
 from study.render.sections.numbers import scope_name, show_interval
-from study.spec.measures import show_measure
+from study.spec.measures import metric_title, show_measure
 from study.spec.mixtures import corpora_in
 from study.store.records import PlannedConfig
 from study.wording import listed
@@ -54,16 +54,16 @@ def best_against_parents(findings: Findings) -> Verdicts:
 
 
 def explain_fine_tuning(findings: Findings) -> list[str]:
-    lines = []
+    lines, metric = [], findings.results.spec.verdict_metric
     for each, result in best_against_parents(findings).items():
         before, after = (
-            show_measure("test_bleu", findings.comparisons.mean(side, each.scope))
+            show_measure(metric, findings.comparisons.mean(side, each.scope))
             for side in (each.b, each.a)
         )
         lines.append(
-            f"On {each.scope.sets[0]}, {each.b.label} has {before} BLEU and {each.a.label} has "
-            f"{after}: {show_measure('test_bleu', result.difference, signed=True)} "
-            f"(95% CI {show_interval('test_bleu', result)}), {result.verdict}"
+            f"On {each.scope.sets[0]}, {each.b.label} has {before} {metric_title(metric)} and "
+            f"{each.a.label} has {after}: {show_measure(metric, result.difference, signed=True)} "
+            f"(95% CI {show_interval(metric, result)}), {result.verdict}"
         )
     return lines
 

@@ -131,5 +131,6 @@ def _testing(findings: Findings) -> Iterator[str]:
     if rule := results.spec.settle:
         yield (
             f"Seeds were added to undecided comparisons, up to {rule.max_seeds}, and a difference "
-            f"counts as equivalent if its interval holds 0 and lies within ±{rule.margin:g} BLEU."
+            f"counts as equivalent if its interval holds 0 and lies within "
+            f"±{results.spec.show_margin(rule.margin)}."
         )

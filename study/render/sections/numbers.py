@@ -3,7 +3,7 @@
 from study.analysis.comparing.samples import Scope
 from study.analysis.results import Config
 from study.render.document import Cell
-from study.spec.measures import measure_title, show_measure
+from study.spec.measures import measure_title, metric_title, show_measure
 from study.stats.verdicts import Verdict
 
 
@@ -16,7 +16,7 @@ def show_interval(metric: str, result: Verdict) -> str:
 def scope_name(scope: Scope, is_heading: bool = False) -> str:
     if not scope.metric.startswith("test_") or scope.sets == ("test",):
         return measure_title(scope.metric, is_heading)
-    return f"{measure_title(scope.metric).removeprefix('test ')} on {' + '.join(scope.sets)}"
+    return f"{metric_title(scope.metric)} on {' + '.join(scope.sets)}"
 
 
 def count_cell(number: int) -> Cell:

@@ -18,7 +18,7 @@ _MEANS = "Means over seeds, ± one standard deviation between seeds. The best of
 def leaderboard_table(findings: Findings) -> Table:
     results = findings.results
     configs = results.leaderboard
-    main = list(dict.fromkeys([results.objective, "test_bleu"]))
+    main = list(dict.fromkeys([results.objective, results.spec.verdict_metric]))
     wanted = [
         *results.spec.objective,
         *(f"test_{name}" for name in results.spec.metrics),

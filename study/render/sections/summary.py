@@ -67,7 +67,7 @@ def explain_pick(findings: Findings) -> list[str]:
     # The scores are the leaderboard's, so that a config has one value throughout.
     results, objective = findings.results, findings.results.objective
     best = results.configs[pick.config.config_id]
-    request = findings.request
+    request, metric = findings.request, results.spec.verdict_metric
     limits = {
         "The study": findings.results.spec.require,
         "The last pick": request.requirements,
@@ -76,8 +76,8 @@ def explain_pick(findings: Findings) -> list[str]:
     lines.append(
         f"The best config is {best.label} ({best.config_id}), with {measure_title(objective)} "
         f"{show_measure(objective, best.mean(objective))} over {counted(len(best.trials), 'seed')}."
-        f" Its test BLEU, which had no part in the choice, is "
-        f"{show_measure('test_bleu', best.mean('test_bleu'))}."
+        f" Its {measure_title(metric)}, which had no part in the choice, is "
+        f"{show_measure(metric, best.mean(metric))}."
     )
     if pick.config.role == "confirm":
         fresh = counted(len(pick.config.trials), "fresh seed")
@@ -171,8 +171,8 @@ def _in_words(findings: Findings, question: Question, result: Verdict) -> str:
     text = f"{a} {_RELATIONS[result.verdict]} {b}"
     if result.verdict == "inconclusive":
         text += " is inconclusive"
-    elif result.verdict == "equivalent":
-        text += f" within {margin:g} BLEU"
+    elif result.verdict == "equivalent" and margin:
+        text += f" within {findings.results.spec.show_margin(margin)}"
     if question.condition:
         text = f"With {question.condition}, {text}"
     seeds = f", on {counted(result.seeds, 'seed')}" if margin and result.seeds else ""

@@ -11,7 +11,7 @@ from study.analysis.joint import JointFindings
 from study.render.document import Block, Cell, Heading, Paragraph, Table
 from study.render.sections.numbers import count_cell, scope_name, show_interval
 from study.render.sections.summary import in_the_summary
-from study.spec.measures import show_measure
+from study.spec.measures import MEASURES, measure_title, metric_title, show_measure
 from study.stats.verdicts import Verdict
 
 _COLUMNS = ["Difference", "Low", "High", "p", "Verdict", "Note", "Seeds"]
@@ -73,7 +73,7 @@ def comparison_table(findings: Findings, comparisons: Verdicts, name: str | None
         mean = findings.comparisons.mean(each.a, scope)
         score = Cell(show_measure(scope.metric, mean), mean)
         rows.append([Cell(each.a.label), score, Cell(each.b.label), *_verdict_cells(result)])
-    heading = scope.metric if scope.sets == ("test",) else "Pooled BLEU"
+    heading = scope.metric if scope.sets == ("test",) else f"Pooled {metric_title(scope.metric)}"
     table = Table(["Config", heading, "Against", *_COLUMNS], rows, name)
     return _for_reading(table, _how_to_read(findings, scope))
 
@@ -81,7 +81,7 @@ def comparison_table(findings: Findings, comparisons: Verdicts, name: str | None
 def _for_reading(table: Table, caption: str) -> Table:
     """With each interval in one cell."""
     low = table.columns.index("Low")
-    columns = ["Test BLEU" if name == "test_bleu" else name for name in table.columns]
+    columns = [measure_title(n, is_heading=True) if n in MEASURES else n for n in table.columns]
     columns[low : low + 2] = ["95% CI"]
     rows = [[*row] for row in table.rows]
     for row in rows:
@@ -91,18 +91,20 @@ def _for_reading(table: Table, caption: str) -> Table:
     return Table(columns, rows, table.name, caption=caption, for_csv=table)
 
 
-def verdicts_in_brief(on_bleu: Verdicts) -> Table:
-    has_sets = len({each.scope for each in on_bleu}) > 1
+def verdicts_in_brief(comparisons: Verdicts) -> Table:
+    has_sets = len({each.scope for each in comparisons}) > 1
     rows = [
         [
             Cell(", with ".join(filter(None, [each.sides[0], each.condition]))),
             Cell(each.sides[1] + (f", on {' + '.join(each.scope.sets)}" if has_sets else "")),
-            Cell(show_measure("test_bleu", result.difference, signed=True), result.difference),
-            Cell(show_interval("test_bleu", result)),
+            Cell(
+                show_measure(each.scope.metric, result.difference, signed=True), result.difference
+            ),
+            Cell(show_interval(each.scope.metric, result)),
             Cell(_word(result)),
             count_cell(result.seeds or 0),
         ]
-        for each, result in on_bleu.items()
+        for each, result in comparisons.items()
     ]
     return Table(["Config", "Against", "Difference", "95% CI", "Verdict", "Seeds"], rows)
 
@@ -113,7 +115,7 @@ def across_studies(joint: JointFindings) -> Iterator[Block]:
     yield Heading("The same changes in each study")
     disagreeing = [name for name, disagreement in joint.disagreements.items() if disagreement]
     yield Paragraph(
-        "Each study's own difference in BLEU, with its 95% interval. "
+        "Each study's own difference, with its 95% interval, in BLEU unless a row names chrF. "
         + (
             f"The studies disagree on: {'; '.join(disagreeing)}."
             if disagreeing
@@ -129,7 +131,7 @@ def across_studies(joint: JointFindings) -> Iterator[Block]:
         ]
         for description, results in joint.shared_changes.items()
     ]
-    caption = f"The same changes in each study, in BLEU. {_IN_A_CELL}"
+    caption = f"The same changes in each study, in BLEU unless a row names chrF. {_IN_A_CELL}"
     yield Table(["Change", *names, "Disagreement"], rows, "changes", caption=caption)
 
 
