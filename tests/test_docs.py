@@ -1,10 +1,12 @@
 """The manual's reference tables say what the code does."""
 
 import re
+import shutil
+from itertools import count
 from pathlib import Path
 
 import pytest
-from helpers import DEFAULTS
+from helpers import DEFAULTS, write_tiny_corpus
 
 from study.analysis.tables.columns import SCHEMAS
 from study.cli import main
@@ -88,6 +90,24 @@ def test_every_key_command_and_flag_is_in_the_manual():
     words = [f"study {name}" for name in main.commands]
     words += [p.opts[0] for c in main.commands.values() for p in c.params if p.opts[0][0] == "-"]
     assert [word for word in words if word not in manual] == []
+
+
+def study_files(*pages):
+    text = "".join((ROOT / page).read_text() for page in pages)
+    return re.findall(r"```yaml\n(data:.*?)```", text, re.S)
+
+
+@pytest.mark.parametrize("text", study_files("README.md", "docs/questions.md"), ids=count())
+def test_the_study_files_can_be_planned_as_written(cli, tmp_path, text):
+    (corpus := tmp_path / "corpus").mkdir()
+    write_tiny_corpus(corpus)
+    for file in [*corpus.iterdir()]:
+        name = file.name.replace(".xx", ".de").replace(".yy", ".en").replace("valid", "val")
+        file.rename(corpus / name)
+    shutil.copytree(corpus, tmp_path / "out")
+    (path := tmp_path / "question.yaml").write_text(text)
+    plan = cli("plan", path, "--no-estimate", "--json").json
+    assert plan["trials"] or plan["trials_to_come"]
 
 
 def test_the_architecture_page_names_every_part():

@@ -77,7 +77,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         _STUDY,
         _CONFIG,
         ("label", str, "Its arm's name, or a selector for it."),
-        ("rank", int, "From 1, on the objective. Null unless it is a contender."),
+        ("rank", int, "From 1, on the objective. Null if it was only tried for selection."),
         ("seeds", int, "Completed trials behind the means."),
         ("role", str, "The role of those trials."),
         *_SETTINGS,
