@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import count
 
+from study.nmt.training.schedules import total_with_decay
 from study.store.records import CurvePoint
 
 VALIDATIONS = 8  # on the standard schedule
@@ -13,6 +14,8 @@ _PER_DOUBLING = 6
 _WINDOW = 2  # validations, which span about as many updates as a decay
 _LEAST_GAIN = 0.0125
 _LONGEST_PLATEAU = 2000  # updates that a slow starter may need before it learns to attend
+_STALLED_LOSS = 0.25  # the most that the training loss falls over the second half of a training
+_DECAY_EPOCHS, _LONGEST_DECAY = 8, 4  # the latter as a multiple of the updates before it
 
 
 def validation_steps(steps_per_epoch: int, last: int) -> Iterator[int]:
@@ -30,6 +33,19 @@ def converged_at(curve: Sequence[CurvePoint], warmup_steps: int = 0) -> int | No
     points = [point for point in curve if point.step >= warmup_steps]
     ends = range(_WINDOW + 1, len(points) + 1)
     return next((points[end - 1].step for end in ends if _has_converged(points[:end])), None)
+
+
+def end_of_decay(curve: Sequence[CurvePoint], steps_per_epoch: int) -> int:
+    """The last step of a training whose curve has just converged.
+
+    If the training loss has stalled too, the learning rate is the limit, and not the data. Nearly
+    all further gain then comes from the decay, so that has to pass over the data several times.
+    """
+    start, halfway = curve[-1].step, curve[-1 - _PER_DOUBLING :][0]
+    if halfway.loss - curve[-1].loss > _STALLED_LOSS:
+        return total_with_decay(start)
+    decay = min(_DECAY_EPOCHS * steps_per_epoch, _LONGEST_DECAY * start)
+    return max(total_with_decay(start), start + decay)
 
 
 def _has_converged(points: Sequence[CurvePoint]) -> bool:

@@ -17,7 +17,7 @@ from study.nmt.training.trainer import Trainer
 from study.prepare.inputs import TrainingData
 from study.spec.settings import Settings
 from study.store.records import CurvePoint, Running, TrainingRecord
-from study.trial.convergence import VALIDATIONS, converged_at, validation_steps
+from study.trial.convergence import VALIDATIONS, converged_at, end_of_decay, validation_steps
 
 GREEDY_SENTENCES = 256
 _STEPS_BETWEEN_CHECKS = 25  # of the loss, each of which makes us wait for a GPU
@@ -69,7 +69,9 @@ class TrainingLoop:
     @property
     def decay_start(self) -> int:
         """On the resumable schedule, and else 0."""
-        return schedules.decay_start(self.trainer.total_steps) if self._is_resumable else 0
+        if not self._is_resumable:
+            return 0
+        return self.trainer.decay_from or schedules.decay_start(self.trainer.total_steps)
 
     @property
     def shares_states(self) -> bool:
@@ -126,8 +128,12 @@ class TrainingLoop:
         training.converged = None
         if self._is_auto:
             before_decay = [point for point in training.curve if point.step <= self.decay_start]
-            training.converged = bool(step := converged_at(before_decay, training.warmup_steps))
-            trainer.total_steps = schedules.total_with_decay(step) if step else trainer.total_steps
+            training.converged = False
+            if step := converged_at(before_decay, training.warmup_steps):
+                epoch = trainer.order.steps_per_epoch
+                wanted = end_of_decay([p for p in before_decay if p.step <= step], epoch)
+                trainer.decay_from, trainer.total_steps = step, min(wanted, trainer.total_steps)
+                training.converged = trainer.total_steps == wanted
         total = trainer.total_steps
         if self._is_resumable:
             steps = [*validation_steps(trainer.order.steps_per_epoch, self.decay_start), total]

@@ -25,7 +25,7 @@ from study.nmt.training.schedules import decay_start, learning_rate, total_with_
 from study.planning import estimate
 from study.planning.halving import on_rungs
 from study.store.records import CurvePoint, TrainingRecord
-from study.trial.convergence import converged_at, validation_steps
+from study.trial.convergence import converged_at, end_of_decay, validation_steps
 from study.trial.probe import Seconds
 
 
@@ -162,6 +162,33 @@ PLATEAU = [20, 15, 14.99, 14.98, 14.97, 14.96, 14.95, 14.94, 14.93]
 def test_the_rule(perplexities, losses, first_step, last, first_epoch):
     step = converged_at(curve_of(perplexities, losses, first_epoch, first_step))
     assert step == (last and first_step + last)
+
+
+@pytest.mark.parametrize(
+    ("losses", "steps_per_epoch", "end"),
+    [(FALLING, 100, 510), (FLAT, 100, 1208), (FLAT, 10, 510), (FLAT, 10**6, 2040)],
+    ids=["still fitting", "stalled", "short epochs", "a huge corpus"],
+)
+def test_the_decay_is_longer_where_the_training_loss_has_stalled(losses, steps_per_epoch, end):
+    assert end_of_decay(curve_of(PLATEAU, losses), steps_per_epoch) == end
+
+
+def test_a_long_decay_starts_at_convergence_and_a_cap_cuts_it(train, monkeypatch):
+    rates = []
+    monkeypatch.setattr(
+        "study.nmt.training.trainer.set_learning_rate", lambda _, rate: rates.append(rate)
+    )
+    monkeypatch.setattr("study.trial.convergence.FEWEST_UPDATES", 30)
+    stalled = ["base.learning_rate=1e-9"]
+    capped = train("auto", "base.max_epochs=9", *stalled)[0].training
+    assert (capped.converged, capped.curve[-1].epoch) == (False, 9)
+    rates.clear()
+    record, _, steps = train("auto", *stalled)
+    *_, before, last = record.training.curve
+    assert record.training.converged and last.epoch - before.epoch == pytest.approx(8)
+    assert steps == [*range(before.step, last.step)]
+    shares = [1 - n / len(steps) for n in range(len(steps))]
+    assert [rate / 1e-9 for rate in rates] == pytest.approx(shares)
 
 
 def test_auto_is_a_resumable_run_of_the_length_that_it_finds(cli, train, tmp_path):

@@ -17,11 +17,17 @@ def total_with_decay(start: int) -> int:
     return math.ceil(start * 5 / 4)
 
 
-def learning_rate(settings: Settings, step: int, steps_per_epoch: int, total_steps: int) -> float:
-    """The rate of a step, counted from 0."""
+def learning_rate(
+    settings: Settings,
+    step: int,
+    steps_per_epoch: int,
+    total_steps: int,
+    decay_from: int | None = None,
+) -> float:
+    """The rate of a step, counted from 0. `decay_from` moves the resumable schedule's decay."""
     if settings.schedule == "resumable":  # up to its decay, nothing depends on the total
         warmup = max(_WARMUP_STEPS, steps_per_epoch / 10)
-        remaining = (total_steps - step) / (total_steps - decay_start(total_steps))
+        remaining = (total_steps - step) / (total_steps - (decay_from or decay_start(total_steps)))
         return settings.learning_rate * min((step + 1) / warmup, 1.0) * min(remaining, 1.0)
     if settings.uses_adam:
         warmup = max(min(_WARMUP_STEPS, total_steps / 10), total_steps / 100)

@@ -38,6 +38,7 @@ class Trainer:
         self.model.freeze(settings.freeze)
         self.order = TrainingOrder(pairs, settings.batch_tokens, seed)
         self.total_steps = settings.most_updates(self.order.steps_per_epoch)
+        self.decay_from: int | None = None  # once it has converged
         self.warmup = AttentionWarmup(self.model, pairs.source, self.total_steps)
         self.warmup.set_step(0)
         self.step = 0
@@ -66,7 +67,9 @@ class Trainer:
         if not self.model.training:
             self.model.train()
         rows = self.order.rows(self.step)
-        rate = learning_rate(self.settings, self.step, self.order.steps_per_epoch, self.total_steps)
+        rate = learning_rate(
+            self.settings, self.step, self.order.steps_per_epoch, self.total_steps, self.decay_from
+        )
         for optimizer in self._update.optimizers.values():
             set_learning_rate(optimizer, rate)
         make = make_bucketed_batch if self._cuda_graphs else make_batch
