@@ -7,12 +7,12 @@ from collections.abc import Callable
 from study.errors import StudyError
 from study.execution.gpu_probe.choice import choose
 from study.execution.machine import usable_cpus
+from study.execution.trial_log import TrialLog
 from study.planning.plan import Plan
 from study.planning.queue import TrialQueue
 from study.planning.translating import translations_left, use_translations
 from study.prepare.inputs import TrialData
 from study.prepare.translations import meter_for
-from study.spec.measures import show_measure
 from study.spec.schema import Resources, StudySpec
 from study.store.exports import stored_export
 from study.store.records import Running, Task, TrainingRecord, TrialRecord
@@ -72,7 +72,7 @@ def run_trial(
     from study.production.timing import timer_for
     from study.trial.attempt import Attempt, DeviceFault
 
-    resources, shown, is_reverse = spec.resources, 0, False
+    resources, trial_log = spec.resources, TrialLog()
     device, graphs = _choose_device(resources), bool(resources.cuda_graphs)
     if (
         device != "cpu"
@@ -96,18 +96,7 @@ def run_trial(
                     f"The GPU failed: {fault}. Check it with nvidia-smi. "
                     "The same command resumes from the last checkpoint."
                 ) from None
-            for warning in progress.warnings:
-                log.warning("%s", warning)
-            for point in progress.training.curve[shown:]:
-                log.info(
-                    "Epoch %.2f: loss %.3f, validation perplexity %.2f, greedy BLEU %s",
-                    *(point.epoch, point.loss, point.valid_perplexity),
-                    show_measure("valid_bleu", point.valid_greedy_bleu),
-                )
-            shown = len(progress.training.curve)
-            if progress.running.is_reverse and not is_reverse:
-                log.info("Training in the opposite direction.")
-            is_reverse = progress.running.is_reverse
+            trial_log.show(progress)
             if progress.record:
                 return progress.record
             if not on_progress(task, progress.running, progress.training):

@@ -1,5 +1,7 @@
+import logging
+
 import pytest
-from helpers import queue_for
+from helpers import queue_for, train_all
 
 from study.execution.progress import time_left
 from study.store.records import CurvePoint, Running, TrainingRecord, TrialRecord
@@ -23,3 +25,17 @@ def test_under_auto_it_goes_by_the_lengths_of_finished_trials_and_not_by_the_cap
     )
     queue.on_record(TrialRecord(task=first, status="completed", training=training))
     assert time_left(queue, 30) == pytest.approx(30)
+
+
+@pytest.mark.parametrize("quiet_seconds", [0, 3600])
+def test_a_decay_prints_its_progress_after_a_silence(tiny, monkeypatch, caplog, quiet_seconds):
+    monkeypatch.setattr("study.execution.trial_log.QUIET_SECONDS", quiet_seconds)
+    monkeypatch.setattr("study.trial.stored_training._SLICE_SECONDS", 0)
+    monkeypatch.setattr("study.trial.convergence.FEWEST_UPDATES", 30)
+    with caplog.at_level(logging.INFO, "study"):
+        queue = train_all(tiny("seeds: [1]"), ["base.epochs=auto", "base.learning_rate=1e-9"])
+    curve = queue.finished[0].training.curve
+    assert sum("validation perplexity" in line for line in caplog.messages) == len(curve)
+    decaying = [line for line in caplog.messages if "decaying the learning rate" in line]
+    assert bool(decaying) == (quiet_seconds == 0)
+    assert all(float(line.split()[1][:-1]) >= round(curve[-2].epoch, 2) for line in decaying)
