@@ -63,6 +63,21 @@ def test_the_position_loss_adds_to_the_papers_and_goes_with_the_warm_up(architec
     assert doubled - papers == pytest.approx(2 * (usual - papers), rel=0.01)
 
 
+def test_beside_a_position_loss_the_translation_gives_p_a_quarter_of_its_gradient():
+    values = {"attention": "local_p", "window": 2, "hidden_size": 8, "dropout": 0}
+
+    def outputs_and_gradient(weight):
+        settings = resolve(values | {"input_feeding": False, "position_loss": weight})
+        model = new_model(settings, VOCABULARY, 1)
+        outputs = decode_references(model, batch_of(random_pairs([(20, 9)])))[0]
+        outputs[..., 0].sum().backward()
+        return outputs, model.attention.v_p.weight.grad
+
+    (papers, whole), (ours, share) = map(outputs_and_gradient, (0, 0.3))
+    assert whole.abs().max() > 1e-3
+    torch.testing.assert_close((ours, share), (papers, whole / 4))
+
+
 @pytest.mark.parametrize("architecture", ["rnn", "transformer"])
 def test_hard_attention_samples_only_after_it(architecture):
     values = {"architecture": architecture, "attention": "hard", "updates": 99, "hidden_size": 8}

@@ -87,6 +87,7 @@ class LocalPredictive(Local):
     """local-p: a predicted position, and a Gaussian around it."""
 
     is_guided = False  # by `position_error`, in training
+    gradient_share = 0.25  # that then reaches p from the translation's loss
 
     def __init__(self, size: int, window: int) -> None:
         super().__init__(size, window)
@@ -102,6 +103,13 @@ class LocalPredictive(Local):
         sigma = self.width / 2
         weights_BQW = masked_softmax(scores_BQW, inside_BQW)
         return weights_BQW * torch.exp((s_BQW - p_BQ1).square() / (-2 * sigma**2))
+
+    def damped(self, p_BQ1: Tensor) -> Tensor:
+        """The same p, with a share of its gradient.
+
+        At full strength, the Gaussian's gradient makes training unstable on long sources.
+        """
+        return p_BQ1.detach().lerp(p_BQ1, self.gradient_share)
 
     def position_error(self, p_BQ1: Tensor, scores_BQS: Tensor, mask_B1S: Tensor) -> Tensor:
         """How far p is, in windows, from where the scores point under a Gaussian with σ = 1.5 D.

@@ -48,7 +48,7 @@ def attend(attention: Attention, query_BQH: Tensor, source: Source, steps_Q: Ten
     if isinstance(attention, LocalPredictive) and attention.is_guided and attention.training:
         p_BQ1 = attention.aligned_position(query_BQH, mask_B1S, steps_Q)
         scores_BQS = attention.score(query_BQH, keys_BSH)
-        weights_BQS = attention.around(p_BQ1, scores_BQS, mask_B1S)
+        weights_BQS = attention.around(attention.damped(p_BQ1), scores_BQS, mask_B1S)
         error_BQ1 = attention.position_error(p_BQ1, scores_BQS, mask_B1S)
         return Attended(weighted_sum(weights_BQS, values_BSH), weights_BQS, None, error_BQ1)
     if isinstance(attention, Local):
