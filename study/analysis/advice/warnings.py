@@ -45,8 +45,8 @@ def about_output(records: Sequence[TrialRecord], info: CorpusInfo, reader: Reade
     lines = len(records) * sum(info.pairs[name] for name in ("valid", *info.test_sets))
     if (cut := sum(record.cut_lines or 0 for record in records)) > _MANY_CUT * lines:
         yield (
-            f"{cut:,} of {lines:,} translations were cut at the limit of length. A model that is "
-            "trained too briefly often repeats itself up to there."
+            f"{cut:,} of {lines:,} translations were cut at the limit of length. A model often "
+            "repeats itself up to there if it was trained too briefly, or on too few pairs."
         )
     for name in info.unnormalized if records else ():
         outputs = [reader.translations(record).hypotheses[name] for record in records]
