@@ -76,8 +76,10 @@ def probed(
         choice = ray.get(reply)
     except ray.exceptions.RayError as error:
         choice = without_a_probe(resources, str(error).strip().splitlines()[-1][:300])
-    finally:
+    except BaseException:
+        # Never after the reply: cancelling a task as it ends can make Ray abort this process.
         ray.cancel(reply, force=True)
+        raise
     if isinstance(choice, Choice):
         log.info("%s", choice.reason)
         gpus = placement.gpus if resources.gpus else 1 / choice.trials
