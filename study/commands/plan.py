@@ -23,7 +23,7 @@ from study.spec.study_file import StudySource
 from study.wording import counted, show_duration
 
 _SHOWN_DEFAULTS = ["vocab_size", "embedding_size", "hidden_size", "layers", "dropout"]
-_SHOWN_DEFAULTS += ["batch_tokens", "optimizer", "learning_rate", "epochs"]
+_SHOWN_DEFAULTS += ["batch_tokens", "optimizer", "learning_rate", "weight_decay", "epochs"]
 
 
 def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: bool) -> Outcome:

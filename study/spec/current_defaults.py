@@ -94,6 +94,7 @@ _FINE_TUNING: dict[str, Value | Derived] = {
     "sampling_warmup": 0,
 }
 _MOST_OF_PARENTS_RATE = 0.3
+_WEIGHT_DECAY_TIMES_WORDS = 70_000
 _LONGEST_WARMUP, _WORDS_FOR_100_UPDATES = 1000, 6000
 SIZES = {"small": Size(0, {}), "medium": Size(120_000, _MEDIUM), "large": Size(5_000_000, _LARGE)}
 
@@ -107,6 +108,10 @@ def current_defaults(
     """For training text of so many words, and so many characters that each take a token."""
     size = [name for name, each in SIZES.items() if words >= each.least_words][-1]
     table = _TABLE | SIZES[size].table
+    if size == "medium":
+        # Weight decay sets how many updates the weights remember, which should span a few epochs.
+        weight_decay = float(f"{_WEIGHT_DECAY_TIMES_WORDS / words:.1g}")
+        table["weight_decay"] = min(table["weight_decay"], weight_decay)
     # A warm-up must end before the model overfits.
     warmup = min(_LONGEST_WARMUP, 100 * math.ceil(words / _WORDS_FOR_100_UPDATES))
     table = {"position_warmup": warmup, "sampling_warmup": warmup} | table

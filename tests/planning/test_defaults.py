@@ -127,6 +127,11 @@ def test_a_tiny_corpus_gets_a_shorter_warmup():
     assert [each.resolve(local_p).position_warmup for each in tables] == [100, 500, 1000]
 
 
+def test_weight_decay_falls_as_a_medium_corpus_grows():
+    tables = map(current_defaults.current_defaults, (30_000, 370_000, 1_130_000, 4_000_000, 10**8))
+    assert [each.resolve({}).weight_decay for each in tables] == [0.2, 0.2, 0.06, 0.02, 0.1]
+
+
 def test_tuning_leaves_three_seeds_for_verdicts_unless_the_study_began_with_two(tiny, monkeypatch):
     def seeds(path, *overrides):
         return queue_for(path, overrides).plan.spec.seeds
