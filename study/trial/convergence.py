@@ -15,7 +15,8 @@ _WINDOW = 2  # validations, which span about as many updates as a decay
 _LEAST_GAIN = 0.0125
 _LONGEST_PLATEAU = 2000  # updates that a slow starter may need before it learns to attend
 _STALLED_LOSS = 0.25  # the most that the training loss falls over the second half of a training
-_DECAY_EPOCHS, _LONGEST_DECAY = 8, 4  # the latter as a multiple of the updates before it
+_DECAY_EPOCHS = 8
+_SHORTEST_DECAY, _LONGEST_DECAY = 0.5, 4  # as multiples of the updates before it
 
 
 def validation_steps(steps_per_epoch: int, last: int) -> Iterator[int]:
@@ -45,7 +46,7 @@ def end_of_decay(curve: Sequence[CurvePoint], steps_per_epoch: int) -> int:
     if halfway.loss - curve[-1].loss > _STALLED_LOSS:
         return total_with_decay(start)
     decay = min(_DECAY_EPOCHS * steps_per_epoch, _LONGEST_DECAY * start)
-    return max(total_with_decay(start), start + decay)
+    return start + max(decay, math.ceil(_SHORTEST_DECAY * start))
 
 
 def _has_converged(points: Sequence[CurvePoint]) -> bool:

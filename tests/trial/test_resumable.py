@@ -166,7 +166,7 @@ def test_the_rule(perplexities, losses, first_step, last, first_epoch):
 
 @pytest.mark.parametrize(
     ("losses", "steps_per_epoch", "end"),
-    [(FALLING, 100, 510), (FLAT, 100, 1208), (FLAT, 10, 510), (FLAT, 10**6, 2040)],
+    [(FALLING, 100, 510), (FLAT, 100, 1208), (FLAT, 10, 612), (FLAT, 10**6, 2040)],
     ids=["still fitting", "stalled", "short epochs", "a huge corpus"],
 )
 def test_the_decay_is_longer_where_the_training_loss_has_stalled(losses, steps_per_epoch, end):
