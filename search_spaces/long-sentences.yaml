@@ -1,5 +1,5 @@
-# Reference study: global against local attention, on sources of 40 words or more. They are
-# constructed, by joining the pairs of multi30k.yaml. To write the folder `long`, in a clone:
+# Reference study: global against local attention, on sources of 40 words or more.
+# They are made by joining the pairs of multi30k.yaml. To write the folder `long`, in a clone:
 #   python -m benchmarks.scale.join_pairs long search_spaces/multi30k.yaml
 data:
   source: de
