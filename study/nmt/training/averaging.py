@@ -7,20 +7,32 @@ import torch
 from torch import nn
 
 from study.nmt.tensors import Tensors
+from study.spec.settings import Settings
 
 # Update t has a share that grows as t³ (Shamir and Zhang 2013), so the last sixth has half of it.
 _POWER = 3
 _LONGEST_WINDOW = 5000  # updates, since weights that lie far apart have a poor mean
 
 
+def longest_window(settings: Settings) -> float:
+    """Half of the 1 / (rate × decay) updates in which weight decay replaces the weights.
+
+    A mean over more than that gets worse as its window grows, which hides the model's progress.
+    """
+    if shrinkage := settings.learning_rate * (settings.weight_decay or 0):
+        return min(max(0.5 / shrinkage, 1), _LONGEST_WINDOW)
+    return _LONGEST_WINDOW
+
+
 class WeightAverage:
-    def __init__(self, model: nn.Module) -> None:
+    def __init__(self, model: nn.Module, longest_window: float) -> None:
+        self._longest_window = longest_window
         self._weights = {name: weight.detach() for name, weight in model.named_parameters()}
         self.means = {name: weight.clone() for name, weight in self._weights.items()}
 
     def add(self, step: int) -> None:
         """Take in the weights as they are after so many updates."""
-        window = min((step + _POWER) / (_POWER + 1), _LONGEST_WINDOW)
+        window = min((step + _POWER) / (_POWER + 1), self._longest_window)
         torch._foreach_lerp_([*self.means.values()], [*self._weights.values()], 1 / window)
 
     def restore(self, means: Tensors) -> None:
