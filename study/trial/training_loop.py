@@ -86,7 +86,7 @@ class TrainingLoop:
         while True:
             trainer.train_step()
             if self._average:
-                self._average.add(trainer.step)
+                self._average.add(trainer.step, is_decaying=trainer.step > self.decay_start)
             is_due = trainer.step in stops or time.perf_counter() - started > seconds
             if is_due or trainer.step % _STEPS_BETWEEN_CHECKS == 0:
                 self.training.tokens = trainer.tokens

@@ -75,6 +75,9 @@ def test_late_in_a_training_the_average_forgets_faster_than_weight_decay(given, 
     layer.weight.data.fill_(1)
     average.add(100_000)
     assert average.means["weight"].item() == pytest.approx(1 / window)
+    average.means["weight"].zero_()
+    average.add(100_000, is_decaying=True)
+    assert average.means["weight"].item() == pytest.approx(1 / 5000)
 
 
 @pytest.mark.parametrize(

@@ -30,9 +30,11 @@ class WeightAverage:
         self._weights = {name: weight.detach() for name, weight in model.named_parameters()}
         self.means = {name: weight.clone() for name, weight in self._weights.items()}
 
-    def add(self, step: int) -> None:
+    def add(self, step: int, is_decaying: bool = False) -> None:
         """Take in the weights as they are after so many updates."""
-        window = min((step + _POWER) / (_POWER + 1), self._longest_window)
+        # As the rate decays the weights drift less, and a long window counters their overfitting.
+        longest = _LONGEST_WINDOW if is_decaying else self._longest_window
+        window = min((step + _POWER) / (_POWER + 1), longest)
         torch._foreach_lerp_([*self.means.values()], [*self._weights.values()], 1 / window)
 
     def restore(self, means: Tensors) -> None:
