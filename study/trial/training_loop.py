@@ -12,7 +12,7 @@ from study.nmt import tensors
 from study.nmt.decoding.forced import negative_log_likelihoods
 from study.nmt.decoding.translation import Search, translate
 from study.nmt.training import schedules
-from study.nmt.training.averaging import WeightAverage, longest_window
+from study.nmt.training.averaging import WeightAverage
 from study.nmt.training.trainer import Trainer
 from study.prepare.inputs import TrainingData
 from study.spec.settings import Settings
@@ -51,8 +51,7 @@ class TrainingLoop:
         self._recent_loss: float | None = None
         self._is_resumable = settings.schedule == "resumable"
         self._is_auto = settings.epochs == "auto"
-        window = longest_window(settings)
-        self._average = WeightAverage(self.trainer.model, window) if self._is_resumable else None
+        self._average = WeightAverage(self.trainer.model, settings) if self._is_resumable else None
         self._plan_validations()
 
     @property

@@ -19,7 +19,7 @@ from helpers import (
 from trainings import OVERFITTING, RESUMABLE, assert_the_same
 
 from study.nmt import tensors
-from study.nmt.training.averaging import WeightAverage, longest_window
+from study.nmt.training.averaging import WeightAverage
 from study.nmt.training.order import TrainingOrder
 from study.nmt.training.schedules import decay_start, learning_rate, total_with_decay
 from study.planning import estimate
@@ -48,7 +48,7 @@ def test_validations_follow_the_updates_and_not_the_epochs():
 
 def test_an_updates_share_of_the_average_grows_as_the_cube_of_its_number():
     layer = torch.nn.Linear(1, 1, bias=False)
-    average, values = WeightAverage(layer, 100), [100.0, 1.0, 2.0, 6.0]
+    average, values = WeightAverage(layer, resolve({})), [100.0, 1.0, 2.0, 6.0]
     for step, value in enumerate(values, start=1):
         layer.weight.data.fill_(value)
         average.add(step)
@@ -71,13 +71,25 @@ def test_an_updates_share_of_the_average_grows_as_the_cube_of_its_number():
 def test_late_in_a_training_the_average_forgets_faster_than_weight_decay(given, window):
     layer = torch.nn.Linear(1, 1, bias=False)
     layer.weight.data.zero_()
-    average = WeightAverage(layer, longest_window(resolve(given)))
+    average = WeightAverage(layer, resolve(given))
     layer.weight.data.fill_(1)
     average.add(100_000)
     assert average.means["weight"].item() == pytest.approx(1 / window)
     average.means["weight"].zero_()
     average.add(100_000, is_decaying=True)
     assert average.means["weight"].item() == pytest.approx(1 / 5000)
+
+
+def test_the_average_is_told_of_exactly_the_updates_of_the_decay(train, monkeypatch):
+    add, decaying = WeightAverage.add, []
+
+    def record(self, step, is_decaying):
+        decaying.extend([step] if is_decaying else [])
+        add(self, step, is_decaying)
+
+    monkeypatch.setattr(WeightAverage, "add", record)
+    train(1, RESUMABLE, "base.updates=20")
+    assert decaying == [17, 18, 19, 20]
 
 
 @pytest.mark.parametrize(

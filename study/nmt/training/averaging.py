@@ -14,7 +14,7 @@ _POWER = 3
 _LONGEST_WINDOW = 5000  # updates, since weights that lie far apart have a poor mean
 
 
-def longest_window(settings: Settings) -> float:
+def _longest_window(settings: Settings) -> float:
     """Half of the 1 / (rate × decay) updates in which weight decay replaces the weights.
 
     A mean over more than that gets worse as its window grows, which hides the model's progress.
@@ -25,8 +25,8 @@ def longest_window(settings: Settings) -> float:
 
 
 class WeightAverage:
-    def __init__(self, model: nn.Module, longest_window: float) -> None:
-        self._longest_window = longest_window
+    def __init__(self, model: nn.Module, settings: Settings) -> None:
+        self._longest_window = _longest_window(settings)
         self._weights = {name: weight.detach() for name, weight in model.named_parameters()}
         self.means = {name: weight.clone() for name, weight in self._weights.items()}
 
