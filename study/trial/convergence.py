@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from itertools import count
+from statistics import linear_regression
 
 from study.nmt.training.schedules import total_with_decay
 from study.store.records import CurvePoint
@@ -15,8 +16,8 @@ _WINDOW = 2  # validations, which span about as many updates as a decay
 _LEAST_GAIN = 0.0125
 _LONGEST_PLATEAU = 2000  # updates that a slow starter may need before it learns to attend
 _STALLED_LOSS = 0.25  # the most that the training loss falls over the second half of a training
-_DECAY_EPOCHS = 8
-_SHORTEST_DECAY, _LONGEST_DECAY = 0.5, 4  # as multiples of the updates before it
+_DECAY_EPOCHS = 12
+_LONGEST_DECAY = 4  # as a multiple of the updates before it
 
 
 def validation_steps(steps_per_epoch: int, last: int) -> Iterator[int]:
@@ -31,9 +32,11 @@ def validation_steps(steps_per_epoch: int, last: int) -> Iterator[int]:
 
 def converged_at(curve: Sequence[CurvePoint], warmup_steps: int = 0) -> int | None:
     """The step of the first validation at which training had converged."""
-    points = [point for point in curve if point.step >= warmup_steps]
-    ends = range(_WINDOW + 1, len(points) + 1)
-    return next((points[end - 1].step for end in ends if _has_converged(points[:end])), None)
+    for end, last in enumerate(curve, start=1):
+        points = [point for point in curve[:end] if point.step >= warmup_steps]
+        if _has_levelled_off(points) and not (_has_stalled(curve[:end]) and _trends_down(points)):
+            return last.step
+    return None
 
 
 def end_of_decay(curve: Sequence[CurvePoint], steps_per_epoch: int) -> int:
@@ -42,21 +45,33 @@ def end_of_decay(curve: Sequence[CurvePoint], steps_per_epoch: int) -> int:
     If the training loss has stalled too, the learning rate is the limit, and not the data. Nearly
     all further gain then comes from the decay, so that has to pass over the data several times.
     """
-    start, halfway = curve[-1].step, curve[-1 - _PER_DOUBLING :][0]
-    if halfway.loss - curve[-1].loss > _STALLED_LOSS:
-        return total_with_decay(start)
+    start = curve[-1].step
     decay = min(_DECAY_EPOCHS * steps_per_epoch, _LONGEST_DECAY * start)
-    return start + max(decay, math.ceil(_SHORTEST_DECAY * start))
+    return max(total_with_decay(start), start + decay if _has_stalled(curve) else 0)
 
 
-def _has_converged(points: Sequence[CurvePoint]) -> bool:
+def _second_half(curve: Sequence[CurvePoint]) -> Sequence[CurvePoint]:
+    return curve[-1 - _PER_DOUBLING :]
+
+
+def _has_stalled(curve: Sequence[CurvePoint]) -> bool:
+    return _second_half(curve)[0].loss - curve[-1].loss <= _STALLED_LOSS
+
+
+def _trends_down(points: Sequence[CurvePoint]) -> bool:
+    """Once the training loss has stalled, one window's gain is no larger than its noise."""
+    losses = [math.log(point.valid_perplexity) for point in _second_half(points)]
+    return -linear_regression(range(len(losses)), losses).slope * _WINDOW >= _LEAST_GAIN
+
+
+def _has_levelled_off(points: Sequence[CurvePoint]) -> bool:
     def gain(validations: int) -> float:
         before = min(point.valid_perplexity for point in points[:-validations])
         return math.log(before / min(point.valid_perplexity for point in points[-validations:]))
 
-    last = points[-1]
-    if last.step < FEWEST_UPDATES or gain(_WINDOW) >= _LEAST_GAIN:
+    if len(points) <= _WINDOW or points[-1].step < FEWEST_UPDATES or gain(_WINDOW) >= _LEAST_GAIN:
         return False
+    last = points[-1]
     # On a slow starter's plateau the training loss is flat too, and that gets more patience.
     is_overfitting = points[-1 - _WINDOW].loss - last.loss > 3 * _LEAST_GAIN
     if is_overfitting or last.step >= _LONGEST_PLATEAU:

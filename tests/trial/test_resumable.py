@@ -171,6 +171,7 @@ def curve_of(perplexities, losses, first_epoch=2, first_step=400):
 
 FALLING, FLAT = [3 - n / 10 for n in range(9)], [3] * 9
 PLATEAU = [20, 15, 14.99, 14.98, 14.97, 14.96, 14.95, 14.94, 14.93]
+SLOW_AND_NOISY = [10, 9.9, 9.8, 9.7, 9.6, 9.59, 9.58, 9.3, 9.2]
 
 
 @pytest.mark.parametrize(
@@ -181,7 +182,10 @@ PLATEAU = [20, 15, 14.99, 14.98, 14.97, 14.96, 14.95, 14.94, 14.93]
         ([9, 8, 7, 6, 5.99, 5.98, 7, 8, 9], FALLING, 100, None),
         ([*PLATEAU[:6], 9, 8, 7], FLAT, 400, None),
         (PLATEAU, FLAT, 400, 7),
-        (PLATEAU, FLAT, 4000, 3),
+        (PLATEAU[1:], FLAT[1:], 4000, 2),
+        (SLOW_AND_NOISY, FLAT, 4000, None),
+        (SLOW_AND_NOISY, FALLING, 4000, 5),
+        ([*SLOW_AND_NOISY[:5], *[SLOW_AND_NOISY[4]] * 4], FLAT, 4000, 7),
     ],
     ids=[
         "improving",
@@ -190,6 +194,9 @@ PLATEAU = [20, 15, 14.99, 14.98, 14.97, 14.96, 14.95, 14.94, 14.93]
         "a slow starter's plateau",
         "flat for long",
         "at its capacity",
+        "one flat window in a slow descent",
+        "the same while it overfits",
+        "the end of a slow descent",
     ],
 )
 @pytest.mark.parametrize("first_epoch", [0.01, 500])
@@ -200,7 +207,7 @@ def test_the_rule(perplexities, losses, first_step, last, first_epoch):
 
 @pytest.mark.parametrize(
     ("losses", "steps_per_epoch", "end"),
-    [(FALLING, 100, 510), (FLAT, 100, 1208), (FLAT, 10, 612), (FLAT, 10**6, 2040)],
+    [(FALLING, 100, 510), (FLAT, 100, 1608), (FLAT, 5, 510), (FLAT, 10**6, 2040)],
     ids=["still fitting", "stalled", "short epochs", "a huge corpus"],
 )
 def test_the_decay_is_longer_where_the_training_loss_has_stalled(losses, steps_per_epoch, end):
@@ -219,7 +226,7 @@ def test_a_long_decay_starts_at_convergence_and_a_cap_cuts_it(train, monkeypatch
     rates.clear()
     record, _, steps = train("auto", *stalled)
     *_, before, last = record.training.curve
-    assert record.training.converged and last.epoch - before.epoch == pytest.approx(8)
+    assert record.training.converged and last.epoch - before.epoch == pytest.approx(12)
     assert steps == [*range(before.step, last.step)]
     shares = [1 - n / len(steps) for n in range(len(steps))]
     assert [rate / 1e-9 for rate in rates] == pytest.approx(shares)
