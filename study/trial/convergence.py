@@ -42,12 +42,14 @@ def converged_at(curve: Sequence[CurvePoint], warmup_steps: int = 0) -> int | No
 def end_of_decay(curve: Sequence[CurvePoint], steps_per_epoch: int) -> int:
     """The last step of a training whose curve has just converged.
 
-    If the training loss has stalled too, the learning rate is the limit, and not the data. Nearly
-    all further gain then comes from the decay, so that has to pass over the data several times.
+    If the training loss has stalled too, the learning rate is the limit, and not the data. Much
+    of the gain can then come from the decay, so that has to pass over the data several times.
     """
     start = curve[-1].step
+    if not _has_stalled(curve):
+        return total_with_decay(start)
     decay = min(_DECAY_EPOCHS * steps_per_epoch, _LONGEST_DECAY * start)
-    return max(total_with_decay(start), start + decay if _has_stalled(curve) else 0)
+    return max(total_with_decay(start), start + decay)
 
 
 def _second_half(curve: Sequence[CurvePoint]) -> Sequence[CurvePoint]:
