@@ -32,6 +32,7 @@ class CurvePoint(BaseModel):
     loss: float
     valid_perplexity: float
     valid_greedy_bleu: float | None  # None where it was scored with another tokenizer
+    valid_accuracy: float | None = None  # of the next token. None from earlier releases
     is_averaged: bool = False  # of a running mean of the weights
 
 
@@ -48,6 +49,16 @@ class TrainingRecord(_Versioned):
     device: str | None = None
     bleu_tokenizer: str | None = None  # that of the curve, where it is known
     known_fault: str | None = None  # of the release that trained it. Then it is never reused
+
+    @property
+    def after_warmup(self) -> list[CurvePoint]:
+        """The validations whose weights may be kept."""
+        return [point for point in self.curve if point.step >= self.warmup_steps]
+
+    @property
+    def is_kept_for_accuracy(self) -> bool:
+        likeliest = min(self.after_warmup, key=lambda point: point.valid_perplexity, default=None)
+        return likeliest is not None and self.best_step not in (None, likeliest.step)
 
     def scored_with(self, tokenizer: str) -> Self:
         """A copy without any BLEU of another tokenizer."""

@@ -1,4 +1,4 @@
-"""When a training is validated, and when `epochs: auto` ends it."""
+"""When a training is validated, which validation is best, and when `epochs: auto` ends it."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -28,6 +28,17 @@ def validation_steps(steps_per_epoch: int, last: int) -> Iterator[int]:
             return
         if step > previous and (step >= FEWEST_UPDATES or power % 2 == 0):
             yield (previous := step)
+
+
+def best_point(points: Sequence[CurvePoint]) -> CurvePoint:
+    """The one with the lowest perplexity, unless another is clearly more accurate.
+
+    On a very small corpus a model soon grows overconfident. Its perplexity then rises while its
+    translations still improve, and accuracy follows the translations.
+    """
+    likeliest = min(points, key=lambda point: point.valid_perplexity)
+    most_accurate = max(points, key=lambda point: point.valid_accuracy or 0)
+    return most_accurate if _is_more_accurate([most_accurate], [likeliest]) else likeliest
 
 
 def converged_at(curve: Sequence[CurvePoint], warmup_steps: int = 0) -> int | None:
@@ -60,6 +71,12 @@ def _has_stalled(curve: Sequence[CurvePoint]) -> bool:
     return _second_half(curve)[0].loss - curve[-1].loss <= _STALLED_LOSS
 
 
+def _is_more_accurate(these: Sequence[CurvePoint], those: Sequence[CurvePoint]) -> bool:
+    known = [point.valid_accuracy for point in those if point.valid_accuracy is not None]
+    best = max(point.valid_accuracy or 0 for point in these)
+    return bool(known) and best > max(known) * (1 + _LEAST_GAIN)
+
+
 def _trends_down(points: Sequence[CurvePoint]) -> bool:
     """Once the training loss has stalled, one window's gain is no larger than its noise."""
     losses = [math.log(point.valid_perplexity) for point in _second_half(points)]
@@ -72,6 +89,8 @@ def _has_levelled_off(points: Sequence[CurvePoint]) -> bool:
         return math.log(before / min(point.valid_perplexity for point in points[-validations:]))
 
     if len(points) <= _WINDOW or points[-1].step < FEWEST_UPDATES or gain(_WINDOW) >= _LEAST_GAIN:
+        return False
+    if _is_more_accurate(points[-_WINDOW:], points[:-_WINDOW]):
         return False
     last = points[-1]
     # On a slow starter's plateau the training loss is flat too, and that gets more patience.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from study.data.pairs import Pairs
 from study.data.tokens import Sentences, TokenPairs
 from study.metrics.translation import bleu, chrf
-from study.nmt.decoding.forced import negative_log_likelihoods
+from study.nmt.decoding.forced import validate
 from study.nmt.decoding.translation import Search, translate_chunk
 from study.nmt.training.trainer import Trainer
 from study.prepare.inputs import TrialData
@@ -64,7 +64,7 @@ def probe(settings: Settings, data: TrialData, device: str, seconds: float) -> S
     sample = valid.spread(_SAMPLE)
     tokens = TokenPairs.encode(vocabulary, sample.source, sample.target)
     texts = sample.target, sample.target
-    forcing = _timed(lambda: negative_log_likelihoods(model, tokens)) / len(sample)
+    forcing = _timed(lambda: validate(model, tokens)) / len(sample)
     scoring = _timed(lambda: (bleu(*texts, bleu_tokenizer), chrf(*texts))) / len(sample)
     validation = forcing * len(valid)
     validation += per_sentence(sample, 1) * min(len(valid), GREEDY_SENTENCES)

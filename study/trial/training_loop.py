@@ -2,6 +2,7 @@
 
 import math
 import time
+from contextlib import nullcontext
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from study.data.tokens import TokenPairs
 from study.metrics import aggregate
 from study.metrics.translation import bleu
 from study.nmt import tensors
-from study.nmt.decoding.forced import negative_log_likelihoods
+from study.nmt.decoding.forced import validate
 from study.nmt.decoding.translation import Search, translate
 from study.nmt.training import schedules
 from study.nmt.training.averaging import WeightAverage
@@ -17,7 +18,13 @@ from study.nmt.training.trainer import Trainer
 from study.prepare.inputs import TrainingData
 from study.spec.settings import Settings
 from study.store.records import CurvePoint, Running, TrainingRecord
-from study.trial.convergence import VALIDATIONS, converged_at, end_of_decay, validation_steps
+from study.trial.convergence import (
+    VALIDATIONS,
+    best_point,
+    converged_at,
+    end_of_decay,
+    validation_steps,
+)
 
 GREEDY_SENTENCES = 256
 _STEPS_BETWEEN_CHECKS = 25  # of the loss, each of which makes us wait for a GPU
@@ -143,41 +150,49 @@ class TrainingLoop:
 
     def _validate(self) -> None:
         """At the full rate the weights are noisy, and their mean is better. At the end, either."""
-        if not (average := self._average):
-            return self._add_to_curve(self._perplexity(), is_averaged=False)
-        own = self._perplexity() if self.share_done == 1 else math.inf
-        with average.applied():
-            if (averaged := self._perplexity()) < own:
-                return self._add_to_curve(averaged, is_averaged=True)
-        self._add_to_curve(own, is_averaged=False)
+        trainer, average = self.trainer, self._average
+        loss, points = trainer.take_mean_loss(), []
+        if not average or self.share_done == 1:
+            points.append(self._score(loss, is_averaged=False))
+        if average:
+            with average.applied():
+                points.append(self._score(loss, is_averaged=True))
+        best = self._best_of(self.training.after_warmup + points)
+        point = best if best in points else self._best_of(points)
+        with average.applied() if average and point.is_averaged else nullcontext():
+            if point is best and trainer.step >= trainer.warmup.steps:
+                self.best_weights = tensors.copy_to_host(trainer.model.state_dict())
+                self.training.best_step = trainer.step
+            point.valid_greedy_bleu = self._greedy_bleu()
+        self.training.curve.append(point)
 
-    def _perplexity(self) -> float:
-        likelihood = negative_log_likelihoods(self.trainer.model, self._valid).sum()
+    def _best_of(self, points: list[CurvePoint]) -> CurvePoint:
+        """Not by BLEU, which is noisy and depends on the beam."""
+        if self._is_resumable:
+            return best_point(points)
+        return min(points, key=lambda point: point.valid_perplexity)
+
+    def _score(self, loss: float, is_averaged: bool) -> CurvePoint:
+        trainer, tokens = self.trainer, len(self._valid.target.tokens)
+        likelihood, accuracy = validate(trainer.model, self._valid)
         self._check_finite("validation loss", likelihood)
-        return float(aggregate.perplexity(np.array([likelihood, len(self._valid.target.tokens)])))
+        return CurvePoint(
+            checkpoint=len(self.training.curve) + 1,
+            step=trainer.step,
+            epoch=trainer.step / trainer.order.steps_per_epoch,
+            loss=loss,
+            valid_perplexity=float(aggregate.perplexity(np.array([likelihood, tokens]))),
+            valid_greedy_bleu=None,
+            valid_accuracy=accuracy,
+            is_averaged=is_averaged,
+        )
 
-    def _add_to_curve(self, perplexity: float, is_averaged: bool) -> None:
-        trainer, curve = self.trainer, self.training.curve
-        # Perplexity chooses the weights, since it does not depend on the beam.
-        rivals = (p.valid_perplexity for p in curve if p.step >= trainer.warmup.steps)
-        if trainer.step >= trainer.warmup.steps and all(perplexity < each for each in rivals):
-            self.best_weights = tensors.copy_to_host(trainer.model.state_dict())
-            self.training.best_step = trainer.step
+    def _greedy_bleu(self) -> float:
         sample = self._data.valid.spread(GREEDY_SENTENCES)
         search = Search(1, length_ratio=self._data.length_ratio)
-        hypotheses = translate([trainer.model], self._vocabulary, sample.source, search)
+        hypotheses = translate([self.trainer.model], self._vocabulary, sample.source, search)
         greedy = [each.text for each in hypotheses]
-        curve.append(
-            CurvePoint(
-                checkpoint=len(curve) + 1,
-                step=trainer.step,
-                epoch=trainer.step / trainer.order.steps_per_epoch,
-                loss=trainer.take_mean_loss(),
-                valid_perplexity=perplexity,
-                valid_greedy_bleu=bleu(greedy, sample.target, self._data.bleu_tokenizer).score,
-                is_averaged=is_averaged,
-            )
-        )
+        return bleu(greedy, sample.target, self._data.bleu_tokenizer).score
 
     def _check_finite(self, what: str, loss: float) -> None:
         if not math.isfinite(loss):

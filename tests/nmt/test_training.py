@@ -6,8 +6,9 @@ from helpers import resolve
 
 from study.data.tokens import TokenPairs
 from study.nmt import tensors
+from study.nmt.batches import scoring_batches
 from study.nmt.decoding.alignment import alignment_weights
-from study.nmt.decoding.forced import negative_log_likelihoods
+from study.nmt.decoding.forced import decode_references, negative_log_likelihoods, validate
 from study.nmt.training.order import TrainingOrder
 from study.nmt.training.schedules import learning_rate
 from study.nmt.training.trainer import Trainer
@@ -41,6 +42,20 @@ def test_it_learns_to_copy(values):
     )
     # Without looking at the source, the best loss is about 1.7.
     assert loss_for_each_token(trainer.model, copy_task(100, 4, seed=1)) < 0.8
+
+
+def test_validation_counts_the_tokens_ranked_first_and_no_padding():
+    model = trained({}, copy_task(500, 8), 30).model
+    pairs, correct = copy_task(150, 8, seed=1), []
+    model.eval()
+    for row in range(150):  # alone, so without padding
+        one = pairs.source.select(np.arange(150) == row)
+        ((_, batch),) = scoring_batches(TokenPairs(one, one), model.device)
+        logits = decode_references(model, batch).outputs_NTH[0] @ model.output_weight.T
+        correct += ((logits + model.output_bias).argmax(1) == batch.target_BT[0]).tolist()
+    likelihood, accuracy = validate(model, pairs)
+    assert 0.1 < accuracy < 0.99 and accuracy == pytest.approx(np.mean(correct))
+    assert likelihood == negative_log_likelihoods(model, pairs).sum()
 
 
 @pytest.mark.parametrize("encoder", ENCODERS)

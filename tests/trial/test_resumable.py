@@ -25,7 +25,7 @@ from study.nmt.training.schedules import decay_start, learning_rate, total_with_
 from study.planning import estimate
 from study.planning.halving import on_rungs
 from study.store.records import CurvePoint, TrainingRecord
-from study.trial.convergence import converged_at, end_of_decay, validation_steps
+from study.trial.convergence import best_point, converged_at, end_of_decay, validation_steps
 from study.trial.probe import Seconds
 
 
@@ -205,6 +205,52 @@ SLOW_AND_NOISY = [10, 9.9, 9.8, 9.7, 9.6, 9.59, 9.58, 9.3, 9.2]
 def test_the_rule(perplexities, losses, first_step, last, first_epoch):
     step = converged_at(curve_of(perplexities, losses, first_epoch, first_step))
     assert step == (last and first_step + last)
+
+
+def with_accuracies(curve, accuracies):
+    return [
+        point.model_copy(update={"valid_accuracy": accuracy})
+        for point, accuracy in zip(curve, accuracies, strict=True)
+    ]
+
+
+OVERCONFIDENT = [9, 8, 7, 7.1, 7.2, 7.3, 7.4, 7.5, 7.6]
+
+
+@pytest.mark.parametrize(
+    ("accuracies", "last", "kept"),
+    [
+        ([0.3, 0.35, 0.4, 0.42, 0.44, 0.45, 0.451, 0.452, 0.45], 7, 7),
+        ([0.3, 0.35, 0.4, 0.401, 0.402, 0.403, 0.404, 0.4, 0.39], 4, 2),
+        ([0] * 9, 4, 2),
+        ([None] * 9, 4, 2),
+        ([None] * 4 + [0.4] * 5, 4, 2),
+    ],
+    ids=["still rising", "nearly flat", "none right", "an earlier release", "resumed from one"],
+)
+def test_accuracy_overrules_perplexity_only_where_it_clearly_gains(accuracies, last, kept):
+    curve = with_accuracies(curve_of(OVERCONFIDENT, FALLING), accuracies)
+    assert (converged_at(curve), best_point(curve).step) == (400 + last, 400 + kept)
+
+
+@pytest.mark.parametrize("schedule", ["resumable", "standard"])
+def test_an_overconfident_model_keeps_its_later_weights_or_the_report_says_why_not(
+    cli, train, monkeypatch, schedule
+):
+    def worse_but_more_accurate(model, pairs):
+        seen.append(tensors.copy_to_host(model.state_dict()))
+        return len(seen) * 100.0, len(seen) / 100
+
+    seen = []
+    monkeypatch.setattr("study.trial.training_loop.validate", worse_but_more_accurate)
+    record, weights, _ = train(4, f"base.schedule={schedule}")
+    kept, report = (-1 if schedule == "resumable" else 0), markdown_report(cli)
+    assert record.training.best_step == record.training.curve[kept].step
+    torch.testing.assert_close(weights, seen[kept], atol=0, rtol=0)
+    assert ("higher validation token accuracy" in report) == (schedule == "resumable")
+    assert ("may score too low" in report) == (schedule == "standard")
+    curves = pq.read_table("reports/tiny/curves.parquet")
+    assert curves["valid_accuracy"][-1].as_py() == len(seen) / 100
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from study.wording import counted, some_of
 
 _NEAR_EDGE = 0.1
 _STILL_IMPROVING = 0.02
+_ACCURACY_LOST = 0.025
 _MANY_CUT = 0.01
 UNEQUAL_TRAINING = (
     "Configs differ in their data and have a fixed number of epochs, so those with more data also "
@@ -122,6 +123,12 @@ def _about_trials(results: Results, trials_left: int) -> Iterator[str]:
             f"These reached max_epochs before they converged, on some seeds or all: "
             f"{some_of(capped)}. Raise max_epochs, which costs only the further training."
         )
+    if early := [c.label for c in results.contenders if any(map(_kept_too_early, c.trials))]:
+        yield (
+            "The standard schedule keeps the weights with the lowest perplexity, but later ones "
+            f"were more accurate, so these may score too low: {some_of(early)}. "
+            "Give schedule: resumable, or leave the length out."
+        )
     if lacking := [config.label for config in results.unranked if config.trials]:
         yield f"Not ranked, since {results.objective} does not apply: {some_of(lacking)}."
     if results.contenders and all(len(config.trials) < 2 for config in results.configs.values()):
@@ -138,6 +145,14 @@ def has_not_converged(config: Config) -> bool:
 
 def _hit_the_cap(config: Config) -> bool:
     return any(record.is_capped for record in config.trials)
+
+
+def _kept_too_early(record: TrialRecord) -> bool:
+    training = record.training
+    accuracies = {p.step: p.valid_accuracy for p in training.after_warmup if p.valid_accuracy}
+    if record.task.values["schedule"] != "standard" or training.best_step not in accuracies:
+        return False
+    return max(accuracies.values()) > accuracies[training.best_step] * (1 + _ACCURACY_LOST)
 
 
 def _at_an_edge(results: Results, best: Config) -> Iterator[str]:

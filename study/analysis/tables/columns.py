@@ -125,6 +125,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("valid_perplexity", float, "On the whole validation set."),
         ("valid_greedy_bleu", float, "On up to 256 sentences. Null under another BLEU tokenizer."),
         ("is_averaged", bool, "Whether it scores a running mean of the weights."),
+        ("valid_accuracy", float, "Of the next token, from 0 to 1. Null from earlier releases."),
     ],
     "sentences": [
         _STUDY,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from study.data.tokenizer import PAD
 from study.data.tokens import TokenPairs
@@ -17,6 +17,7 @@ from study.nmt.kernels.scope import fast_kernels
 from study.nmt.models.interface import Decoded, Model
 
 Weights = NDArray[np.float32]
+_ROWS_AT_ONCE = 512  # since a whole batch's logits take gigabytes with a large vocabulary
 
 
 class Forced(NamedTuple):
@@ -56,6 +57,25 @@ def negative_log_likelihoods(model: Model, pairs: TokenPairs) -> NDArray[np.floa
     for rows, batch in scoring_batches(pairs, model.device):
         totals[rows] = -teacher_force(model, batch).log_probability_BT.sum(1).cpu().numpy()
     return totals
+
+
+@torch.inference_mode()
+@without_tf32()
+def validate(model: Model, pairs: TokenPairs) -> tuple[float, float]:
+    """The summed negative log-likelihood, and the share of tokens that the model ranks first."""
+    model.eval()
+    totals, correct = np.zeros(len(pairs.source)), 0
+    for rows, batch in scoring_batches(pairs, model.device):
+        forced = teacher_force(model, batch)
+        totals[rows] = -forced.log_probability_BT.sum(1).cpu().numpy()
+        outputs_RH = forced.decoded.outputs_NTH.flatten(0, 1)
+        layer = model.output_weight, model.output_bias
+        likeliest = [
+            nn.functional.linear(each, *layer).argmax(1) for each in outputs_RH.split(_ROWS_AT_ONCE)
+        ]
+        target_R = batch.target_BT.flatten()
+        correct += int(((torch.cat(likeliest) == target_R) & (target_R != PAD)).sum())
+    return float(totals.sum()), correct / len(pairs.target.tokens)
 
 
 def attention_weights(model: Model, pairs: TokenPairs) -> Iterator[Weights]:

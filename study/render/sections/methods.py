@@ -98,10 +98,13 @@ def _training(findings: Findings) -> Iterator[str]:
         yield f"Seed {spec.seeds[0]} served to select configurations, and no verdict rests on it."
     if diverged := sum(config.diverged for config in results.configs.values()):
         yield f"They leave out {counted(diverged, 'run')} that diverged."
-    yield (
-        "Of each run we kept the checkpoint with the lowest validation perplexity, and we ranked "
-        f"configurations by {measure_title(results.objective)}."
-    )
+    yield "Of each run we kept the checkpoint with the lowest validation perplexity."
+    if by_accuracy := sum(r.training.is_kept_for_accuracy for r in results.records.values()):
+        yield (
+            f"In {counted(by_accuracy, 'run')} we kept one with a clearly higher validation token "
+            "accuracy instead."
+        )
+    yield f"We ranked configurations by {measure_title(results.objective)}."
 
 
 def _scoring(results: Results) -> Iterator[str]:
