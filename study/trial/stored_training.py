@@ -64,16 +64,18 @@ class StoredTraining:
 
     def _start_loop(self) -> TrainingLoop:
         loop = self._new_loop()
-        own = self._trials.find_checkpoint(self._task, self._warn)
-        if checkpoint := own or self._kept_state(loop):
-            loop.restore(checkpoint.content, checkpoint.training)
+        if own := self._trials.find_checkpoint(self._task, self._warn):
+            loop.restore(own.content, own.training)
+        if state := self._kept_state(loop):
+            loop.restore(state.content, state.training)
         loop.training.device, self.record = self.record.device, loop.training
         return loop
 
     def _kept_state(self, loop: TrainingLoop) -> Snapshot | None:
-        """The latest that a shorter training has left on this one's way."""
+        """The latest that a shorter training has left on what remains of this one's way."""
         if (state_id := self._task.state_id) and loop.shares_states:
-            for step in (s for s in self._trials.kept_steps(state_id) if s <= loop.decay_start):
+            ahead = range(loop.trainer.step + 1, loop.decay_start + 1)
+            for step in (s for s in self._trials.kept_steps(state_id) if s in ahead):
                 state = self._trials.find_state(self._task, step, self._warn)
                 if state and loop.can_resume_from(state.training, step):
                     return state

@@ -133,6 +133,19 @@ def test_only_an_earlier_whole_state_of_the_same_training_is_used(train, tmp_pat
     assert train(4, RESUMABLE)[2][0] == first
 
 
+def test_a_stopped_training_skips_to_a_state_that_was_kept_meanwhile(train, tiny, tmp_path):
+    straight = train(4, RESUMABLE)
+    shutil.rmtree(tmp_path / "runs")
+    queue = queue_for(tiny("seeds: [1]"), ["base.epochs=4", RESUMABLE])
+    task = queue.next_task()
+    assert not one_step_of_a_new_attempt(task, data_of(queue, task), queue.store.trials)
+    assert queue.store.trials.find_checkpoint(task)
+    shorter = train(2, RESUMABLE, name="other")[2]
+    resumed = train(4, RESUMABLE)
+    assert resumed[2][0] == len(shorter) * 4 // 5
+    assert_the_same(resumed, straight)
+
+
 def test_a_state_that_cannot_be_kept_is_a_warning(cli, tiny, tmp_path, monkeypatch):
     from study.store.files import StoreError
 
