@@ -1,6 +1,6 @@
 """Long sentences, constructed by joining consecutive pairs of a study's data.
 
-python -m benchmarks.scale.join_pairs FOLDER STUDY_FILE
+python -m benchmarks.scale.join_pairs FOLDER STUDY_FILE [--set KEY=VALUE]
 
 It writes each split as FOLDER/SPLIT.LANGUAGE. No pair moves to another split.
 """
@@ -28,8 +28,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("study_file", type=Path)
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args()
-    info, splits = splits_of(options.study_file)
+    info, splits = splits_of(options.study_file, options.set)
     options.folder.mkdir(parents=True, exist_ok=True)
     files = {}
     for split, pairs in splits.items():
