@@ -46,6 +46,11 @@ def plan(file: StudySource, overrides: Sequence[str], store: str, no_estimate: b
                 "A study of the opposite direction draws other held-out sets, and another sample "
                 "for `limit`. So it would not share these trainings."
             )
+        elif corpus.info.drops_overlap:
+            lines.append(
+                "A study of the opposite direction drops overlap by the other language, so it may "
+                "not share these trainings."
+            )
     to_translate = sum(n for each in translations_left(planned) for n in each.sizes_left().values())
     if to_translate:
         lines.append(f"Before them, exports have {counted(to_translate, 'line')} to translate.")

@@ -90,6 +90,16 @@ class CorpusInfo(BaseModel):
         return "test", *self.tests
 
     @property
+    def sets_seen_in_training(self) -> set[str]:
+        counts = self.seen_in_training, *(corpus.seen for corpus in self.corpora.values())
+        return {name for each in counts for name, count in each.items() if count}
+
+    @property
+    def drops_overlap(self) -> bool:
+        counts = self.dropped, *(corpus.dropped for corpus in self.corpora.values())
+        return any("overlap" in each for each in counts)
+
+    @property
     def train(self) -> TextId:
         return self.texts["train.source"], self.texts["train.target"]
 

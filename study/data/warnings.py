@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 
 from study.data.info import CorpusInfo, FurtherCorpus
-from study.wording import listed
+from study.wording import counted, listed
 
 _REASONS = {
     "empty": "with an empty side",
     "too_long": "over max_length",
     "held_out": "that were held out of train for validation or test",
+    "overlap": "that are also in a validation or test set",
 }
+_TO_DROP = "To train again without them, write `keep_overlap: false` under data."
 
 
 def set_title(name: str) -> str:
@@ -28,7 +30,7 @@ def _some(info: CorpusInfo, counts: dict[str, int]) -> Iterator[str]:
 
 def _overlaps(info: CorpusInfo) -> Iterator[str]:
     for some in _some(info, info.seen_in_training):
-        yield f"{some} sentences also occur in training, which inflates their scores."
+        yield f"{some} sentences also occur in training, which inflates their scores. {_TO_DROP}"
     for export in info.exports.values() if info.held_out else ():
         if not export.has_same_splits:
             sets = listed([*map(set_title, info.held_out)])
@@ -47,7 +49,12 @@ def _overlaps(info: CorpusInfo) -> Iterator[str]:
 
 
 def _unusable(info: CorpusInfo) -> Iterator[str]:
-    if any(info.dropped.values()):
+    if count := info.dropped.get("overlap"):
+        yield (
+            f"Dropped from training: {counted(count, 'pair')} whose source is also in a validation "
+            "or test set."
+        )
+    if info.dropped["empty"] or info.dropped["too_long"]:
         yield (
             f"Dropped from training: {info.dropped['empty']} pairs with an empty side, and "
             f"{info.dropped['too_long']} over max_length."
@@ -77,7 +84,7 @@ def _in_further_corpora(info: CorpusInfo) -> Iterator[str]:
         for some in _some(info, corpus.seen):
             yield (
                 f"{some} sentences also occur in the corpus {name}, which inflates the scores of "
-                "the configs that train on it."
+                f"the configs that train on it. {_TO_DROP}"
             )
         if reasons := [f"{n:,} {_REASONS[why]}" for why, n in corpus.dropped.items() if n]:
             yield f"Dropped from the corpus {name}: {listed(reasons)}."

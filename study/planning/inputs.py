@@ -42,6 +42,7 @@ def read_study(given: StudySource, overrides: Sequence[str], location: str) -> S
     earlier = Earlier(
         lambda text: getattr(stored(text), "bleu_tokenizer", None),
         partial(store.exports_of, spec.name),
+        partial(store.plans_of, spec.name),
     )
     corpus = read_corpus(file, store.files, earlier)
     parents = {"parents": {name: each.settings for name, each in corpus.info.parents.items()}}

@@ -1,38 +1,25 @@
 """`data.corpora`: the training texts besides `train`."""
 
 from functools import partial
-from typing import NamedTuple
 
 from study.data.info import FurtherCorpus, Side, Translated
 from study.data.inspection import TrainingFacts
-from study.data.pairs import Pairs
 from study.data.readers.reading import files_of, one_sided_files, stream, stream_one_side
 from study.prepare.exports import NamedExports
-from study.prepare.overlap import seen_in
-from study.prepare.training_text import Excluded, TrainingReader, TrainingText
+from study.prepare.overlap import ScoredSets
+from study.prepare.training_text import TrainingReader, TrainingText
 from study.spec.identity import digest_of
 from study.spec.schema import DataSpec, TranslatedSpec
 from study.spec.study_file import StudyFile
 from study.store.texts import Texts
 
 
-class HeldOut(NamedTuple):
-    """The sets that every corpus is checked against."""
-
-    sets: dict[str, Pairs]
-    from_train: list[str]  # those that we took out of `train`
-
-    def excluded(self, side: Side) -> Excluded:
-        lines = (line for name in self.from_train for line in self.sets[name].sides[side])
-        return Excluded(side, frozenset(map(str.casefold, lines)))
-
-
 class FurtherCorpora:
     def __init__(
-        self, file: StudyFile, spec: DataSpec, texts: Texts, held_out: HeldOut, named: NamedExports
+        self, file: StudyFile, spec: DataSpec, texts: Texts, scored: ScoredSets, named: NamedExports
     ) -> None:
         """`spec` is the file's, with the languages of a built-in corpus."""
-        self._folder, self._spec, self._texts, self._held_out = file.folder, spec, texts, held_out
+        self._folder, self._spec, self._texts, self._scored = file.folder, spec, texts, scored
         self._named, self._readers = named, list[TrainingReader]()
         self.real: list[TrainingFacts] = []
         self.by_name: dict[str, FurtherCorpus] = {}
@@ -44,7 +31,7 @@ class FurtherCorpora:
                 files = files_of(given, file.folder, spec)
                 self._readers.append(reader := TrainingReader(texts, spec, files))
                 parts = partial(stream, files, spec, False)
-                text = reader.read(parts, [], held_out.excluded("source"))
+                text = reader.read(parts, [], scored.excluded("source"))
             self.real.append(text.facts)
             self.by_name[name] = self._describe(text, "source")
 
@@ -60,7 +47,7 @@ class FurtherCorpora:
         files = one_sided_files(given.source or given.target or [], self._folder, own)
         self._readers.append(reader := TrainingReader(self._texts, spec, files, side))
         parts = partial(stream_one_side, files, spec, side)
-        text = reader.read(parts, [], self._held_out.excluded(side))
+        text = reader.read(parts, [], self._scored.excluded(side))
         lines = self._texts.whole_or_sample(text.facts.text).source
         model.unspelled = self._named.unspelled(model, {f"the corpus {name}": lines})
         translated = Translated(given=text.facts.text, given_side=side, model=model)
@@ -77,7 +64,7 @@ class FurtherCorpora:
             text=facts.text,
             pairs=facts.pairs,
             dropped=text.dropped,
-            seen=seen_in(self._texts, facts.text, self._held_out.sets, side),
+            seen=self._scored.seen_in(self._texts, facts.text, side),
             copies=facts.copies,
             in_pieces=facts.in_pieces,
         )

@@ -1,7 +1,7 @@
 """The one way from a study file's `data` section to checked sentences."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,13 +19,14 @@ from study.data.pairs import Pairs
 from study.data.readers.reading import files_of, read_as_written, read_pairs, stream
 from study.data.warnings import data_warnings, set_title
 from study.errors import InputError, require_extra
-from study.prepare.corpora import FurtherCorpora, HeldOut
+from study.prepare.corpora import FurtherCorpora
 from study.prepare.exports import NamedExports
-from study.prepare.overlap import seen_in
-from study.prepare.training_text import Excluded, TrainingReader
+from study.prepare.overlap import ScoredSets, sets_with_overlap_kept
+from study.prepare.training_text import TrainingReader
 from study.spec.schema import AlignmentSpec, DataSpec
 from study.spec.study_file import StudyFile
 from study.store.files import Files
+from study.store.records import StudyRecord
 from study.store.texts import Texts
 from study.store.trials import Trials
 
@@ -48,6 +49,7 @@ class Earlier(NamedTuple):
 
     bleu_tokenizer: Callable[[TextId], str | None] = lambda _: None  # its default, on this text
     exports: Callable[[], Mapping[str, ExportInfo]] = dict
+    plans: Callable[[], Iterator[StudyRecord]] = lambda: iter(())
 
 
 def read_corpus(file: StudyFile, store: Files, earlier: Earlier = Earlier()) -> Corpus:  # noqa: B008
@@ -80,13 +82,15 @@ def read_corpus(file: StudyFile, store: Files, earlier: Earlier = Earlier()) -> 
     unnormalized = {n: own for n, own in unnormalized.items() if own != _references(read[n])}
     generated = [read.pop("train")] if "train" in read else []
     parts = partial(stream, training_files, spec, False) if training_files else generated.copy
+    overlap_kept = sets_with_overlap_kept(spec, earlier.plans())
     with file.source.at("data", "train"):
         reader = TrainingReader(texts, spec, training_files)
-        train = reader.read(parts, held_out, Excluded())
+        train = reader.read(parts, held_out, ScoredSets(read, [], overlap_kept).excluded("source"))
     read |= {split: texts.pairs(sides) for split, sides in train.held_out.items()}
     scored, exports = dict(read), NamedExports(file, store, earlier.exports)
     parents = exports.parents(spec.source or "source", spec.target or "target")
-    further = FurtherCorpora(file, spec, texts, HeldOut(scored, held_out), exports)
+    sets = ScoredSets(scored, held_out, overlap_kept)
+    further = FurtherCorpora(file, spec, texts, sets, exports)
     if spec.alignments or gold:
         read["aligned"] = Pairs(read["valid"].source, read["valid"].target)
     if spec.alignments and spec.alignments.names_links:
@@ -118,7 +122,7 @@ def read_corpus(file: StudyFile, store: Files, earlier: Earlier = Earlier()) -> 
         links_reading=reading,
         pairs={"train": train.facts.pairs} | {split: len(pairs) for split, pairs in read.items()},
         dropped=train.dropped,
-        seen_in_training=seen_in(texts, train.facts.text, scored),
+        seen_in_training=sets.seen_in(texts, train.facts.text, "source"),
         held_out=held_out,
         texts=digests,
         tests=list(spec.tests),

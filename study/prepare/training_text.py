@@ -43,10 +43,11 @@ class TrainingText(BaseModel):
 
 
 class Excluded(NamedTuple):
-    """Sentences that were held out of another corpus, and must not come back through this one."""
+    """Validation and test sentences, which must not be trained on."""
 
-    side: str = "source"
-    lines: frozenset[str] = frozenset()  # case-folded
+    side: str
+    held_out: frozenset[str]  # of another corpus, and case-folded as they were chosen
+    given: frozenset[str]  # of the sets that have files of their own
 
 
 class _Stream:
@@ -88,18 +89,22 @@ class TrainingReader:
         self, parts: Callable[[], Iterable[Pairs]], held_out: list[str], excluded: Excluded
     ) -> TrainingText:
         """`parts` parses the files, and is called only if the store has no record of them."""
-        name = (
-            f"text-{digest_of(held_out, self._spec.limit, excluded.side, sorted(excluded.lines))}"
-        )
+        lines = sorted(excluded.held_out), sorted(excluded.given)
+        name = f"text-{digest_of(held_out, self._spec.limit, excluded.side, lines)}"
         if (text := self._find(name, TrainingText)) and self._is_whole(text):
             self._fingerprint.repeat(text.notes)
             return text
         stream, cleaned = self._clean(parts)
         dropped, is_kept = cleaned.dropped, np.ones(len(stream), bool)
-        if excluded.lines:
-            is_kept = _apart_from(excluded, stream)
+        if excluded.held_out:
+            is_kept = _not_held_out(excluded, stream)
             dropped = dropped | {"held_out": len(stream) - int(is_kept.sum())}
-        stream, taken = self._choose(stream, is_kept, held_out)
+        taken = self._choose(stream, is_kept, held_out)
+        # After `limit`, so that a test set does not change which pairs are sampled.
+        if excluded.given and (count := _drop_overlap(excluded, stream, is_kept)):
+            dropped = dropped | {"overlap": count}
+        if not is_kept.all():
+            stream = _Stream.of(self._texts, stream.select(is_kept, "Storing the chosen pairs"))
         facts, sample = inspect_training(stream.parts("Counting"), len(stream), SAMPLE_PAIRS)
         if stream.few:
             self._texts.add_pairs(stream.few)
@@ -155,8 +160,8 @@ class TrainingReader:
 
     def _choose(
         self, stream: _Stream, is_kept: NDArray[np.bool_], held_out: list[str]
-    ) -> tuple[_Stream, dict[str, Pairs]]:
-        """The pairs that are trained on, and the sets that are taken out of the others."""
+    ) -> dict[str, Pairs]:
+        """Narrows `is_kept` to the pairs for training, and returns the sets that it takes out."""
         kept, taken = partial(stream.select, is_kept), dict[str, Pairs]()
         if held_out:
             taken, rows = splits.hold_out(stream.parts("Choosing the held-out pairs"), held_out)
@@ -164,9 +169,7 @@ class TrainingReader:
         if (limit := self._spec.limit) and limit < is_kept.sum():
             chosen = np.flatnonzero(is_kept)[splits.sample(kept("Drawing a sample"), limit)]
             is_kept[:], is_kept[chosen] = False, True
-        if is_kept.all():
-            return stream, taken
-        return _Stream.of(self._texts, kept("Storing the chosen pairs")), taken
+        return taken
 
     def _is_whole(self, text: TrainingText) -> bool:
         with suppress(DamagedFile):
@@ -193,11 +196,25 @@ class TrainingReader:
         )
 
 
-def _apart_from(excluded: Excluded, stream: _Stream) -> NDArray[np.bool_]:
+def _not_held_out(excluded: Excluded, stream: _Stream) -> NDArray[np.bool_]:
     parts = (part.sides[excluded.side] for part in stream.parts("Looking for held-out sentences"))
-    others = (line.casefold() not in excluded.lines for lines in parts for line in lines)
+    others = (line.casefold() not in excluded.held_out for lines in parts for line in lines)
     if not (is_kept := np.fromiter(others, bool)).any():
         raise InputError(
             "all its sentences were held out of `train` for validation or test. Give other text."
         )
     return is_kept
+
+
+def _drop_overlap(excluded: Excluded, stream: _Stream, is_kept: NDArray[np.bool_]) -> int:
+    """Narrows `is_kept`, and returns by how many."""
+    parts = stream.parts("Looking for test sentences in the training text")
+    found = (line in excluded.given for part in parts for line in part.sides[excluded.side])
+    is_dropped = is_kept & np.fromiter(found, bool)
+    is_kept[is_dropped] = False
+    if not is_kept.any():
+        raise InputError(
+            "all its sentences are also in a validation or test set. Give sets of other "
+            "sentences, or to train on them anyway, write `keep_overlap: true` under data."
+        )
+    return int(is_dropped.sum())

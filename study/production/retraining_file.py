@@ -23,6 +23,10 @@ def retraining_file(trained: TrainedModel, folder: Path) -> str:
     if corpus.symmetrize:  # the export has one direction
         del data["alignments"]["symmetrize"]
         data = {key: value for key, value in data.items() if value != {}}
+    if (seen := corpus.sets_seen_in_training) and not corpus.drops_overlap:
+        data["keep_overlap"] = True
+    elif seen:  # further sets that came later, and would now change the training text
+        data["tests"] = {n: files for n, files in data.get("tests", {}).items() if n not in seen}
     used = corpora_in(task.values["train_on"])
     # Every real corpus is in the vocabulary, whether or not this model trained on it.
     needed = [name for name, each in corpus.corpora.items() if name in used or not each.translated]
@@ -71,7 +75,7 @@ class _Copies:
         if "corpora" in data:
             data["corpora"] = {name: self._corpus(name) for name in data["corpora"]}
         if "tests" in data:
-            data["tests"] = {name: self._set(name) for name in info.tests}
+            data["tests"] = {name: self._set(name) for name in data["tests"]}
         if "alignments" in data and info.links_kind == "gold":
             links, reading = self._stored(info.texts["links"]), {"first_index": 0, "swap": False}
             data["alignments"] = {"text": self._set("aligned"), "links": links, **reading}

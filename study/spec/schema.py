@@ -221,6 +221,7 @@ class DataSpec(_Section):
     encoding: Annotated[str, AfterValidator(_encoding)] | None = None
     limit: Count | None = None
     max_length: Count = 100
+    keep_overlap: bool | None = None
     bleu_tokenizer: Annotated[BleuTokenizer, _lower] | None = None
 
     @property

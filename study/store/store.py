@@ -62,12 +62,12 @@ class Store:
         ):
             return Defaults.model_validate(old)
         # Each plan has a copy, which outlasts damage to that file.
-        plans = (plan for plan in self._plans(name) if plan.corpus.real_text.id == train)
+        plans = (plan for plan in self.plans_of(name) if plan.corpus.real_text.id == train)
         return next((plan.defaults for plan in plans), None)
 
     def exports_of(self, name: str) -> dict[str, ExportInfo]:
         """Those that any of its plans has named, each as the latest had it."""
-        plans = reversed([*self._plans(name)])
+        plans = reversed([*self.plans_of(name)])
         return {key: export for plan in plans for key, export in plan.corpus.exports.items()}
 
     def save_defaults(self, study: StudyRecord) -> None:
@@ -90,7 +90,9 @@ class Store:
 
     def history(self, study: StudyRecord) -> list[StudyRecord]:
         """Its stored plans on the same training data: its own revision's, then newest first."""
-        plans = [p for p in self._plans(study.spec.name) if p.corpus.shares_training(study.corpus)]
+        plans = [
+            p for p in self.plans_of(study.spec.name) if p.corpus.shares_training(study.corpus)
+        ]
         return sorted(plans, key=lambda plan: plan.revision != study.revision)
 
     def plans_on(self, corpus: CorpusInfo) -> Iterator[StudyRecord]:
@@ -146,7 +148,8 @@ class Store:
         except DamagedFile:
             return None
 
-    def _plans(self, name: str) -> Iterator[StudyRecord]:
+    def plans_of(self, name: str) -> Iterator[StudyRecord]:
+        """The latest first."""
         earlier = map(self._readable, reversed(self.files.entries(f"history/{name}")))
         return filter(None, (self.last_readable_study(name), *earlier))
 

@@ -207,7 +207,9 @@ def test_a_wide_space_is_a_word_to_aligners(cli, tmp_path):
     texts = ["--source", f"{gold}.ja", "--target", f"{gold}.en"]
     assert cli("aer", f"{gold}.links", f"{gold}.links", *texts, "--json").json["aer"] == 0
     sets = ", ".join(f"{key}: '{gold}'" for key in ("train", "valid", "test", "alignments"))
-    (tmp_path / "s.yaml").write_text(f"data: {{source: ja, target: en, {sets}}}")
+    (tmp_path / "s.yaml").write_text(
+        f"data: {{source: ja, target: en, keep_overlap: true, {sets}}}"
+    )
     corpus = corpus_of(tmp_path / "s.yaml")
     source, target = (side[1].split() for side in corpus.splits["aligned"].sides.values())
     words = {(source[i], target[j]) for i, j in corpus.gold[1].sure}

@@ -58,13 +58,6 @@ def test_empty_and_very_long_held_out_lines_are_scored(cli, tiny, tmp_path):
     assert lines["hypothesis"][20] == ""
 
 
-def test_leaks_into_training_are_counted(cli, tiny, tmp_path):
-    append(tmp_path, "train", (tmp_path / "test.xx").read_text().splitlines()[0], "other")
-    reply = plan(cli, tiny())
-    assert reply.json["seen_in_training"] == {"valid": 0, "test": 1}
-    assert "Warning: 1 of 20 test sentences also occur in training" in reply.err
-
-
 @pytest.mark.parametrize("tokenizer", ["bpe", "unigram"])
 def test_vocabulary_sizes(cli, tiny, tokenizer):
     def with_size(size):

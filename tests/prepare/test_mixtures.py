@@ -149,7 +149,10 @@ def test_every_corpus_is_checked_for_overlap(tiny, extra, tmp_path, caplog):
     test = corpus_of(path := tiny()).splits["test"]
     write_lines(tmp_path / "extra.xx", [*test.source[:3], "a"])
     write_lines(tmp_path / "extra.yy", [*test.target[:3], "b"])
-    assert corpus_of(path, [WITH_EXTRA]).info.corpora["extra"].seen["test"] == 3
+    assert corpus_of(path, [WITH_EXTRA]).info.corpora["extra"].pairs == 1
+    assert "Dropped from the corpus extra: 3 that are also in a validation or test" in caplog.text
+    kept = corpus_of(path, [WITH_EXTRA, "data.keep_overlap=true"]).info.corpora["extra"]
+    assert (kept.pairs, kept.seen["test"]) == (4, 3)
     assert "3 of 20 test sentences also occur in the corpus extra" in caplog.text
 
 

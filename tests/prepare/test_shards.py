@@ -223,7 +223,7 @@ def test_long_work_says_how_far_it_is(sharded, caplog, monkeypatch):
 @pytest.mark.parametrize("harm", [lambda b: b[:-9], lambda b: b[:-9] + bytes(9)])
 def test_damage_is_mended(sharded, tmp_path, pattern, harm):
     def tokens():
-        plan = queue_for(sharded).plan
+        plan = queue_for(sharded, ["data.keep_overlap=true"]).plan  # so that it is counted
         shards = plan.corpus.tokens(next(iter(plan.study.configs.values())).data)
         shards.save_all(1)
         return shards.load().target.tokens.tolist(), [

@@ -134,8 +134,8 @@ def test_the_given_side_is_checked_for_overlap_and_may_be_a_column(tiny, exports
         path, [f"data.corpora.made={{{side}: table.tsv, translate_with: {model}}}"]
     ).corpus
     made = corpus.info.corpora["made"]
-    assert made.seen["test"] == 2
-    assert corpus.texts.pairs(made.translated.given).source[:2] == test.sides[side][:2]
+    assert made.dropped["overlap"] == 2
+    assert corpus.texts.pairs(made.translated.given).source == ["a" if side == "source" else "b"]
 
 
 def test_a_teacher_never_translates_what_was_held_out_of_train(tiny, exports):
