@@ -45,7 +45,7 @@ def converged_at(curve: Sequence[CurvePoint], warmup_steps: int = 0) -> int | No
     """The step of the first validation at which training had converged."""
     for end, last in enumerate(curve, start=1):
         points = [point for point in curve[:end] if point.step >= warmup_steps]
-        if _has_levelled_off(points) and not (_has_stalled(curve[:end]) and _trends_down(points)):
+        if _has_levelled_off(points) and not _trend_improves(points, _has_stalled(curve[:end])):
             return last.step
     return None
 
@@ -77,10 +77,23 @@ def _is_more_accurate(these: Sequence[CurvePoint], those: Sequence[CurvePoint]) 
     return bool(known) and best > max(known) * (1 + _LEAST_GAIN)
 
 
-def _trends_down(points: Sequence[CurvePoint]) -> bool:
-    """Once the training loss has stalled, one window's gain is no larger than its noise."""
-    losses = [math.log(point.valid_perplexity) for point in _second_half(points)]
-    return -linear_regression(range(len(losses)), losses).slope * _WINDOW >= _LEAST_GAIN
+def _trend_improves(points: Sequence[CurvePoint], has_stalled: bool) -> bool:
+    """Whether the second half still gains, in the cases where one window is too noisy to tell.
+
+    That holds for perplexity once the training loss has stalled, and for accuracy once it is
+    what chooses the weights.
+    """
+    recent = _second_half(points)
+    if has_stalled and _gains([1 / point.valid_perplexity for point in recent]):
+        return True
+    is_overconfident = best_point(points).valid_perplexity > min(p.valid_perplexity for p in points)
+    accuracies = [point.valid_accuracy for point in recent if point.valid_accuracy]
+    return is_overconfident and len(accuracies) > _WINDOW and _gains(accuracies)
+
+
+def _gains(scores: Sequence[float]) -> bool:
+    slope = linear_regression(range(len(scores)), [math.log(score) for score in scores]).slope
+    return slope * _WINDOW >= _LEAST_GAIN
 
 
 def _has_levelled_off(points: Sequence[CurvePoint]) -> bool:
