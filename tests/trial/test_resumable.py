@@ -233,7 +233,7 @@ OVERCONFIDENT = [9, 8, 7, 7.1, 7.2, 7.3, 7.4, 7.5, 7.6]
 @pytest.mark.parametrize(
     ("accuracies", "last", "kept"),
     [
-        ([0.3, 0.35, 0.4, 0.42, 0.44, 0.45, 0.451, 0.452, 0.45], 7, 7),
+        ([0.3, 0.35, 0.44, 0.446, 0.45, 0.451, 0.452, 0.45, 0.45], 8, 6),
         ([0.3, 0.35, 0.4, 0.401, 0.402, 0.403, 0.404, 0.4, 0.39], 4, 2),
         ([0] * 9, 4, 2),
         ([None] * 9, 4, 2),
@@ -244,6 +244,11 @@ OVERCONFIDENT = [9, 8, 7, 7.1, 7.2, 7.3, 7.4, 7.5, 7.6]
 def test_accuracy_overrules_perplexity_only_where_it_clearly_gains(accuracies, last, kept):
     curve = with_accuracies(curve_of(OVERCONFIDENT, FALLING), accuracies)
     assert (converged_at(curve), best_point(curve).step) == (400 + last, 400 + kept)
+
+
+def test_one_flat_window_does_not_stop_a_model_whose_accuracy_trends_up():
+    accuracies = [0.3, 0.35, 0.4, 0.42, 0.44, 0.45, 0.451, 0.452, 0.47]
+    assert converged_at(with_accuracies(curve_of(OVERCONFIDENT, FALLING), accuracies)) is None
 
 
 @pytest.mark.parametrize("schedule", ["resumable", "standard"])
