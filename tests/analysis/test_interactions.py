@@ -97,6 +97,15 @@ def test_settle_is_not_advised_where_no_seeds_can_help(cli, tiny):
     assert "Add test sets" in markdown_report(cli)
 
 
+def test_the_summary_says_which_significant_differences_are_small(cli, tiny):
+    gains = {1: 0, 2: 5, 3: 15}
+    path = tiny("design: ablation\nspace: {layers: [2, 3]}\nsettle: {margin: 10}")
+    run(path, lambda values: gains[values["layers"]], 2000)
+    report = markdown_report(cli)
+    assert "layers=2 is better than base, by less than 10 BLEU: +" in report
+    assert "layers=3 is better than base: +" in report
+
+
 def test_two_models_that_fail_are_not_just_called_equivalent(cli, tiny):
     run(tiny("space: {layers: [1, 2]}\nsettle: {margin: 1}"), lambda values: -60, 600)
     verdict = study.compare("tiny", "layers=1", "layers=2")

@@ -173,6 +173,8 @@ def _in_words(findings: Findings, question: Question, result: Verdict) -> str:
         text += " is inconclusive"
     elif result.verdict == "equivalent" and margin:
         text += f" within {findings.results.spec.show_margin(margin)}"
+    elif margin and max(abs(result.low or 0), abs(result.high or 0)) < margin:
+        text += f", by less than {findings.results.spec.show_margin(margin)}"
     if question.condition:
         text = f"With {question.condition}, {text}"
     seeds = f", on {counted(result.seeds, 'seed')}" if margin and result.seeds else ""
