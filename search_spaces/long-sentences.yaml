@@ -1,6 +1,6 @@
 # Reference study: global against local attention, on sources of 40 words or more.
-# They are made by joining the pairs of multi30k.yaml. To write the folder `long`, in a clone:
-#   python -m benchmarks.scale.join_pairs long search_spaces/multi30k.yaml
+# They are made by joining 6,000 pairs of Multi30k. To write the folder `long`, in a clone:
+#   python -m benchmarks.scale.join_pairs long search_spaces/multi30k.yaml --set data.limit=6000
 data:
   source: de
   target: en

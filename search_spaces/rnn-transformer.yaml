@@ -1,4 +1,4 @@
-# Reference study: the RNN against the Transformer, on the data of multi30k.yaml.
+# Reference study: the RNN against the Transformer, on 6,000 pairs of Multi30k.
 # benchmarks/peers/peer_baseline.py writes the Eole baseline. Without its files, add --set 'baselines={}'.
 data:
   corpus: multi30k
@@ -7,7 +7,7 @@ data:
   limit: 6000
   tests: [test_2017_flickr, test_2017_mscoco, test_2018_flickr]
 design: ablation
-base:                       # the pick of multi30k.yaml, whose trials are reused
+base:                       # as in the report. Remove it for a study of your own
   attention: global
   input_feeding: false
   learning_rate: 0.009

@@ -80,7 +80,7 @@ def _interaction(findings: Findings, plot: InteractionPlot) -> Figure:
     axes.set_xticks(range(len(plot.levels)), [*map(short, plot.levels)], **tilt)
     scope = scope_name(findings.comparisons.scope, is_heading=True)
     axes.set(xlabel=b, ylabel=scope, xlim=(-0.3, len(plot.levels) - 0.7))
-    finding = "Their interaction is significant." if plot.is_significant else "None is shown here."
+    finding = f"Their interaction is {'' if plot.is_significant else 'not '}significant."
     caption = (
         f"{a} by {b}, as means over seeds and any other axes. Lines that are not parallel suggest "
         f"an interaction. {finding}"
