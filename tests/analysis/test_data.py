@@ -60,7 +60,7 @@ def test_the_report_has_a_curve_and_the_gain_of_the_last_doubling(cli, tiny, tmp
 
 
 def test_studies_on_other_training_data_are_compared_on_the_same_test_set(cli, tiny, tmp_path):
-    for name, data, gain in (("less", ["data.limit=100", "data.valid=train"], -6), ("more", [], 0)):
+    for name, data, gain in (("less", ["data.limit=100", "data.valid=test"], -6), ("more", [], 0)):
         path = lengthened(tiny(name=name), 600)
         vocabulary = ["base.vocab_size=60"]  # so that the two configs have one id
         simulate(

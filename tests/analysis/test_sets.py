@@ -220,13 +220,19 @@ def test_settle_judges_on_the_pooled_sets(study):
     assert (alone, len(pooled) > 0) == (6, True)
 
 
-def test_multi30k_offers_its_other_sets_and_keeps_its_weights(real_data, tmp_path):
+def test_multi30k_offers_its_other_sets_and_only_their_overlap_changes_training(
+    real_data, tmp_path
+):
     path = tmp_path / "study.yaml"
     path.write_text("data: {corpus: multi30k, source: de, target: en}")
     names = "[test_2017_flickr, test_2017_mscoco, test_2018_flickr]"
     plain, more = (corpus_of(path, o).info for o in ([], [f"data.tests={names}"]))
     assert sum(more.pairs[name] for name in more.test_sets) == 3532
-    assert more.shares_training(plain)
+    assert plain.pairs["train"] - more.pairs["train"] == 6  # their sources are in these sets
+    kept = (
+        corpus_of(path, ["data.keep_overlap=true", *o]).info for o in ([], [f"data.tests={names}"])
+    )
+    assert next(kept).shares_training(next(kept))
 
 
 def test_a_verdict_on_the_sentences_that_chose_is_marked(cli, tiny):

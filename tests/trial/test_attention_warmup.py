@@ -131,7 +131,7 @@ def test_no_trial_converges_during_it(train):
         assert training.converged
         return training.curve[-2].step
 
-    assert converged(0) < 320 < converged(320)
+    assert converged(0) < 450 < converged(450)
 
 
 def test_a_training_that_cut_it_is_not_extended(train, tmp_path):

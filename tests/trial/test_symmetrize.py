@@ -57,7 +57,15 @@ def test_the_ways_to_join_links():
 
 @pytest.mark.parametrize(
     "overrides",
-    [[], ["base.schedule=resumable", "data.corpora={more: gold}", "base.train_on=train + more"]],
+    [
+        [],
+        [
+            "base.schedule=resumable",
+            "data.corpora={more: gold}",
+            "data.keep_overlap=true",
+            "base.train_on=train + more",
+        ],
+    ],
 )
 @pytest.mark.parametrize("shard_pairs", [100_000, 150])
 def test_the_second_training_is_that_of_the_opposite_study(
