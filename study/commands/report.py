@@ -15,7 +15,13 @@ from study.commands.naming import study_name
 from study.render.formats.terminal import show_table
 from study.render.sections.data import best_against_parents, caveats, explain_sizes
 from study.render.sections.rankings import leaderboard_notes, leaderboard_table
-from study.render.sections.summary import explain_divergence, explain_interactions, explain_pick
+from study.render.sections.summary import (
+    explain_divergence,
+    explain_interactions,
+    explain_no_interaction,
+    explain_pick,
+    in_the_summary,
+)
 from study.render.sections.verdicts import verdicts_in_brief
 from study.render.stamp import is_current
 from study.store.store import Store
@@ -59,6 +65,16 @@ def _describe(findings: Findings) -> Iterator[str]:
         split = {each: result for each, result in findings.answers.items() if each.condition}
         yield show_table(verdicts_in_brief(split))
         paragraphs = []
+    if effects := {
+        each: result
+        for each, result in in_the_summary(findings).items()
+        if each.pairs > 1 and not each.condition
+    }:
+        lead = "The effect of each axis, averaged over the others:"
+        yield from (textwrap.fill(line, 100) for line in [*paragraphs, lead])
+        yield show_table(verdicts_in_brief(effects, "Value"))
+        paragraphs = []
+    paragraphs += explain_no_interaction(findings)
     if findings.diverged:
         paragraphs.append(explain_divergence(findings))
     yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)

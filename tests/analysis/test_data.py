@@ -59,6 +59,13 @@ def test_the_report_has_a_curve_and_the_gain_of_the_last_doubling(cli, tiny, tmp
     assert "last doubling" in cli("report", "tiny").out
 
 
+@pytest.mark.parametrize(("sizes", "smaller"), [("90, 380", 90), ("300, 380", 300)])
+def test_a_size_close_to_the_largest_is_not_taken_for_a_doubling(cli, tiny, sizes, smaller):
+    path = lengthened(tiny(f"space: {{train_pairs: [{sizes}, all]}}"), 600)
+    simulate(path, lambda task: {"gain": 0}, sentences=600)
+    assert f"from {smaller} to 400 pairs" in one_line(cli("report", "tiny").out)
+
+
 def test_studies_on_other_training_data_are_compared_on_the_same_test_set(cli, tiny, tmp_path):
     for name, data, gain in (("less", ["data.limit=100", "data.valid=test"], -6), ("more", [], 0)):
         path = lengthened(tiny(name=name), 600)

@@ -57,7 +57,11 @@ def test_an_interaction_is_found_and_its_effects_are_given_by_level(cli, tiny):
     assert re.findall(r"figures/(.*)\.svg", summary) == ["attention-by-score"]
     assert Path("reports/tiny/figures/score-by-window.svg").exists()
     assert not Path("reports/tiny/figures/attention-by-window.svg").exists()
-    assert "score=general, with attention=global" in cli("report", "tiny").out
+    printed = cli("report", "tiny").out
+    assert "score=general, with attention=global" in printed and "No interaction" not in printed
+    assert re.findall(r"^(\S+)  +\S+  +[-+]", printed.partition("averaged")[2], re.M) == [
+        "window=2"
+    ]
 
 
 def test_effects_that_add_up_have_no_interaction(cli, tiny):
@@ -66,6 +70,10 @@ def test_effects_that_add_up_have_no_interaction(cli, tiny):
     rows = study.load_table("tiny", "interactions").to_pylist()
     assert [row["verdict"] for row in rows] == ["inconclusive"] * 5
     assert "No interaction between two axes is significant." in markdown_report(cli)
+    printed = cli("report", "tiny").out
+    (gru,) = (r for r in study.load_table("tiny", "effects").to_pylist() if r["axis"] == "cell")
+    assert re.search(rf"^cell=gru +cell=lstm +{gru['difference']:.2f} .* worse", printed, re.M)
+    assert "No interaction between two axes is significant." in printed
 
 
 @pytest.mark.parametrize("design", ["grid", "ablation"])

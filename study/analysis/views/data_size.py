@@ -10,6 +10,8 @@ from study.analysis.results import Config
 from study.spec.settings import show_value
 from study.stats.verdicts import Verdict
 
+_NEAREST = 0.7  # about half a doubling
+
 
 class SizeCurve(NamedTuple):
     """Configs that differ in `train_pairs` alone."""
@@ -35,7 +37,9 @@ def size_curves(comparisons: Comparisons) -> list[SizeCurve]:
     curves = []
     for label, line in ((label, line) for label, line in lines.items() if len(line) > 1):
         *smaller, largest = sorted(line)
-        half = min(smaller, key=lambda size: abs(math.log2(largest / size) - 1))
+        # Dividing by a small part of a doubling would magnify the noise.
+        apart = [size for size in smaller if size <= _NEAREST * largest] or smaller
+        half = min(apart, key=lambda size: abs(math.log2(largest / size) - 1))
         scores = {size: comparisons.interval(line[size]) for size in sorted(line)}
         last = comparisons.between(line[largest], line[half], comparisons.scope)
         curves.append(SizeCurve(label, scores, (half, largest), *last))

@@ -143,6 +143,13 @@ def explain_interactions(findings: Findings) -> list[str]:
     return lines
 
 
+def explain_no_interaction(findings: Findings) -> list[str]:
+    tested = [result for result in findings.interactions.values() if result.low is not None]
+    if not tested or any(result.is_significant for result in tested):
+        return []
+    return ["No interaction between two axes is significant."]
+
+
 def _verdicts(findings: Findings) -> Iterator[Block]:
     if interactions := explain_interactions(findings):
         yield Paragraph(
@@ -160,8 +167,7 @@ def _verdicts(findings: Findings) -> Iterator[Block]:
         yield Bullets(items)
         if any(result.verdict == "inconclusive" for result in shown.values()):
             yield Paragraph("Inconclusive does not mean equal.")
-    if not interactions and any(v.low is not None for v in findings.interactions.values()):
-        yield Paragraph("No interaction between two axes is significant.")
+    yield from map(Paragraph, explain_no_interaction(findings))
     if findings.results.spec.kind.is_adaptive:
         yield Paragraph("A search does not show which axes matter. Run an ablation from its best.")
 

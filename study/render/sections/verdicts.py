@@ -91,7 +91,7 @@ def _for_reading(table: Table, caption: str) -> Table:
     return Table(columns, rows, table.name, caption=caption, for_csv=table)
 
 
-def verdicts_in_brief(comparisons: Verdicts) -> Table:
+def verdicts_in_brief(comparisons: Verdicts, heading: str = "Config") -> Table:
     has_sets = len({each.scope for each in comparisons}) > 1
     rows = [
         [
@@ -106,7 +106,7 @@ def verdicts_in_brief(comparisons: Verdicts) -> Table:
         ]
         for each, result in comparisons.items()
     ]
-    return Table(["Config", "Against", "Difference", "95% CI", "Verdict", "Seeds"], rows)
+    return Table([heading, "Against", "Difference", "95% CI", "Verdict", "Seeds"], rows)
 
 
 def across_studies(joint: JointFindings) -> Iterator[Block]:
