@@ -6,10 +6,12 @@ Choose EPOCHS of Multi30k so that a trial takes about a minute. The clock runs f
 command: reading the data, starting Ray and writing the report all count as time lost.
 """
 
+import json
 import sys
 import tempfile
 from pathlib import Path
 
+from benchmarks.beside import PLAIN
 from benchmarks.scale.measured import study
 from study.execution.machine import usable_cpus
 from study.store.records import seconds_spent
@@ -24,7 +26,8 @@ space: {attention: [global, local_m], score: [dot, general], encoder: [reversed,
 def measure(epochs):
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / "sweep.yaml").write_text(f"{GRID}base: {{epochs: {epochs}}}")
+        base = PLAIN | {"hidden_size": 128, "vocab_size": 2000, "epochs": epochs}
+        (folder / "sweep.yaml").write_text(f"{GRID}base: {json.dumps(base)}")
         _, seconds, _ = study(folder, "run", "sweep.yaml")
         records = Store(folder / "runs").trials.load(None).values()
         working = seconds_spent(records)

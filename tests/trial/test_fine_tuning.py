@@ -54,7 +54,7 @@ def test_a_parent_is_fine_tuned_and_scored_as_it_is(cli, tuned, tmp_path):
             pytest.approx(own)
         ]
     verdict = study.compare("tuned", "start_from=parent", "start_from=none")
-    assert "It holds for this one parent, parent." in verdict["note"]
+    assert "It holds only for fine-tuning the model in 'parent'." in verdict["note"]
     assert study.compare("tuned", "start_from=parent", "parent", on="old")["low"] is not None
     report = markdown_report(cli, "tuned")
     assert "what it forgot" in report and "On old, parent has" in report

@@ -51,10 +51,11 @@ def one_parent(question: Question) -> str | None:
         return None
     # Two studies may give different exports one name.
     digests = {side.data.parent for _, side in question.terms if isinstance(side, Config)} - {None}
-    which = f"this one parent, {parents[0]}"
-    if parents[1:] or len(digests) > 1:
-        which = f"these parents, named {listed(parents)}"
-    return f"It holds for {which}. Another training of a parent may give another result."
+    models = "models" if parents[1:] or len(digests) > 1 else "model"
+    return (
+        f"It holds only for fine-tuning the {models} in {listed([repr(p) for p in parents])}. "
+        "A parent trained with another seed may give another result."
+    )
 
 
 def _ended_by_epochs(config: Config) -> bool:
