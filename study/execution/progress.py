@@ -2,6 +2,8 @@
 
 import logging
 import time
+from collections import defaultdict
+from itertools import chain
 from statistics import fmean
 from typing import Self
 
@@ -100,18 +102,28 @@ class ProgressDisplay:
 
 
 def time_left(queue: TrialQueue, elapsed: float) -> float | None:
-    """For the trials planned so far. One with `epochs: auto` should end where others did."""
-    lengths = [r.training.curve[-1].step for r in queue.finished if _ended_by_itself(r)]
-    under_way = 0.0
+    """For the trials planned so far.
+
+    One with `epochs: auto` should end where its config's other seeds did, or else where all did.
+    """
+    by_config = defaultdict(list)
+    for record in filter(_ended_by_itself, queue.finished):
+        by_config[record.task.config_id].append(record.training.curve[-1].step)
+    usual = fmean(chain(*by_config.values())) if by_config else 0.0
+    # A config's work, in trials of the usual length.
+    work = defaultdict(lambda: 1.0, {key: fmean(own) / usual for key, own in by_config.items()})
+    done = sum(work[record.task.config_id] for record in queue.finished)
+    left = queue.trials_left + sum(work[task.config_id] - 1 for task in queue.trials_to_start)
     for trial_id, running in queue.running.items():
         task, share = queue.plan.tasks[trial_id], running.share_done
         if task.values.get("epochs") == "auto":
-            if not lengths:
+            if not usual:
                 return None
-            share = max(share, min(running.step / fmean(lengths), 0.95))
-        under_way += (share + running.is_reverse) / len(task.directions)
-    progress = len(queue.finished) + under_way
-    return elapsed * (queue.trials_left - under_way) / progress if progress > 0.05 else None
+            share = max(share, min(running.step / (usual * work[task.config_id]), 0.95))
+        under_way = work[task.config_id] * (share + running.is_reverse) / len(task.directions)
+        done += under_way
+        left += work[task.config_id] - 1 - under_way
+    return elapsed * left / done if done > 0.05 else None
 
 
 def _ended_by_itself(record: TrialRecord) -> bool:

@@ -44,6 +44,10 @@ class TrialQueue:
         to_start += self.plan.study.trials_to_come
         return len(self.running) + (0 if self.is_over_budget else to_start)
 
+    @property
+    def trials_to_start(self) -> list[Task]:
+        return [] if self.is_over_budget else [*self._waiting]
+
     def save(self, with_plan: bool = True) -> None:
         """What later commands need besides the trials' records."""
         self.plan.corpus.texts.save()

@@ -27,6 +27,21 @@ def test_under_auto_it_goes_by_the_lengths_of_finished_trials_and_not_by_the_cap
     assert time_left(queue, 30) == pytest.approx(30)
 
 
+def test_a_trial_is_expected_to_last_as_long_as_its_configs_other_seeds(tiny):
+    queue = queue_for(tiny("space: {cell: [lstm, gru]}\nseeds: [1, 2]"), ["base.epochs=auto"])
+    lengths, scores = {"lstm": 100, "gru": 900}, {"loss": 1, "valid_perplexity": 2}
+    for _ in range(3):
+        task = queue.next_task()
+        step = lengths[task.values["cell"]]
+        point = CurvePoint(checkpoint=1, step=step, epoch=10, valid_greedy_bleu=3, **scores)
+        training = TrainingRecord(curve=[point], converged=True)
+        queue.on_record(TrialRecord(task=task, status="completed", training=training))
+    # At one update a second.
+    assert time_left(queue, 1100) == pytest.approx(900)
+    queue.running[queue.next_task().trial_id] = Running(step=600)
+    assert time_left(queue, 1700) == pytest.approx(300)
+
+
 @pytest.mark.parametrize("quiet_seconds", [0, 3600])
 def test_a_decay_prints_its_progress_after_a_silence(tiny, monkeypatch, caplog, quiet_seconds):
     monkeypatch.setattr("study.execution.trial_log.QUIET_SECONDS", quiet_seconds)
