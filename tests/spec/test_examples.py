@@ -5,7 +5,7 @@ from helpers import results_of, simulate
 
 EXAMPLES = sorted(path.stem for path in Path(__file__).parents[2].glob("search_spaces/*.yaml"))
 TINY_DATA = "data={source: xx, target: yy, train: train, valid: valid, test: test}"
-ON_FILES = ["distillation", "fine-tuning", "mixture"]
+ON_FILES = ["adaptation", "adaptation-parent", "distillation", "fine-tuning", "mixture"]
 OF_THE_DATA = ["verdict_sets=[test]", "baselines={}"]
 
 
@@ -18,12 +18,15 @@ def test_init_lists_every_example_and_overwrites_nothing(cli, tmp_path):
 
 @pytest.mark.parametrize("name", ON_FILES)
 def test_an_example_on_data_runs_on_the_files_that_it_names(cli, exports, tmp_path, name):
-    for folder in ("domain", "general"):
+    for folder in ("domain", "general", "captions", "hansards"):
         (tmp_path / folder).symlink_to(tmp_path)
+    for side in ("xx", "yy"):
+        (tmp_path / f"val.{side}").symlink_to(tmp_path / f"valid.{side}")
     (tmp_path / "teacher").symlink_to(tmp_path / "parent")
     assert cli("init", name).status == 0
     overrides = ["data.source=xx", "data.target=yy", "settle=null", "seeds=[1]"]
-    assert len(simulate(tmp_path / f"{name}.yaml", overrides=overrides)) >= 3
+    tasks = simulate(tmp_path / f"{name}.yaml", overrides=overrides)
+    assert len(tasks) >= (1 if name == "adaptation-parent" else 3)
 
 
 @pytest.mark.parametrize("name", [name for name in EXAMPLES if name not in ON_FILES])
