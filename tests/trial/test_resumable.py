@@ -19,6 +19,7 @@ from helpers import (
 from trainings import OVERFITTING, RESUMABLE, assert_the_same
 
 from study.nmt import tensors
+from study.nmt.decoding.forced import validate
 from study.nmt.training.averaging import WeightAverage
 from study.nmt.training.order import TrainingOrder
 from study.nmt.training.schedules import decay_start, learning_rate, total_with_decay
@@ -97,8 +98,10 @@ def test_the_average_is_told_of_exactly_the_updates_of_the_decay(train, monkeypa
     [(["base.updates=20"], False), (["base.updates=400", *OVERFITTING], True)],
 )
 def test_the_last_validation_takes_the_better_of_the_weights_and_their_mean(
-    train, changes, is_averaged
+    train, monkeypatch, changes, is_averaged
 ):
+    # On so few sentences the more accurate of the two depends on the CPU, so perplexity decides.
+    monkeypatch.setattr("study.trial.training_loop.validate", lambda *a: (validate(*a)[0], 0.5))
     *before, last = train(1, RESUMABLE, *changes)[0].training.curve
     assert all(point.is_averaged for point in before) and last.is_averaged == is_averaged
 
