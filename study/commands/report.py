@@ -2,7 +2,7 @@
 
 import logging
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -44,47 +44,45 @@ def report(names: Sequence[str], store: str, reports: Path, if_outdated: bool = 
     parts = [part for findings in joint.studies for part in _describe(findings)]
     if joint.between_picks:
         parts.append(show_table(verdicts_in_brief(joint.between_picks)))
-        parts += (textwrap.fill(line, 100) for line in caveats(joint.between_picks))
+        parts += _wrapped(caveats(joint.between_picks))
     return Outcome({"report": str(path.absolute())}, "\n\n".join([*parts, f"Report: {path}"]))
 
 
+def _wrapped(paragraphs: Iterable[str]) -> list[str]:
+    return [textwrap.fill(paragraph, 100) for paragraph in paragraphs]
+
+
 def _describe(findings: Findings) -> Iterator[str]:
-    results, paragraphs = findings.results, []
+    results = findings.results
     if results.leaderboard:
         yield results.name + (", on a synthetic corpus" if results.study.corpus.synthetic else "")
         yield show_table(leaderboard_table(findings))
-        paragraphs = [*leaderboard_notes(findings), " ".join(explain_pick(findings))]
+        yield from _wrapped([*leaderboard_notes(findings), " ".join(explain_pick(findings))])
     if any(result.low is not None for result in findings.verdicts.values()) and (
         results.spec.settle or len(findings.verdicts) <= _MOST_VERDICTS
     ):
-        yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
         yield show_table(verdicts_in_brief(findings.verdicts))
-        paragraphs = []
     if interactions := explain_interactions(findings):
-        yield from (textwrap.fill(line, 100) for line in [*paragraphs, *interactions])
+        yield from _wrapped(interactions)
         split = {each: result for each, result in findings.answers.items() if each.condition}
         yield show_table(verdicts_in_brief(split))
-        paragraphs = []
     if effects := {
         each: result
         for each, result in in_the_summary(findings).items()
         if each.pairs > 1 and not each.condition
     }:
-        lead = "The effect of each axis, averaged over the others:"
-        yield from (textwrap.fill(line, 100) for line in [*paragraphs, lead])
+        yield "The effect of each axis, averaged over the others:"
         yield show_table(verdicts_in_brief(effects, "Value"))
-        paragraphs = []
-    paragraphs += explain_no_interaction(findings)
+    yield from explain_no_interaction(findings)
     if findings.diverged:
-        paragraphs.append(explain_divergence(findings))
-    yield from (textwrap.fill(paragraph, 100) for paragraph in paragraphs)
+        yield from _wrapped([explain_divergence(findings)])
     if against := findings.comparisons.against_baselines:
         first = {each.b.label: each.scope for each in reversed(against)}  # a baseline's first
         main = [each for each in against if each.scope == first[each.b.label] and not each.b.parent]
         shown = {each: against[each] for each in main} | best_against_parents(findings)
         yield from [show_table(verdicts_in_brief(shown))] if shown else ()
     questions = [*islice(findings.verdicts, _MOST_VERDICTS), *best_against_parents(findings)]
-    yield from (textwrap.fill(line, 100) for line in explain_sizes(findings) + caveats(questions))
+    yield from _wrapped(explain_sizes(findings) + caveats(questions))
     for warning in (text for text in findings.warnings if text not in findings.left_out):
         yield textwrap.fill(f"Warning: {warning}", 100)
     if step := next_step(findings):
