@@ -125,6 +125,15 @@ def test_the_summary_gives_the_command_that_settles_what_is_open(cli, tiny, help
     assert ("More seeds cannot settle" in summary) != helps
 
 
+def test_the_command_for_missing_trials_raises_a_budget_that_is_spent(cli, tiny):
+    path, budget = tiny("space: {layers: [1, 2]}"), "budget.trial_hours=0.35"
+    simulate(path, overrides=[budget], most=2)  # each of the six takes 0.1 hours
+    assert f"study run tiny.yaml --set {budget}\n" in markdown_report(cli)
+    assert len(simulate(path, overrides=[budget])) == 2
+    assert "study run tiny.yaml --set budget.trial_hours=0.6\n" in markdown_report(cli)
+    assert len(simulate(path, overrides=["budget.trial_hours=0.6"])) == 2
+
+
 @pytest.mark.parametrize(
     ("rule", "line"),
     [("", "- Seeds: 1, 2, 3"), ("settle: {margin: 1}", "- Seeds to start with: 1, 2, 3")],

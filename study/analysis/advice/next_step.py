@@ -1,5 +1,6 @@
 """The command that would settle what a study has left open."""
 
+import math
 import shlex
 from typing import NamedTuple
 
@@ -23,9 +24,11 @@ def next_step(findings: Findings) -> NextStep | None:
     if study.is_one_training:
         return None
     if findings.trials_left or results.trials_failed:
-        budget = ", with more budget.trial_hours if they are spent"
         reason = "To train the trials that are missing"
-        return _run_again(study, reason + (budget if results.spec.budget.trial_hours else ""))
+        if hours := _larger_budget(findings):
+            reason += " with a larger budget"
+            return _run_again(study, reason, f"budget.trial_hours={hours}")
+        return _run_again(study, reason)
     if longer := _longer_training(results):
         reason = "Not every config has converged, so its verdicts may change. To train on"
         return _run_again(study, reason, longer)
@@ -51,6 +54,20 @@ def next_step(findings: Findings) -> NextStep | None:
     which = "what is open" if len(needed) == len(still_open) else "some of what is open"
     reason = f"To settle {which} with more seeds, whose further looks widen all intervals"
     return _run_again(study, reason, f"settle.max_seeds={max(*needed, rule.max_seeds + 1)}")
+
+
+def _larger_budget(findings: Findings) -> str | None:
+    """If it is spent, enough for the missing trials to take as long as the finished ones did."""
+    results = findings.results
+    records = [record for record in results.records.values() if record.status != "failed"]
+    trainings = {key: each for record in records for key, each in record.trainings.items()}
+    seconds = sum(each.seconds for each in trainings.values())
+    hours = (seconds + sum(record.evaluation_seconds for record in records)) / 3600
+    if hours < (results.spec.budget.trial_hours or math.inf):
+        return None
+    missing = findings.trials_left + results.trials_failed
+    enough = hours * (1 + max(missing / len(records), 0.01))  # which rounding cannot undo
+    return f"{float(f'{enough:.3g}'):g}"
 
 
 def _longer_training(results: Results) -> str | None:
