@@ -46,7 +46,8 @@ class TrialQueue:
 
     @property
     def trials_to_start(self) -> list[Task]:
-        return [] if self.is_over_budget else [*self._waiting]
+        postponed = (task for task, _ in self._postponed)
+        return [] if self.is_over_budget else [*self._waiting, *postponed, *self._set_aside]
 
     def save(self, with_plan: bool = True) -> None:
         """What later commands need besides the trials' records."""

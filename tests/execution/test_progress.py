@@ -40,6 +40,8 @@ def test_a_trial_is_expected_to_last_as_long_as_its_configs_other_seeds(tiny):
     assert time_left(queue, 1100) == pytest.approx(900)
     queue.running[queue.next_task().trial_id] = Running(step=600)
     assert time_left(queue, 1700) == pytest.approx(300)
+    queue.set_aside(queue.plan.tasks[next(iter(queue.running))])
+    assert time_left(queue, 1100) == pytest.approx(900)
 
 
 @pytest.mark.parametrize("quiet_seconds", [0, 3600])
