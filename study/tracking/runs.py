@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from study.store.records import Task, TrainingRecord, TrialRecord
 
 Points = dict[tuple[str, int], float]  # by name and step
-_CURVES = ("epoch", "loss", "valid_perplexity", "valid_greedy_bleu")
+_CURVES = ("epoch", "loss", "valid_perplexity", "valid_accuracy", "valid_greedy_bleu")
 
 
 @dataclass(frozen=True)

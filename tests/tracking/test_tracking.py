@@ -71,6 +71,7 @@ def test_a_resumed_trial_keeps_its_run_and_stored_ones_are_filled_in(
         run, (folder,) = by_trial[trial_id], tmp_path.glob(f"boards/tiny/*{trial_id}")
         history = client.get_metric_history(run.info.run_id, "loss")
         assert sorted((point.step, point.value) for point in history) == curve
+        assert run.data.metrics["valid_accuracy"] == record.training.curve[-1].valid_accuracy
         assert run.info.status == "FINISHED" and run.data.params["hidden_size"] == "24"
         assert run.data.metrics["final/test_chrf"] == record.metrics["test_chrf"]
         board = EventAccumulator(str(folder)).Reload()
