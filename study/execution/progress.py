@@ -21,6 +21,7 @@ from study.wording import show_duration
 log = logging.getLogger(__name__)
 _REFRESH_SECONDS = 0.5
 _QUIET_SECONDS = 60.0
+_OVERRUN = 2
 _RANKING_SHARE = 0.02  # of the driver's time, which a large study's ranking would otherwise fill
 
 
@@ -105,6 +106,7 @@ def time_left(queue: TrialQueue, elapsed: float) -> float | None:
     """For the trials planned so far.
 
     One with `epochs: auto` should end where its config's other seeds did, or else where all did.
+    If it runs far past that, its end is unknown.
     """
     by_config = defaultdict(list)
     for record in filter(_ended_by_itself, queue.finished):
@@ -117,7 +119,7 @@ def time_left(queue: TrialQueue, elapsed: float) -> float | None:
     for trial_id, running in queue.running.items():
         task, share = queue.plan.tasks[trial_id], running.share_done
         if task.values.get("epochs") == "auto":
-            if not usual:
+            if running.step >= _OVERRUN * usual * work[task.config_id]:
                 return None
             share = max(share, min(running.step / (usual * work[task.config_id]), 0.95))
         under_way = work[task.config_id] * (share + running.is_reverse) / len(task.directions)

@@ -25,6 +25,8 @@ def test_under_auto_it_goes_by_the_lengths_of_finished_trials_and_not_by_the_cap
     )
     queue.on_record(TrialRecord(task=first, status="completed", training=training))
     assert time_left(queue, 30) == pytest.approx(30)
+    queue.running[second.trial_id] = Running(share_done=0.4, step=400)
+    assert time_left(queue, 60) is None
 
 
 def test_a_trial_is_expected_to_last_as_long_as_its_configs_other_seeds(tiny):
