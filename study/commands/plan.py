@@ -159,7 +159,8 @@ def _describe_defaults(planned: Plan) -> Iterator[str]:
         )
     for parent in defaults.parents:
         values = defaults.resolve(spec.base | {"start_from": parent}).applicable()
-        names = [name for name in defaults.fine_tuning if name in values and name not in given]
+        differing = "learning_rate", *defaults.fine_tuning
+        names = [name for name in differing if name in values and name not in given]
         own = "".join(f", {name}={show_value(values[name])}" for name in names)
         yield f"Defaults for fine-tuning {parent}: its shape and vocabulary{own}."
     likely = design_of(spec, defaults).likely_configs(planned)

@@ -87,13 +87,7 @@ _LARGE = {
     "learning_rate": _rates(adam=7e-4, muon=1e-3),
     "weight_decay": 0.1,
 }
-_FINE_TUNING: dict[str, Value | Derived] = {
-    "learning_rate": _by_optimizer(adam=1e-3, muon=2e-3, sgd=0.2, adadelta=0.2),
-    "weight_decay": 0.0,  # which would erase what the new text does not use
-    "position_warmup": 0,
-    "sampling_warmup": 0,
-}
-_MOST_OF_PARENTS_RATE = 0.3
+_FINE_TUNING: dict[str, Value | Derived] = {"position_warmup": 0, "sampling_warmup": 0}
 _WEIGHT_DECAY_TIMES_WORDS = 70_000
 _LONGEST_WARMUP, _WORDS_FOR_100_UPDATES = 1000, 6000
 SIZES = {"small": Size(0, {}), "medium": Size(120_000, _MEDIUM), "large": Size(5_000_000, _LARGE)}
@@ -129,7 +123,6 @@ def current_defaults(
         architecture=_ARCHITECTURE,
         by_architecture=tables,
         fine_tuning=_FINE_TUNING,
-        most_of_parents_rate=_MOST_OF_PARENTS_RATE,
         bleu_tokenizer=bleu_tokenizer,
         corpus_size=size,
     )

@@ -38,7 +38,6 @@ class Defaults(BaseModel):
     architecture: str
     by_architecture: dict[str, dict[str, Value | Derived]]
     fine_tuning: dict[str, Value | Derived]  # in place of those, under `start_from`
-    most_of_parents_rate: float  # since a wide model takes lower rates than that table's
     bleu_tokenizer: str | None  # None where the study has only ever named its own
     corpus_size: str | None = None  # that the table is for, if it is for one
     verdict_metric: str = "test_bleu"
@@ -56,8 +55,8 @@ class Defaults(BaseModel):
         values: dict[str, Any] = table | (self.fine_tuning if own else {}) | given
         values |= {n: v.given(values) for n, v in values.items() if type(v) is Derived}
         if own and "learning_rate" not in given and _take_like_rates(values, own):
-            most = float(f"{self.most_of_parents_rate * float(own['learning_rate']):.3g}")
-            values["learning_rate"] = min(values["learning_rate"], most)
+            # A wide model takes lower rates than this corpus' table has.
+            values["learning_rate"] = min(values["learning_rate"], own["learning_rate"])
         is_auto = values["epochs"] == "auto" and "updates" not in values
         return values | {"schedule": "resumable"} if is_auto else values
 

@@ -240,6 +240,10 @@ class Settings:
         return self.position_warmup or self.sampling_warmup or 0
 
     @property
+    def has_parent(self) -> bool:
+        return self.start_from != "none"
+
+    @property
     def is_open_ended(self) -> bool:
         return self.epochs == "auto" and not self.max_epochs
 

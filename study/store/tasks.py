@@ -56,7 +56,9 @@ def _of_state(data: ConfigData, used: Versions, suffixes: list[str]) -> list[str
         parts.append(f"vocabulary of {identity.digest_of(*data.vocabulary.text)}")
     if data.parent:
         parts.append(f"first weights {data.parent}")
-    return parts + _later_version(used, "initialization") + _later_version(used, "hard attention")
+    for method in ("initialization", "hard attention", "fine-tuning"):
+        parts += _later_version(used, method)
+    return parts
 
 
 def _later_version(used: Versions, method: str) -> list[str]:

@@ -57,6 +57,7 @@ class TrainingLoop:
         self.best_weights: tensors.Tensors = {}
         self._recent_loss: float | None = None
         self._is_resumable = settings.schedule == "resumable"
+        self._follows_accuracy = self._is_resumable or settings.has_parent
         self._is_auto = settings.epochs == "auto"
         self._average = WeightAverage(self.trainer.model, settings) if self._is_resumable else None
         self._plan_validations()
@@ -168,7 +169,7 @@ class TrainingLoop:
 
     def _best_of(self, points: list[CurvePoint]) -> CurvePoint:
         """Not by BLEU, which is noisy and depends on the beam."""
-        if self._is_resumable:
+        if self._follows_accuracy:
             return best_point(points)
         return min(points, key=lambda point: point.valid_perplexity)
 

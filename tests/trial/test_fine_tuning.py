@@ -2,6 +2,8 @@
 
 import json
 import shutil
+from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from study.data.vocabulary import learn_vocabulary
 from study.errors import InputError
 from study.metrics.translation import bleu
 from study.nmt import tensors
+from study.nmt.training.schedules import learning_rate
 from study.nmt.training.trainer import Trainer
 from study.spec.current_defaults import current_defaults
 
@@ -40,8 +43,9 @@ def test_a_parent_is_fine_tuned_and_scored_as_it_is(cli, tuned, tmp_path):
         assert (record.task.values["hidden_size"], record.task.values["beam_size"]) == (24, 2)
         assert record.task.values["vocab_size"] == parent["vocab_size"]
     usual = current_defaults().resolve({})
-    assert scratch.task.values["learning_rate"] == usual.learning_rate
-    assert child.task.values["learning_rate"] < usual.learning_rate
+    for name in ("learning_rate", "weight_decay"):
+        assert scratch.task.values[name] == getattr(usual, name)
+    assert child.task.values["learning_rate"] == min(usual.learning_rate, parent["learning_rate"])
     assert child.training.curve[0].loss < scratch.training.curve[-1].loss / 2
     scores = study.load_table("tuned", "scores").to_pylist()
     for name, prefix in (("test", "test"), ("old", "gold")):
@@ -154,10 +158,41 @@ def test_freeze_applies_only_with_a_parent(tuned):
     ]
 
 
-def test_the_default_rate_stays_under_the_parents():
+@pytest.mark.parametrize(
+    ("values", "total", "warmup"),
+    [
+        ({"epochs": "auto"}, 10**9, 300),
+        ({"updates": 2000}, 2000, 300),
+        ({"updates": 100}, 100, 50),
+        ({"updates": 100, "optimizer": "sgd"}, 100, 50),
+        ({"updates": 100, "optimizer": "adadelta"}, 100, 50),
+    ],
+)
+def test_a_parents_rate_rises_slowly(values, total, warmup):
+    def shares(settings):
+        steps = warmup // 5 - 1, warmup - 1
+        return [learning_rate(settings, s, 100, total) / settings.learning_rate for s in steps]
+
+    scratch = current_defaults().resolve(values)
+    assert shares(scratch) == [1, 1]
+    assert shares(replace(scratch, start_from="parent")) == pytest.approx([0.2, 1])
+
+
+def test_a_fixed_length_keeps_a_parents_more_accurate_weights(tuned, monkeypatch):
+    calls = count(1)
+
+    def worse_but_more_accurate(model, pairs):
+        return (call := next(calls)) * 100.0, call / 100
+
+    monkeypatch.setattr("study.trial.training_loop.validate", worse_but_more_accurate)
+    scratch, child = train_all(tuned(AXIS + "seeds: [1]")).finished
+    assert (scratch.training.best_step, child.training.best_step) == (1, 8)
+
+
+def test_the_default_rate_is_at_most_the_parents():
     slow = resolve({"learning_rate": 0.001}).applicable()
     defaults = current_defaults().model_copy(update={"parents": {"wide": slow}})
-    assert defaults.resolve({"start_from": "wide"}).learning_rate == 0.0003
+    assert defaults.resolve({"start_from": "wide"}).learning_rate == 0.001
     assert defaults.resolve({"start_from": "wide", "learning_rate": 0.1}).learning_rate == 0.1
 
 

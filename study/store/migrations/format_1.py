@@ -126,12 +126,12 @@ def _defaults(plans: list[Json], characters: int) -> Json:
     chosen = (
         p["corpus"]["bleu_tokenizer"] for p in plans if not p["spec"]["data"]["bleu_tokenizer"]
     )
-    stored = {
+    return {
         "architecture": "rnn",
         "by_architecture": tables,
         "bleu_tokenizer": next(chosen, None),
+        "fine_tuning": _DEFAULTS["fine_tuning"],
     }
-    return stored | {name: _DEFAULTS[name] for name in ("fine_tuning", "most_of_parents_rate")}
 
 
 def _plans(files: Files, name: str) -> Iterator[Json]:
