@@ -241,7 +241,7 @@ class Settings:
 
     @property
     def has_parent(self) -> bool:
-        return self.start_from != "none"
+        return self.start_from not in (None, "none")
 
     @property
     def is_open_ended(self) -> bool:
