@@ -34,7 +34,6 @@ class Plan:
         self.is_closed = False  # to new trials, since it has methods that the code no longer has
         self._user_metrics = user_metrics(study.spec, study.sources)
         self.user_scores = UserScores(corpus.files, self._user_metrics)
-        self._unbudgeted: set[str] = set()
         self._charged_weights: set[str] = set()
         self._seconds_charged = 0.0
         self._said: set[str] = set()
@@ -73,16 +72,14 @@ class Plan:
         return task.model_copy(update={"sources": sources, **own})
 
     def add_trial(self, config_id: str, seed: int, role: Role, is_borrowed: bool = False) -> Task:
-        """Confirmations, and trials borrowed from the store, are outside the budget."""
         task = self.task_for(config_id, seed, role)
         if task.trial_id in self.tasks:
             return task
         if self.is_closed and not self.stored.record(task.trial_id):
             raise StudyError("The study needs more trials after all. Run the same command again.")
         self.tasks[task.trial_id] = task
-        self.study.trials[task.trial_id] = Planned(config_id=config_id, seed=seed, role=role)
-        if is_borrowed or role == "confirm":
-            self._unbudgeted.add(task.trial_id)
+        planned = Planned(config_id=config_id, seed=seed, role=role, borrowed=is_borrowed)
+        self.study.trials[task.trial_id] = planned
         if (record := self.stored.record(task.trial_id)) and self._is_final(record, role):
             # Else a worker runs the user's new metric on its translations.
             if self.user_scores.is_scored(record := self.user_scores.with_means(record)):
@@ -96,7 +93,7 @@ class Plan:
     def add_result(self, record: TrialRecord) -> None:
         task = record.task
         self.results[task.trial_id] = record
-        if task.trial_id not in self._unbudgeted:
+        if self.study.trials[task.trial_id].is_budgeted:
             self._seconds_charged += record.evaluation_seconds
             for weights_id in record.trainings.keys() - self._charged_weights:
                 self._seconds_charged += record.trainings[weights_id].seconds

@@ -40,9 +40,8 @@ class TrialQueue:
 
     @property
     def trials_left(self) -> int:
-        to_start = len(self._waiting) + len(self._postponed) + len(self._set_aside)
-        to_start += self.plan.study.trials_to_come
-        return len(self.running) + (0 if self.is_over_budget else to_start)
+        unplanned = 0 if self.is_over_budget else self.plan.study.trials_to_come
+        return len(self.running) + len(self.trials_to_start) + unplanned
 
     @property
     def trials_to_start(self) -> list[Task]:

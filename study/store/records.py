@@ -201,6 +201,12 @@ class Planned(BaseModel):
     config_id: str
     seed: int
     role: Role
+    borrowed: bool = False
+
+    @property
+    def is_budgeted(self) -> bool:
+        """Confirmations, and trials borrowed from the store, are outside `budget.trial_hours`."""
+        return not self.borrowed and self.role != "confirm"
 
 
 class Arm(BaseModel):

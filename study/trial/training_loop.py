@@ -57,6 +57,7 @@ class TrainingLoop:
         self.best_weights: tensors.Tensors = {}
         self._recent_loss: float | None = None
         self._is_resumable = settings.schedule == "resumable"
+        # A change on the standard schedule would keep released trials from being reused.
         self._follows_accuracy = self._is_resumable or settings.has_parent
         self._is_auto = settings.epochs == "auto"
         self._average = WeightAverage(self.trainer.model, settings) if self._is_resumable else None

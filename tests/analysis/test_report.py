@@ -134,6 +134,13 @@ def test_the_command_for_missing_trials_raises_a_budget_that_is_spent(cli, tiny)
     assert len(simulate(path, overrides=["budget.trial_hours=0.6"])) == 2
 
 
+def test_results_borrowed_from_the_store_do_not_make_it_raise_the_budget(cli, tiny):
+    simulate(tiny("space: {layers: [1, 2, 3, 4]}\nseeds: [1]", "grid"))  # each takes 0.1 hours
+    search = "design: search\nspace: {layers: [1, 2, 3, 4]}\nbudget: {trial_hours: 0.35}"
+    assert len(simulate(tiny(search), most=1)) == 1
+    assert "study run tiny.yaml\n" in markdown_report(cli)
+
+
 @pytest.mark.parametrize(
     ("rule", "line"),
     [("", "- Seeds: 1, 2, 3"), ("settle: {margin: 1}", "- Seeds to start with: 1, 2, 3")],

@@ -8,7 +8,7 @@ from study.analysis.advice.warnings import has_not_converged
 from study.analysis.comparing.comparisons import USUAL_MARGIN
 from study.analysis.findings import Findings
 from study.analysis.results import Results
-from study.store.records import StudyRecord
+from study.store.records import StudyRecord, seconds_spent
 
 _REACH, _MOST_SEEDS = 4, 1000  # more than so many times its seeds are not worth proposing
 
@@ -59,10 +59,12 @@ def next_step(findings: Findings) -> NextStep | None:
 def _larger_budget(findings: Findings) -> str | None:
     """If it is spent, enough for the missing trials to take as long as the finished ones did."""
     results = findings.results
-    records = [record for record in results.records.values() if record.status != "failed"]
-    trainings = {key: each for record in records for key, each in record.trainings.items()}
-    seconds = sum(each.seconds for each in trainings.values())
-    hours = (seconds + sum(record.evaluation_seconds for record in records)) / 3600
+    records = [
+        record
+        for trial_id, record in results.records.items()
+        if record.status != "failed" and results.study.trials[trial_id].is_budgeted
+    ]
+    hours = seconds_spent(records) / 3600
     if hours < (results.spec.budget.trial_hours or math.inf):
         return None
     missing = findings.trials_left + results.trials_failed
