@@ -29,11 +29,12 @@ class JointFindings:
             elif one.pick and other.pick:
                 self.between_picks |= self._compare_picks(one, other)
         by_change: dict[str, dict[str, Verdict]] = defaultdict(dict)
+        self.metrics: dict[str, str] = {}  # of each change
         for findings in studies if studies[1:] else ():
             for question, result in findings.changes.items():
                 metric, name = question.scope.metric, question.name or ""
                 name += "" if metric == "test_bleu" else f", in {metric_title(metric)}"
-                by_change[name][findings.results.name] = result
+                by_change[name][findings.results.name], self.metrics[name] = result, metric
         # The changes that several of them measured, each with its verdicts by study.
         self.shared_changes = {name: each for name, each in by_change.items() if len(each) > 1}
         self.disagreements = {

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, Field, SerializeAsAny, model_validat
 from pydantic.functional_validators import AfterValidator, BeforeValidator, WrapValidator
 
 from study.spec.designs import DESIGN_KINDS, DesignKind
-from study.spec.measures import MEASURES, Measures, metric_title, user_measures
+from study.spec.measures import AER_METRICS, MEASURES, Measures, metric_title, user_measures
 from study.spec.mixtures import CORPUS_NAME
 from study.spec.requirements import Requirement
 from study.spec.settings import Value
@@ -313,6 +313,11 @@ class Step(_Section):
     changes: dict[str, Value]
 
 
+_VerdictMetric = Literal[
+    "test_bleu", "test_chrf", "aer", "aer_shifted", "aer_posterior", "aer_symmetric"
+]
+
+
 class StudySpec(_Section):
     name: Annotated[str, _composed, _name]
     data: DataSpec
@@ -327,7 +332,7 @@ class StudySpec(_Section):
     ]
     require: Annotated[list[Text], _listed] = []
     runtime: Annotated[Literal["pytorch", "onnx", "ctranslate2"], _lower] = "pytorch"
-    verdict_metric: Annotated[Literal["test_bleu", "test_chrf"], _lower] = "test_bleu"
+    verdict_metric: Annotated[_VerdictMetric, _lower] = "test_bleu"
     verdict_sets: Annotated[list[Text], Field(min_length=1), _listed, _distinct] = ["test"]
     baselines: dict[Annotated[str, _baseline_name], BaselineFiles] = {}
     metrics: dict[Annotated[str, _metric_name], MetricSpec] = {}
@@ -375,6 +380,20 @@ class StudySpec(_Section):
     def measures(self) -> Measures:
         own = (user_measures(name, metric.better) for name, metric in self.metrics.items())
         return reduce(or_, own, MEASURES)
+
+    @property
+    def has_verdicts_on_aer(self) -> bool:
+        return self.verdict_metric in AER_METRICS
+
+    @property
+    def translation_metric(self) -> str:
+        """That of verdicts on test sets, which under an AER are secondary or against baselines."""
+        return "test_bleu" if self.has_verdicts_on_aer else self.verdict_metric
+
+    @property
+    def usual_margin(self) -> float:
+        """One point of the verdict metric."""
+        return 0.01 if self.has_verdicts_on_aer else 1
 
     def show_margin(self, margin: float) -> str:
         return f"{margin:g} {metric_title(self.verdict_metric)}"

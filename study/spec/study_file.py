@@ -20,6 +20,7 @@ from study.user_code import Reference, Sources, read_source
 
 log = logging.getLogger(__name__)
 StudySource = Path | Mapping[str, Any]
+_WIDEST_AER_MARGIN = 0.1
 _EXAMPLES = {
     "data": "data: {corpus: toy}",
     "margin": "settle: {margin: 1}",
@@ -67,6 +68,7 @@ def read_study_file(given: StudySource, overrides: Sequence[str] = ()) -> StudyF
     except ValidationError as error:
         raise _explain(source, error, ()) from None
     _check_objective(spec, source)
+    _check_verdict_metric(spec, source)
     _check_requirements(spec, source)
     _check_test_sets(spec, source)
     _check_corpora(spec, source)
@@ -103,6 +105,18 @@ def _check_objective(spec: StudySpec, source: YamlSource) -> None:
             check_may_choose(name, spec.measures)
             check_rankable(name, spec.measures)
             _check_has_links(name, spec)
+
+
+def _check_verdict_metric(spec: StudySpec, source: YamlSource) -> None:
+    with source.at("verdict_metric"):
+        _check_has_links(spec.verdict_metric, spec)
+    # A margin meant in points would make every comparison equivalent.
+    if spec.has_verdicts_on_aer and spec.settle and spec.settle.margin > _WIDEST_AER_MARGIN:
+        raise source.error(
+            ["settle", "margin"],
+            f"AER runs from 0 to 1, and its margin can be at most {_WIDEST_AER_MARGIN}. "
+            f"If you mean points, write {spec.settle.margin / 100:g}.",
+        )
 
 
 def _check_requirements(spec: StudySpec, source: YamlSource) -> None:

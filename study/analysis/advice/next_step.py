@@ -4,8 +4,7 @@ import math
 import shlex
 from typing import NamedTuple
 
-from study.analysis.advice.warnings import has_not_converged
-from study.analysis.comparing.comparisons import USUAL_MARGIN
+from study.analysis.advice.warnings import has_not_converged, how_to_add_sentences
 from study.analysis.findings import Findings
 from study.analysis.results import Results
 from study.store.records import StudyRecord, seconds_spent
@@ -36,20 +35,19 @@ def next_step(findings: Findings) -> NextStep | None:
     still_open = [v for v in every if v.verdict == "inconclusive" and v.difference is not None]
     if not still_open:
         return None
+    add_sentences = how_to_add_sentences(results.spec)
     if not rule:
-        if not any(
-            v.low is None or v.seeds_needed or v.could_be_within(USUAL_MARGIN) for v in still_open
-        ):
-            return NextStep("More seeds cannot settle what is open. Add test sets to verdict_sets.")
-        margin = results.spec.show_margin(USUAL_MARGIN)
+        usual = results.spec.usual_margin
+        if not any(v.low is None or v.seeds_needed or v.could_be_within(usual) for v in still_open):
+            return NextStep(f"More seeds cannot settle what is open. {add_sentences}.")
+        margin = results.spec.show_margin(usual)
         reason = f"To add seeds where they can help, if {margin} is too little to matter"
-        return _run_again(study, reason, f"settle.margin={USUAL_MARGIN}")
+        return _run_again(study, reason, f"settle.margin={usual}")
     most = min(_MOST_SEEDS, _REACH * rule.max_seeds)
     needed = [v.seeds_needed for v in still_open if v.seeds_needed and v.seeds_needed <= most]
     if not needed:
         return NextStep(
-            "More seeds are unlikely to settle what is open. Add test sets to verdict_sets, or "
-            "widen the margin."
+            f"More seeds are unlikely to settle what is open. {add_sentences}, or widen the margin."
         )
     which = "what is open" if len(needed) == len(still_open) else "some of what is open"
     reason = f"To settle {which} with more seeds, whose further looks widen all intervals"

@@ -6,11 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from statistics import fmean
 
+from study.analysis.comparing.samples import Scope
 from study.analysis.comparing.settling import Settlement
 from study.analysis.results import LEAST_BLEU, Config, Reader, Results
 from study.data.info import CorpusInfo
 from study.data.warnings import data_warnings, set_title
 from study.metrics.translation import bleu
+from study.spec.schema import StudySpec
 from study.spec.settings import SETTINGS, show_value
 from study.spec.space import Range
 from study.store.records import StudyRecord, TrialRecord
@@ -93,12 +95,20 @@ def about_settling(results: Results, settlement: Settlement) -> list[str]:
     return [_too_few_sentences(results, needed)] if needed else []
 
 
+def how_to_add_sentences(spec: StudySpec) -> str:
+    if spec.has_verdicts_on_aer:
+        return "Add pairs to the reference links"
+    return "Add test sets to verdict_sets"
+
+
 def _too_few_sentences(results: Results, needed: list[int]) -> str:
-    sentences = sum(results.study.corpus.pairs[name] for name in results.spec.verdict_sets)
+    spec = results.spec
+    sets = Scope.of(spec.verdict_metric, spec.verdict_sets).sets
+    sentences = sum(results.study.corpus.pairs[name] for name in sets)
     return (
         f"The test set is too small for the margin: no number of seeds can settle "
         f"{counted(len(needed), 'comparison')} on {sentences:,} sentences, so none are spent on "
-        f"that. About {max(needed):,} sentences are needed. Add test sets to verdict_sets, or "
+        f"that. About {max(needed):,} sentences are needed. {how_to_add_sentences(spec)}, or "
         "widen the margin."
     )
 

@@ -14,7 +14,6 @@ from study.analysis.results import Baseline, Config, Results, System
 from study.stats.corrections import Correction
 from study.stats.verdicts import Verdict
 
-USUAL_MARGIN = 1
 _USE_SETTLE = "Add them with settle, not by hand."
 _SAME_SENTENCES = "These sentences also chose the best config, which biases this in its favour."
 
@@ -23,6 +22,7 @@ class Comparisons:
     def __init__(self, results: Results) -> None:
         self.results, spec = results, results.spec
         self.scope = Scope.of(spec.verdict_metric, spec.verdict_sets)
+        self.translation_scope = Scope.of(spec.translation_metric, spec.verdict_sets)
         self.margin = spec.settle.margin if spec.settle else None
         self.looks = len(looks(spec))
         usual = [self.scope, Scope.of(results.objective), *self.secondary_scopes]
@@ -31,11 +31,11 @@ class Comparisons:
 
     @cached_property
     def secondary_scopes(self) -> list[Scope]:
-        corpus = self.results.study.corpus
-        singles = [Scope(self.scope.metric, (name,)) for name in corpus.test_sets]
-        scopes = [Scope(metric, self.scope.sets) for metric in self._test_metrics[1:]]
-        scopes += [scope for scope in singles if scope != self.scope]
-        return scopes + [Scope.of(name) for name in corpus.aer_metrics]
+        corpus, main = self.results.study.corpus, self.translation_scope
+        scopes = [Scope(metric, main.sets) for metric in self._test_metrics]
+        scopes += [Scope(main.metric, (name,)) for name in corpus.test_sets]
+        scopes += [Scope.of(name) for name in corpus.aer_metrics]
+        return [scope for scope in dict.fromkeys(scopes) if scope != self.scope]
 
     @cached_property
     def settlement(self) -> Settlement:
@@ -86,17 +86,17 @@ class Comparisons:
             for each, result in self.against_baselines.items()
             if each.b.parent
             and each.a.parent == each.b.parent
-            and each.scope.metric == self.scope.metric
+            and each.scope.metric == self.translation_scope.metric
             and len(each.scope.sets) == 1
         }
 
     def default_sets(self, *systems: System) -> tuple[str, ...]:
         """The verdict sets, as far as a baseline has them, or else all the sets that it has."""
-        for sets in (self.scope.sets, self.results.study.corpus.test_sets):
+        for sets in (self.translation_scope.sets, self.results.study.corpus.test_sets):
             baselines = [system for system in systems if isinstance(system, Baseline)]
             if shared := [name for name in sets if all(name in b.sets for b in baselines)]:
                 return tuple(shared)
-        return self.scope.sets
+        return self.translation_scope.sets
 
     def between(self, a: System, b: System, scope: Scope) -> tuple[Question, Verdict]:
         """As in the report, if it is there."""
@@ -156,18 +156,17 @@ class Comparisons:
 
     @property
     def _test_metrics(self) -> list[str]:
-        """The verdict metric first."""
         every = (f"test_{name}" for name in ("bleu", "chrf", *self.results.spec.metrics))
-        return [*dict.fromkeys([self.scope.metric, *every])]
+        return [*dict.fromkeys([self.translation_scope.metric, *every])]
 
     @property
     def _with_baselines(self) -> int:
         return max(1, len(self.results.contenders) * len(self.results.baselines))
 
     def _scopes_of(self, baseline: Baseline) -> Iterator[Scope]:
-        sets = self.default_sets(baseline)
+        sets, main = self.default_sets(baseline), self.translation_scope.metric
         yield from (Scope(metric, sets) for metric in self._test_metrics)
-        yield from (Scope(self.scope.metric, (name,)) for name in baseline.sets if (name,) != sets)
+        yield from (Scope(main, (name,)) for name in baseline.sets if (name,) != sets)
 
     def _where_scored(self, questions: Iterable[Question]) -> Verdicts:
         scored = (q for q in questions if q.a.has(*q.scope) and q.b.has(*q.scope))
@@ -187,10 +186,11 @@ class Comparisons:
         if self.margin is None:
             if result.seeds_needed:
                 return result.noting(_USE_SETTLE)
-            if not result.could_be_within(USUAL_MARGIN):
+            spec = self.results.spec
+            if not result.could_be_within(spec.usual_margin):
                 return result
             # Its note, that seeds cannot tell the difference from 0, would mislead.
-            margin = self.results.spec.show_margin(USUAL_MARGIN)
+            margin = spec.show_margin(spec.usual_margin)
             note = f"With settle, more seeds could show that it is under {margin}."
             return replace(result, note=note).noting(result.note.partition(". ")[2])
         if self.settlement.is_open(question) or not settled:

@@ -29,6 +29,7 @@ class Design(ABC):
     def check(self, source: YamlSource) -> None:
         self._check_sections(source)
         self._check_arms(source)
+        self._check_has_aer(source)
         self._explain_combinations_without_meaning(source)
         self._warn_of_unused_settings(source)
         configs, seeds = self._count_configs(source), len(self.spec.seeds)
@@ -52,6 +53,16 @@ class Design(ABC):
     def spaces(self) -> list[Space]:
         """Together they hold every config that it can plan."""
         return [Space(self.spec.base, self.spec.space | self.spec.tune, self.defaults)]
+
+    def _check_has_aer(self, source: YamlSource) -> None:
+        attentions = [value for _, value in self.spec.mentions("attention")]
+        attentions += [parent["attention"] for parent in self.defaults.parents.values()]
+        if self.spec.has_verdicts_on_aer and "none" in attentions:
+            raise source.error(
+                ["verdict_metric"],
+                "a model with `attention: none` has no AER. Take it out of the study, or remove "
+                "verdict_metric, which leaves AER among the secondary verdicts.",
+            )
 
     def _check_sections(self, source: YamlSource) -> None:
         spec = self.spec

@@ -12,11 +12,11 @@ from study.analysis.views.interactions import InteractionPlot, interaction_plots
 from study.render.document import Figure
 from study.render.figures.plotting import GROUP_STYLES, finish, house_style, panels, short
 from study.render.sections.numbers import scope_name
+from study.spec.measures import MEASURES
 
 _MOST_INTERVALS, _LONG_LABEL = 24, 40  # no more than a page holds
-_VERDICT_STYLES: dict[str, dict[str, Any]] = {
-    "better": {"color": "black", "marker": ">"},
-    "worse": {"color": "black", "marker": "<"},
+_ARROWS: list[dict[str, Any]] = [{"color": "black", "marker": marker} for marker in "><"]
+_OTHER_STYLES: dict[str, dict[str, Any]] = {
     "equivalent": {"color": "black", "marker": "|", "markeredgewidth": 2},
     "inconclusive": {"color": "#888888", "marker": "x"},
 }
@@ -46,7 +46,8 @@ def _intervals(findings: Findings) -> Iterator[Figure]:
     shown = tested[: _MOST_INTERVALS * 2 // 3 if is_long else _MOST_INTERVALS]
     results = [findings.answers[each] for each in shown]
     canvas, (axes,) = panels(height=1.1 + 0.36 * len(shown))
-    for verdict, style in _VERDICT_STYLES.items():
+    better, worse = _ARROWS[:: MEASURES[shown[0].scope.metric].better]  # they point away from 0
+    for verdict, style in {"better": better, "worse": worse, **_OTHER_STYLES}.items():
         own = [(row, result) for row, result in enumerate(results) if result.verdict == verdict]
         if own:
             rows, middles, lows, highs = np.array(

@@ -54,7 +54,7 @@ def best_against_parents(findings: Findings) -> Verdicts:
 
 
 def explain_fine_tuning(findings: Findings) -> list[str]:
-    lines, metric = [], findings.results.spec.verdict_metric
+    lines, metric = [], findings.results.spec.translation_metric
     for each, result in best_against_parents(findings).items():
         before, after = (
             show_measure(metric, findings.comparisons.mean(side, each.scope))

@@ -1,6 +1,6 @@
 """Scores and intervals as text and as cells."""
 
-from study.analysis.comparing.samples import Scope
+from study.analysis.comparing.samples import Scope, is_on_any_set
 from study.analysis.results import Config
 from study.render.document import Cell
 from study.spec.measures import measure_title, metric_title, show_measure
@@ -13,8 +13,12 @@ def show_interval(metric: str, result: Verdict) -> str:
     return " to ".join(show_measure(metric, end, signed=True) for end in (result.low, result.high))
 
 
+def names_its_sets(scope: Scope) -> bool:
+    return is_on_any_set(scope.metric) and scope.sets != ("test",)
+
+
 def scope_name(scope: Scope, is_heading: bool = False) -> str:
-    if not scope.metric.startswith("test_") or scope.sets == ("test",):
+    if not names_its_sets(scope):
         return measure_title(scope.metric, is_heading)
     return f"{metric_title(scope.metric)} on {' + '.join(scope.sets)}"
 

@@ -21,6 +21,7 @@ def leaderboard_table(findings: Findings) -> Table:
     main = list(dict.fromkeys([results.objective, results.spec.verdict_metric]))
     wanted = [
         *results.spec.objective,
+        results.spec.translation_metric,
         *(f"test_{name}" for name in results.spec.metrics),
         "aer",
         "aer_symmetric",

@@ -67,7 +67,10 @@ def explain_pick(findings: Findings) -> list[str]:
     # The scores are the leaderboard's, so that a config has one value throughout.
     results, objective = findings.results, findings.results.objective
     best = results.configs[pick.config.config_id]
-    request, metric = findings.request, results.spec.verdict_metric
+    request, spec = findings.request, results.spec
+    # An AER that ranks the configs has a part in the choice.
+    is_ranking = findings.comparisons.is_on_selection_set(findings.comparisons.scope)
+    metric = spec.translation_metric if is_ranking else spec.verdict_metric
     limits = {
         "The study": findings.results.spec.require,
         "The last pick": request.requirements,
@@ -133,7 +136,7 @@ def explain_interactions(findings: Findings) -> list[str]:
     lines = [
         "The effect of {axis_a}={value_a} against {reference_a} depends on {axis_b}: with "
         "{value_b} in place of {reference_b}, it changes by ".format(**each.columns)
-        + f"{_difference(result)}."
+        + f"{_difference(each.question, result)}."
         for each, result in significant[:_MOST_INTERACTIONS]
     ]
     if more := len(significant) - len(lines):
@@ -185,9 +188,10 @@ def _in_words(findings: Findings, question: Question, result: Verdict) -> str:
         text = f"With {question.condition}, {text}"
     seeds = f", on {counted(result.seeds, 'seed')}" if margin and result.seeds else ""
     failing = f" {BOTH_FAIL}" if both_fail(question) else ""
-    return f"{text}: {_difference(result)}{seeds}.{failing}"
+    return f"{text}: {_difference(question, result)}{seeds}.{failing}"
 
 
-def _difference(result: Verdict) -> str:
-    difference = show_measure("test_bleu", result.difference, signed=True)
-    return f"{difference} (95% CI {show_interval('test_bleu', result)})"
+def _difference(question: Question, result: Verdict) -> str:
+    metric = question.scope.metric
+    difference = show_measure(metric, result.difference, signed=True)
+    return f"{difference} (95% CI {show_interval(metric, result)})"

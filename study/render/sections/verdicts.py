@@ -9,12 +9,13 @@ from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
 from study.render.document import Block, Cell, Heading, Paragraph, Table
-from study.render.sections.numbers import count_cell, scope_name, show_interval
+from study.render.sections.numbers import count_cell, names_its_sets, scope_name, show_interval
 from study.render.sections.summary import in_the_summary
 from study.spec.measures import MEASURES, measure_title, metric_title, show_measure
 from study.stats.verdicts import Verdict
 
 _COLUMNS = ["Difference", "Low", "High", "p", "Verdict", "Note", "Seeds"]
+_UNIT = "in BLEU unless a row names another metric"
 _IN_A_CELL = "Each difference has its 95% confidence interval, and significant ones are bold."
 
 
@@ -59,7 +60,7 @@ def _effects_table(findings: Findings, effects: Verdicts, name: str | None) -> T
             Cell(", with ".join(filter(None, [each.axis, each.condition]))),
             *map(Cell, each.names or ()),
             count_cell(each.pairs),
-            *_verdict_cells(result),
+            *_verdict_cells(each.scope.metric, result),
         ]
         for each, result in effects.items()
     ]
@@ -72,8 +73,9 @@ def comparison_table(findings: Findings, comparisons: Verdicts, name: str | None
     for each, result in comparisons.items():
         mean = findings.comparisons.mean(each.a, scope)
         score = Cell(show_measure(scope.metric, mean), mean)
-        rows.append([Cell(each.a.label), score, Cell(each.b.label), *_verdict_cells(result)])
-    heading = scope.metric if scope.sets == ("test",) else f"Pooled {metric_title(scope.metric)}"
+        cells = _verdict_cells(scope.metric, result)
+        rows.append([Cell(each.a.label), score, Cell(each.b.label), *cells])
+    heading = f"Pooled {metric_title(scope.metric)}" if names_its_sets(scope) else scope.metric
     table = Table(["Config", heading, "Against", *_COLUMNS], rows, name)
     return _for_reading(table, _how_to_read(findings, scope))
 
@@ -115,7 +117,7 @@ def across_studies(joint: JointFindings) -> Iterator[Block]:
     yield Heading("The same changes in each study")
     disagreeing = [name for name, disagreement in joint.disagreements.items() if disagreement]
     yield Paragraph(
-        "Each study's own difference, with its 95% interval, in BLEU unless a row names chrF. "
+        f"Each study's own difference, with its 95% interval, {_UNIT}. "
         + (
             f"The studies disagree on: {'; '.join(disagreeing)}."
             if disagreeing
@@ -126,12 +128,12 @@ def across_studies(joint: JointFindings) -> Iterator[Block]:
     rows = [
         [
             Cell(description),
-            *(_in_a_cell("test_bleu", results.get(name)) for name in names),
+            *(_in_a_cell(joint.metrics[description], results.get(name)) for name in names),
             Cell(joint.disagreements[description] or ""),
         ]
         for description, results in joint.shared_changes.items()
     ]
-    caption = f"The same changes in each study, in BLEU unless a row names chrF. {_IN_A_CELL}"
+    caption = f"The same changes in each study, {_UNIT}. {_IN_A_CELL}"
     yield Table(["Change", *names, "Disagreement"], rows, "changes", caption=caption)
 
 
@@ -154,9 +156,9 @@ def _word(result: Verdict) -> str:
     return "diverged" if result.difference is None else result.verdict
 
 
-def _verdict_cells(result: Verdict) -> list[Cell]:
+def _verdict_cells(metric: str, result: Verdict) -> list[Cell]:
     numbers, p = (result.difference, result.low, result.high), result.p_value
-    difference, *ends = (Cell(show_measure("test_bleu", n, signed=True), n) for n in numbers)
+    difference, *ends = (Cell(show_measure(metric, n, signed=True), n) for n in numbers)
     return [
         replace(difference, is_bold=result.is_significant),
         *ends,
