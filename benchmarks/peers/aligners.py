@@ -1,9 +1,9 @@
 """AER of two exports of opposite directions on each half of a gold set, beside eflomal.
 
-python -m benchmarks.peers.aligners STUDY_FILE FORWARD REVERSE
+python -m benchmarks.peers.aligners STUDY_FILE [FORWARD REVERSE]
 
 The file gives the gold links and eflomal's training text. Choices are made on the even pairs, and
-reported on the odd ones.
+reported on the odd ones. Without exports it scores eflomal alone.
 """
 
 import sys
@@ -24,7 +24,7 @@ from study.spec.study_file import read_study_file
 from study.store.files import Files
 
 
-def main(file, forward, reverse):
+def main(file, *exports):
     torch.set_num_threads(1)
     with tempfile.TemporaryDirectory() as store:
         corpus = read_corpus(read_study_file(Path(file), ()), Files(store))
@@ -37,15 +37,17 @@ def main(file, forward, reverse):
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
     print("| AER | Even pairs | Odd pairs | All |")
+    show("eflomal, intersection", [links.sure for links in silver_links(train, pairs)])
+    if not exports:
+        return
     for read_out in ALIGNMENT_METHODS:
-        there, back = (OneDirection(Path(f), read_out, "cpu", False) for f in (forward, reverse))
+        there, back = (OneDirection(Path(folder), read_out, "cpu", False) for folder in exports)
         both = [*zip(there.weights(pairs), back.weights(pairs.reversed()), strict=True)]
         show(
             f"{read_out}, one direction", [links_of_one_direction(own, read_out) for own, _ in both]
         )
         for method in SYMMETRIZATIONS:
             show(f"{read_out}, {method}", [symmetrize(*each, method) for each in both])
-    show("eflomal, intersection", [links.sure for links in silver_links(train, pairs)])
     many, started = pairs.select([*range(len(pairs))] * 5), time.process_time()
     count = sum(1 for _ in there.weights(many))
     print(f"One direction: {count / (time.process_time() - started):.0f} pairs a second.")
