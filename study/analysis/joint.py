@@ -11,7 +11,7 @@ from study.analysis.comparing.questions import Question, Verdicts, all_pairs
 from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
 from study.analysis.results import Results
-from study.spec.measures import metric_title
+from study.spec.measures import AER_METRICS, metric_title
 from study.stats.corrections import Correction
 from study.stats.verdicts import Verdict
 
@@ -22,6 +22,7 @@ class JointFindings:
         self.name = "+".join(findings.results.name for findings in studies)
         self.between_picks: Verdicts = {}
         self.refusals: list[str] = []
+        self.scope = _shared_scope([findings.results for findings in studies])
         for one, other in combinations(studies, 2):
             if reason := _obstacle(one.results, other.results):
                 names = f"{one.results.name} and {other.results.name}"
@@ -42,7 +43,6 @@ class JointFindings:
         }
 
     def _compare_picks(self, one: Findings, other: Findings) -> Verdicts:
-        """On `test`, the one set that they are known to share."""
         a, b = (
             replace(pick, label=f"{findings.results.name}: {pick.label}")
             for findings in (one, other)
@@ -51,18 +51,29 @@ class JointFindings:
         # Studies can share configs, and even trials, which must count once.
         both = (*one.results.configs.values(), *other.results.configs.values())
         configs = {(config.config_id, config.data): config for config in both}.values()
-        metrics = {findings.results.spec.verdict_metric for findings in self.studies}
-        reader = one.comparisons.reader
-        scope = Scope.of("test_chrf" if "test_chrf" in metrics else "test_bleu")
-        judge = Judge(reader, scope, configs, reference=None)
+        judge = Judge(one.comparisons.reader, self.scope, configs, reference=None)
         judge.margin = None  # the studies may not agree on one
         # Each winner had its pick of lucky seeds, as in a grid of all their contenders.
         count = all_pairs(sum(len(findings.results.contenders) for findings in self.studies))
         count *= max(one.comparisons.looks, other.comparisons.looks)
-        question = Question.between(a, b, scope, count)
+        question = Question.between(a, b, self.scope, count)
         return {
             question: with_caveats(question, judge.verdict(question.terms, Correction.even(count)))
         }
+
+
+def _shared_scope(studies: Sequence[Results]) -> Scope:
+    """An AER that all ask about on the same gold links, or else the one set they share: `test`."""
+    asked = {
+        (each.spec.verdict_metric, corpus.texts.get("links"), *corpus.sides("aligned"))
+        for each in studies
+        for corpus in [each.study.corpus]
+    }
+    (metric, links, *_), *others = asked
+    if metric in AER_METRICS and links and not others:
+        return Scope.of(metric)
+    has_chrf = any(each.translation_metric == "test_chrf" for each in studies)
+    return Scope.of("test_chrf" if has_chrf else "test_bleu")
 
 
 def _disagreement(results: Sequence[Verdict]) -> str | None:

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 from study.analysis.labels import arm_label, labels_of
 from study.data.pairs import Pairs
 from study.metrics.aggregate import Array
-from study.spec.measures import higher_is_better
+from study.spec.measures import AER_METRICS, higher_is_better, measure_title
 from study.store.outputs import Outputs
 from study.store.records import Arm, ConfigData, Role, StudyRecord, TrialRecord
 
@@ -116,6 +116,24 @@ class Results:
             self.configs[config_id] = (
                 config if has_fair_seeds else self.on_seeds(config_id, "selection")
             )
+
+    @property
+    def translation_metric(self) -> str:
+        """That of verdicts on test sets, which under an AER are secondary or against baselines."""
+        chooser = self.study.defaults if self.spec.has_verdicts_on_aer else self.spec
+        return chooser.verdict_metric
+
+    @property
+    def shown_aer(self) -> str:
+        """For where there is room for only one."""
+        asked = (self.spec.verdict_metric, *self.spec.objective)
+        return next((name for name in asked if name in AER_METRICS), "aer")
+
+    @property
+    def ranked_on(self) -> str:
+        """To follow "best on"."""
+        is_validation = self.objective.startswith("valid_")
+        return "validation" if is_validation else measure_title(self.objective)
 
     def limited_to(self, seeds: Mapping[str, Collection[int]]) -> "Results":
         """With only these seeds of each config."""

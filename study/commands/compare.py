@@ -18,9 +18,10 @@ from study.wording import counted
 def compare(name: str, a: str, b: str, metric: str | None, on: str | None, store: str) -> Outcome:
     name = study_name(opened := Store(store), name)
     comparisons = Comparisons(results := load_results(opened, name))
-    measures, metric = results.measures, metric or results.spec.verdict_metric
-    metric = f"test_{metric}" if f"test_{metric}" in measures else metric
-    check_rankable(metric, measures)
+    has_baseline = bool({a, b} & results.baselines.keys())
+    metric = metric or (results.translation_metric if has_baseline else results.spec.verdict_metric)
+    metric = f"test_{metric}" if f"test_{metric}" in results.measures else metric
+    check_rankable(metric, results.measures)
     first, second = (results.baselines.get(text) or select(results, text) for text in (a, b))
     scope = Scope.of(metric, comparisons.default_sets(first, second))
     if on is not None:

@@ -11,7 +11,7 @@ from study.commands import RUNTIME_NAMES, Outcome, check_choice
 from study.commands.naming import study_name
 from study.errors import InputError, StudyError
 from study.render.sections.summary import explain_divergence, explain_pick
-from study.spec.measures import check_may_choose, measure_title
+from study.spec.measures import check_margin, check_may_choose, measure_title
 from study.spec.settings import Settings
 from study.store.records import PickRequest
 from study.store.store import Store
@@ -44,6 +44,7 @@ def pick(
     changes = {key: value for key, value in given.items() if value is not None}
     request = last.model_copy(update=changes)
     findings = Findings(load_results(opened, name), request)
+    check_margin(findings.results.objective, margin or 0)
     for requirement in findings.requirements.all:
         check_may_choose(requirement.metric, findings.results.measures)
     if request.runtime and (runtime or require):
@@ -82,7 +83,8 @@ def pick(
         lines.append("A top score is partly luck: `--confirm 3` decides on fresh seeds.")
     if findings.diverged:
         lines.append(explain_divergence(findings))
-    lines.append(f"`study export` writes trial {trial.task.trial_id}, its best seed on validation.")
+    best_seed = f"its best seed on {findings.results.ranked_on}"
+    lines.append(f"`study export` writes trial {trial.task.trial_id}, {best_seed}.")
     lines += [f"Note: {warning}" for warning in findings.warnings]
     data = {
         "config_id": config.config_id,

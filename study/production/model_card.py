@@ -81,7 +81,10 @@ def model_card(
             ),
             *served,
             Heading("Scores"),
-            Paragraph("This seed was the best on validation. Of a new training, expect the mean."),
+            Paragraph(
+                f"This seed was the best on {results.ranked_on}. "
+                "Of a new training, expect the mean."
+            ),
             Table(["Metric", "These weights", f"Mean of {len(config.trials)}"], scores),
             Bullets(facts),
             Heading("Limits"),

@@ -27,7 +27,7 @@ from study.render.sections.data import describe_inputs
 from study.render.sections.methods import describe_languages, describe_settings, methods
 from study.render.sections.numbers import count_cell, measure_cell
 from study.render.sections.summary import summary
-from study.spec.measures import RUNTIME_TITLES
+from study.spec.measures import RUNTIME_TITLES, measure_title
 from study.store.records import seconds_spent
 from study.wording import counted, show_duration, some_of
 
@@ -51,13 +51,14 @@ def study_report(findings: Findings) -> Document:
 
 
 def joint_report(joint: JointFindings) -> Document:
+    metrics = [*dict.fromkeys([*_BLEU, joint.scope.metric])]
     rows = [
         [
             Cell(findings.results.name),
             Cell(findings.pick.config.label),
             *(
                 measure_cell(findings.results.configs[findings.pick.config.config_id], m)
-                for m in _BLEU
+                for m in metrics
             ),
             Cell(findings.results.study.corpus.digest),
         ]
@@ -67,9 +68,10 @@ def joint_report(joint: JointFindings) -> Document:
     blocks: list[Block] = [Heading("The studies side by side")]
     if joint.refusals:
         blocks.append(Bullets(joint.refusals, is_warning=True))
-    table = Table(["Study", "Best config", *_BLEU, "Data"], rows, "studies")
-    columns = ["Study", "Best config", "Validation BLEU", "Test BLEU", "Data"]
-    caption = "Each study's best config on validation, as means over seeds."
+    table = Table(["Study", "Best config", *metrics, "Data"], rows, "studies")
+    titles = (measure_title(metric, is_heading=True) for metric in metrics)
+    columns = ["Study", "Best config", *titles, "Data"]
+    caption = "Each study's best config, as means over seeds."
     blocks.append(replace(table, columns=columns, caption=caption, for_csv=table))
     if joint.between_picks:
         blocks.append(verdicts.comparison_table(joint.studies[0], joint.between_picks, "winners"))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 class DesignKind(NamedTuple):
     noun: str
-    comparisons_title: str = "Each config against the best on validation"
+    comparisons_title: str = "Each config against the best"
     # Whether configs that differ in one axis alone are a fair sample of that axis' effect.
     has_effects: bool = False
     # Whether results decide which configs are tried.

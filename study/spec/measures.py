@@ -61,6 +61,7 @@ _TITLES = {
 
 Measures = Mapping[str, Measure]  # a study's: these, and those of the user's own metrics
 _USERS_DIGITS = 4
+_WIDEST_AER_MARGIN = 0.1
 
 
 def user_measures(name: str, better: str) -> dict[str, Measure]:
@@ -90,6 +91,15 @@ def check_may_choose(name: str, measures: Measures) -> None:
         raise InputError(
             f"{name} cannot be used to choose, or it would no longer be a fair test. "
             f"Use {name.replace('test_', 'valid_')}."
+        )
+
+
+def check_margin(name: str, margin: float) -> None:
+    """One that is meant in points of AER would make any two configs equivalent."""
+    if name in AER_METRICS and margin > _WIDEST_AER_MARGIN:
+        raise InputError(
+            f"AER runs from 0 to 1, and its margin can be at most {_WIDEST_AER_MARGIN}. "
+            "For one point of AER, write 0.01."
         )
 
 

@@ -371,7 +371,7 @@ class StudySpec(_Section):
         """
         if not self.kind.is_adaptive or self.early_stopping is False or self.objective[1:]:
             return False
-        if self.verdict_metric != "test_bleu" and not self.early_stopping:  # it ranks by BLEU
+        if self.verdict_metric == "test_chrf" and not self.early_stopping:  # it ranks by BLEU
             return False
         limited = {Requirement.parse(text).metric for text in self.require} - {"parameters"}
         return all(name.startswith("valid_") for name in (*self.objective, *limited))
@@ -384,11 +384,6 @@ class StudySpec(_Section):
     @property
     def has_verdicts_on_aer(self) -> bool:
         return self.verdict_metric in AER_METRICS
-
-    @property
-    def translation_metric(self) -> str:
-        """That of verdicts on test sets, which under an AER are secondary or against baselines."""
-        return "test_bleu" if self.has_verdicts_on_aer else self.verdict_metric
 
     @property
     def usual_margin(self) -> float:

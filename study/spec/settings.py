@@ -180,7 +180,7 @@ class Settings:
     )
     optimizer: str = _declare("The optimizer.", (*USING_ADAM, "sgd", "adadelta"))
     schedule: str = _declare(
-        "The optimizer's own, or one that a longer run can resume from.",
+        "Of the learning rate: the optimizer's usual one, or one that a longer run can resume.",
         ("standard", "resumable"),
         off="standard",
     )

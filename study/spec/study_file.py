@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from study.errors import InputError, suggest
-from study.spec.measures import PERPLEXITY_REFUSAL, check_may_choose, check_rankable
+from study.spec.measures import PERPLEXITY_REFUSAL, check_margin, check_may_choose, check_rankable
 from study.spec.mixtures import corpora_in
 from study.spec.requirements import Requirement
 from study.spec.schema import SECTIONS, MetricSpec, SideFiles, StudySpec, TranslatedSpec
@@ -20,7 +20,6 @@ from study.user_code import Reference, Sources, read_source
 
 log = logging.getLogger(__name__)
 StudySource = Path | Mapping[str, Any]
-_WIDEST_AER_MARGIN = 0.1
 _EXAMPLES = {
     "data": "data: {corpus: toy}",
     "margin": "settle: {margin: 1}",
@@ -110,13 +109,9 @@ def _check_objective(spec: StudySpec, source: YamlSource) -> None:
 def _check_verdict_metric(spec: StudySpec, source: YamlSource) -> None:
     with source.at("verdict_metric"):
         _check_has_links(spec.verdict_metric, spec)
-    # A margin meant in points would make every comparison equivalent.
-    if spec.has_verdicts_on_aer and spec.settle and spec.settle.margin > _WIDEST_AER_MARGIN:
-        raise source.error(
-            ["settle", "margin"],
-            f"AER runs from 0 to 1, and its margin can be at most {_WIDEST_AER_MARGIN}. "
-            f"If you mean points, write {spec.settle.margin / 100:g}.",
-        )
+    if spec.settle:
+        with source.at("settle", "margin"):
+            check_margin(spec.verdict_metric, spec.settle.margin)
 
 
 def _check_requirements(spec: StudySpec, source: YamlSource) -> None:

@@ -31,7 +31,7 @@ def test_a_requirement_reaches_every_face(cli, tiny):
     check_all_faces_name(cli, "layers=3")
     shown = one_line(cli("pick", "tiny", "--require", "latency_ms<=20").out)
     check_all_faces_name(cli, "layers=2")
-    assert "higher on validation: layers=3 (latency_ms is 30.0, not <= 20)" in shown
+    assert "better on validation: layers=3 (latency_ms is 30.0, not <= 20)" in shown
     assert "Significantly better on validation than layers=1." in shown
     cli("report", "tiny", "other")
     assert "| tiny | layers=2 |" in Path("reports/tiny+other/report.md").read_text()
@@ -44,7 +44,7 @@ def test_a_diverged_seed_excludes_a_config_from_every_face(cli, tiny):
     simulate(tiny("space: {layers: [1, 2, 3]}"), outcome)
     text = markdown_report(cli)
     check_all_faces_name(cli, "layers=2")
-    assert "higher on validation: layers=3 (a seed diverged)" in text
+    assert "better on validation: layers=3 (a seed diverged)" in text
     assert "every other" not in text
 
 

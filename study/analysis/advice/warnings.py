@@ -105,8 +105,9 @@ def _too_few_sentences(results: Results, needed: list[int]) -> str:
     spec = results.spec
     sets = Scope.of(spec.verdict_metric, spec.verdict_sets).sets
     sentences = sum(results.study.corpus.pairs[name] for name in sets)
+    name = "aligned" if spec.has_verdicts_on_aer else "test"
     return (
-        f"The test set is too small for the margin: no number of seeds can settle "
+        f"The {name} set is too small for the margin: no number of seeds can settle "
         f"{counted(len(needed), 'comparison')} on {sentences:,} sentences, so none are spent on "
         f"that. About {max(needed):,} sentences are needed. {how_to_add_sentences(spec)}, or "
         "widen the margin."

@@ -22,7 +22,7 @@ class Comparisons:
     def __init__(self, results: Results) -> None:
         self.results, spec = results, results.spec
         self.scope = Scope.of(spec.verdict_metric, spec.verdict_sets)
-        self.translation_scope = Scope.of(spec.translation_metric, spec.verdict_sets)
+        self.translation_scope = Scope.of(results.translation_metric, spec.verdict_sets)
         self.margin = spec.settle.margin if spec.settle else None
         self.looks = len(looks(spec))
         usual = [self.scope, Scope.of(results.objective), *self.secondary_scopes]
@@ -47,7 +47,7 @@ class Comparisons:
 
     @cached_property
     def effects(self) -> Verdicts:
-        return {each: with_caveats(each, self._primary(each)) for each in self._questions.effects}
+        return {each: self._marked(each, self._primary(each)) for each in self._questions.effects}
 
     @cached_property
     def interactions(self) -> dict[Interaction, Verdict]:

@@ -37,7 +37,7 @@ _VERDICT: list[_Column] = [
     ("comparisons", int, "The number that was corrected for, times the looks of `settle`."),
     ("seeds_needed", int, "About how many seeds would settle an inconclusive verdict."),
     ("note", str, "The same in words, or why no number would."),
-    ("sets", str, "The sets of sentences that are pooled for it, joined by commas."),
+    ("sets", str, "The pooled sets of sentences, joined by commas. For an AER, aligned."),
     ("seeds", int, "The fewest seeds that a side has in it."),
     ("sentences_needed", int, "About how many the margin needs, where the sets are too small."),
 ]
@@ -56,7 +56,7 @@ _COLUMNS: dict[str, list[_Column]] = {
         _CONFIG,
         ("seed", int, "The trial's seed."),
         ("status", str, "completed, pruned, diverged or failed. Only the first has metrics."),
-        ("role", str, "verdict; selection, if it won its config a place; or confirm."),
+        ("role", str, "verdict; selection, if it only served to choose configs; or confirm."),
         *_SETTINGS,
         *_measure_columns(MEASURES),
         _LINKS,

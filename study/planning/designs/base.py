@@ -72,7 +72,8 @@ class Design(ABC):
             raise source.error(
                 ["early_stopping"],
                 "only a search with one validation objective, and no requirement on a cost other "
-                "than parameters, can stop trials early. Remove this line.",
+                "than parameters, can stop trials early. This study's objective is "
+                f"{' and '.join(spec.objective)}. Remove this line.",
             )
         if spec.settle and spec.settle.max_seeds < (
             least := max(len(spec.seeds), self.fewest_seeds)

@@ -105,7 +105,7 @@ def _sizes(findings: Findings) -> Iterator[Figure]:
     axes.set_xticks(ticks, [f"{size:,}" for size in ticks])
     axes.minorticks_off()
     caption = (
-        "Quality against the size of the training data, on a log scale. The 95% confidence "
+        f"{scope} against the size of the training data, on a log scale. The 95% confidence "
         "intervals cover seeds and sentences, and not the draw of the sample."
     )
     yield finish(canvas, "size", caption, legend=True)

@@ -12,7 +12,7 @@ from study.analysis.views import selections
 from study.analysis.views.sentences import bleu_by_length
 from study.render.document import Figure
 from study.render.figures.plotting import CONFIG_STYLES, finish, house_style, panels, short
-from study.spec.measures import measure_title
+from study.spec.measures import AER_METRICS, measure_title
 from study.spec.settings import SCORES, SETTINGS
 
 _ATTENTIONS = SETTINGS["attention"].choices
@@ -70,7 +70,8 @@ def _windows(results: Results) -> Iterator[Figure]:
     if not (drawn := list(selections.by_window(results).items())):
         return
     configs = [config for _, line in drawn for config in line.values()]
-    metrics = ["valid_bleu", "aer"] if all(c.scores("aer") for c in configs) else ["valid_bleu"]
+    aer = results.shown_aer
+    metrics = ["valid_bleu", aer] if all(c.scores(aer) for c in configs) else ["valid_bleu"]
     canvas, all_axes = panels(len(metrics))
     for axes, metric in zip(all_axes, metrics, strict=True):
         for key, line in drawn:
@@ -125,7 +126,7 @@ def _lengths(results: Results, featured: Styles) -> Iterator[Figure]:
 
 
 def _axis_name(results: Results, metric: str) -> str:
-    links = f" ({results.study.corpus.links_kind} links)" if metric == "aer" else ""
+    links = f" ({results.study.corpus.links_kind} links)" if metric in AER_METRICS else ""
     return measure_title(metric, is_heading=True) + links
 
 
@@ -145,9 +146,10 @@ def _scatter(
 
 
 def _bleu_against_aer(results: Results, styles: Styles) -> Iterator[Figure]:
-    if len(configs := [config for config in results.leaderboard if config.scores("aer")]) > 1:
+    aer = results.shown_aer
+    if len(configs := [config for config in results.leaderboard if config.scores(aer)]) > 1:
         canvas, (axes,) = panels()
-        _scatter(axes, results, configs, "aer", styles)
+        _scatter(axes, results, configs, aer, styles)
         axes.axvline(
             configs[0].mean("aer_diagonal"), color="grey", linestyle="--", label="diagonal"
         )

@@ -15,6 +15,8 @@ from study.store.records import PlannedConfig
 from study.wording import listed
 
 _MOST_CURVES = 6
+_ENDINGS = {"better": ".", "worse": ". That is worse."}
+_NO_GAIN_SHOWN = ". That is not shown to be a gain."
 
 
 def caveats(questions: Iterable[Question]) -> list[str]:
@@ -42,7 +44,7 @@ def _explain_size(curve: SizeCurve) -> str:
     text += f", from {smaller:,} to {larger:,} pairs"
     if larger != 2 * smaller:
         text += f", which is {curve.doublings:.2g} doublings"
-    text += "." if gain.is_significant or gain.low is None else ". That is not shown to be a gain."
+    text += "." if gain.low is None else _ENDINGS.get(gain.verdict, _NO_GAIN_SHOWN)
     return " ".join(filter(None, [text, unequal_training(curve.question)]))
 
 
@@ -54,7 +56,7 @@ def best_against_parents(findings: Findings) -> Verdicts:
 
 
 def explain_fine_tuning(findings: Findings) -> list[str]:
-    lines, metric = [], findings.results.spec.translation_metric
+    lines, metric = [], findings.results.translation_metric
     for each, result in best_against_parents(findings).items():
         before, after = (
             show_measure(metric, findings.comparisons.mean(side, each.scope))

@@ -17,6 +17,12 @@ from study.wording import counted, listed
 
 _AXES = ("attention", "score", "window", "encoder")
 _MAIN = ("architecture", *_AXES, "hidden_size", "layers", "epochs", "updates")
+_READ_OUTS = {
+    "aer": "the attention of the step that predicts each word",
+    "aer_shifted": "the attention of the first step that has seen each word",
+    "aer_posterior": "the attention's posterior given each word",
+    "aer_symmetric": "the symmetrized attention posteriors of a model for each direction",
+}
 
 
 def describe_languages(corpus: CorpusInfo) -> str:
@@ -110,6 +116,11 @@ def _training(findings: Findings) -> Iterator[str]:
 def _scoring(results: Results) -> Iterator[str]:
     bleu, chrf = ("; ".join(results.details(f"{name}_signature")) for name in ("bleu", "chrf"))
     yield f"BLEU ({bleu}) and chrF ({chrf}) were computed with sacreBLEU (Post, 2018)."
+    if results.spec.has_verdicts_on_aer:
+        yield (
+            "Alignment error rate (AER; Och and Ney, 2003) was measured against "
+            f"{results.study.corpus.links_kind} links, with {_READ_OUTS[results.shown_aer]}."
+        )
 
 
 def _testing(findings: Findings) -> Iterator[str]:

@@ -21,7 +21,7 @@ def leaderboard_table(findings: Findings) -> Table:
     main = list(dict.fromkeys([results.objective, results.spec.verdict_metric]))
     wanted = [
         *results.spec.objective,
-        results.spec.translation_metric,
+        results.translation_metric,
         *(f"test_{name}" for name in results.spec.metrics),
         "aer",
         "aer_symmetric",
@@ -120,12 +120,12 @@ def alignment(results: Results) -> Iterator[Block]:
     yield Heading("Alignment")
     metrics = ["attention_entropy", "source_coverage"]
     if (diagonal := configs[0].mean("aer_diagonal")) is not None:
-        corpus = results.study.corpus
+        corpus, shown = results.study.corpus, results.shown_aer
         yield Paragraph(
             f"AER against {corpus.links_kind} links for {corpus.pairs['aligned']:,} pairs. "
             f"Lower is better, and a plain diagonal gets {diagonal:.3f}."
         )
-        metrics = [*corpus.aer_metrics, "aer_precision", "aer_recall", *metrics]
+        metrics = [*corpus.aer_metrics, f"{shown}_precision", f"{shown}_recall", *metrics]
     rows = [[Cell(c.label), *(measure_cell(c, metric) for metric in metrics)] for c in configs]
     table = Table(["Config", *metrics], rows, "alignment")
     caption = "Word alignment, as means over seeds. The best of a column is bold."

@@ -67,10 +67,9 @@ def explain_pick(findings: Findings) -> list[str]:
     # The scores are the leaderboard's, so that a config has one value throughout.
     results, objective = findings.results, findings.results.objective
     best = results.configs[pick.config.config_id]
-    request, spec = findings.request, results.spec
-    # An AER that ranks the configs has a part in the choice.
-    is_ranking = findings.comparisons.is_on_selection_set(findings.comparisons.scope)
-    metric = spec.translation_metric if is_ranking else spec.verdict_metric
+    request, ranked_on = findings.request, results.ranked_on
+    shares_sentences = findings.comparisons.is_on_selection_set(findings.comparisons.scope)
+    metric = results.translation_metric if shares_sentences else results.spec.verdict_metric
     limits = {
         "The study": findings.results.spec.require,
         "The last pick": request.requirements,
@@ -82,6 +81,8 @@ def explain_pick(findings: Findings) -> list[str]:
         f" Its {measure_title(metric)}, which had no part in the choice, is "
         f"{show_measure(metric, best.mean(metric))}."
     )
+    if shares_sentences and findings.verdicts:
+        lines.append("The verdicts are on the sentences that chose it, which is in its favour.")
     if pick.config.role == "confirm":
         fresh = counted(len(pick.config.trials), "fresh seed")
         lines.append(f"It was chosen among the finalists on {fresh}, which these means leave out.")
@@ -96,17 +97,17 @@ def explain_pick(findings: Findings) -> list[str]:
         lines.append(f"The sweep ranks {pick.overturned.label} higher, but fresh seeds decided.")
     if pick.excluded_ahead:
         reasons = some_of([f"{config.label} ({reason})" for config, reason in pick.excluded_ahead])
-        lines.append(f"Excluded, though higher on validation: {reasons}.")
+        lines.append(f"Excluded, though better on {ranked_on}: {reasons}.")
     if pick.tied and all(result.low is None for result in pick.comparisons.values()):
         lines.append("One seed cannot show that it is better than any other. Add seeds.")
     elif pick.tied:
-        lines.append(f"Not significantly different from {_labels(pick.tied)} on validation.")
+        lines.append(f"Not significantly different from {_labels(pick.tied)} on {ranked_on}.")
     elif pick.comparisons:
         others = _labels([*pick.comparisons])
-        lines.append(f"Significantly better on validation than {others}.")
+        lines.append(f"Significantly better on {ranked_on} than {others}.")
     if pick.overlooked:
         lines.append(
-            "These scored higher on their only seed, which --confirm can test: "
+            "These scored better on their only seed, which --confirm can test: "
             f"{some_of([config.label for config in pick.overlooked])}."
         )
     if cheaper := pick.cheaper:

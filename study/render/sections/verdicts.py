@@ -108,7 +108,9 @@ def verdicts_in_brief(comparisons: Verdicts, heading: str = "Config") -> Table:
         ]
         for each, result in comparisons.items()
     ]
-    return Table([heading, "Against", "Difference", "95% CI", "Verdict", "Seeds"], rows)
+    metrics = dict.fromkeys(metric_title(each.scope.metric) for each in comparisons)
+    difference = f"Difference in {' or '.join(metrics)}"
+    return Table([heading, "Against", difference, "95% CI", "Verdict", "Seeds"], rows)
 
 
 def across_studies(joint: JointFindings) -> Iterator[Block]:
