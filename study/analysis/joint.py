@@ -11,7 +11,7 @@ from study.analysis.comparing.questions import Question, Verdicts, all_pairs
 from study.analysis.comparing.samples import Scope
 from study.analysis.findings import Findings
 from study.analysis.results import Results
-from study.spec.measures import AER_METRICS, metric_title
+from study.spec.measures import metric_title
 from study.stats.corrections import Correction
 from study.stats.verdicts import Verdict
 
@@ -64,16 +64,21 @@ class JointFindings:
 
 def _shared_scope(studies: Sequence[Results]) -> Scope:
     """An AER that all ask about on the same gold links, or else the one set they share: `test`."""
-    asked = {
-        (each.spec.verdict_metric, corpus.texts.get("links"), *corpus.sides("aligned"))
-        for each in studies
-        for corpus in [each.study.corpus]
-    }
-    (metric, links, *_), *others = asked
-    if metric in AER_METRICS and links and not others:
-        return Scope.of(metric)
+    first = studies[0]
+    if first.spec.has_verdicts_on_aer and all(_shares_gold_aer(first, each) for each in studies):
+        return Scope.of(first.spec.verdict_metric)
     has_chrf = any(each.translation_metric == "test_chrf" for each in studies)
     return Scope.of("test_chrf" if has_chrf else "test_bleu")
+
+
+def _shares_gold_aer(one: Results, other: Results) -> bool:
+    first, second = one.study.corpus, other.study.corpus
+    return (
+        one.spec.verdict_metric == other.spec.verdict_metric
+        and "links" in first.texts
+        and first.texts["links"] == second.texts.get("links")
+        and first.sides("aligned") == second.sides("aligned")
+    )
 
 
 def _disagreement(results: Sequence[Verdict]) -> str | None:

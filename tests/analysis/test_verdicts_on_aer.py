@@ -8,6 +8,10 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import lengthened, markdown_report, one_line, simulate, write_lines
 
+from study.render.sections.methods import _READ_OUTS
+from study.spec.measures import AER_METRICS
+from study.spec.schema import StudySpec
+
 ABLATION = "design: ablation\nspace: {layers: [2, 3, 4]}\nverdict_metric: aer\n"
 AERS = {1: 0.3, 2: 0.4, 3: 0.3, 4: 0.2}
 
@@ -61,6 +65,11 @@ def test_bleu_keeps_its_verdicts_on_the_verdict_sets_and_against_baselines(cli, 
     assert cli(*arguments).json["verdict"] == "worse"
     assert cli(*arguments, "--metric", "bleu").json["verdict"] == "better"
     assert cli("compare", "tiny", "layers=2", "copy", "--json").json["metric"] == "test_bleu"
+
+
+def test_each_aer_can_be_the_question_and_has_its_description():
+    choices = StudySpec.model_json_schema()["properties"]["verdict_metric"]["enum"]
+    assert {*choices} - {"test_bleu", "test_chrf"} == {*AER_METRICS} == {*_READ_OUTS}
 
 
 def test_the_advice_is_in_terms_of_aer(cli, tiny):

@@ -103,7 +103,7 @@ def how_to_add_sentences(spec: StudySpec) -> str:
 
 def _too_few_sentences(results: Results, needed: list[int]) -> str:
     spec = results.spec
-    sets = Scope.of(spec.verdict_metric, spec.verdict_sets).sets
+    sets = Scope.of_verdicts(spec).sets
     sentences = sum(results.study.corpus.pairs[name] for name in sets)
     name = "aligned" if spec.has_verdicts_on_aer else "test"
     return (

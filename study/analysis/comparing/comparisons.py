@@ -21,7 +21,7 @@ _SAME_SENTENCES = "These sentences also chose the best config, which biases this
 class Comparisons:
     def __init__(self, results: Results) -> None:
         self.results, spec = results, results.spec
-        self.scope = Scope.of(spec.verdict_metric, spec.verdict_sets)
+        self.scope = Scope.of_verdicts(spec)
         self.translation_scope = Scope.of(results.translation_metric, spec.verdict_sets)
         self.margin = spec.settle.margin if spec.settle else None
         self.looks = len(looks(spec))

@@ -88,7 +88,7 @@ def all_pairs(configs: int) -> int:
 class Questions:
     def __init__(self, results: Results) -> None:
         kind = results.spec.kind
-        scope = Scope.of(results.spec.verdict_metric, results.spec.verdict_sets)
+        scope = Scope.of_verdicts(results.spec)
         sides = _named_arms(results) if kind.reference else _against_the_best(results)
         against = Counter(b.config_id for _, b, _ in sides).most_common(1)
         # The config that several others are compared with.

@@ -29,6 +29,10 @@ class Scope(NamedTuple):
             return cls(metric, tuple(test_sets))
         return cls(metric, source[:1] if (source := from_sentences(metric)) else ())
 
+    @classmethod
+    def of_verdicts(cls, spec: StudySpec) -> Self:
+        return cls.of(spec.verdict_metric, spec.verdict_sets)
+
     @property
     def statistics_names(self) -> list[str]:
         if is_on_any_set(self.metric):

@@ -50,7 +50,7 @@ def settle(results: Results, reader: SampleReader) -> Settlement:
     settlement = Settlement()
     if study.trials_to_come or not first <= ended:
         return settlement
-    scope = Scope.of(results.spec.verdict_metric, results.spec.verdict_sets)
+    scope = Scope.of_verdicts(results.spec)
     # A seed that only selects is in no verdict.
     selecting = any(trial.role == "selection" for trial in study.trials.values())
     sizes = [len(seeds) - selecting for seeds in schedule]
