@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from study.commands import Outcome, store_or_default
+from study.commands import DEFAULT_REPORTS, Outcome, store_or_default
 from study.console import showing_progress
 from study.errors import InputError, StudyError, suggest
 
@@ -56,7 +56,7 @@ def run(
     file: _Path | Mapping[str, Any],
     *,
     store: _Path | None = None,
-    reports: _Path = "reports",
+    reports: _Path = DEFAULT_REPORTS,
     address: str | None = None,
     overrides: Sequence[str] = (),
 ) -> dict[str, Any]:
@@ -98,7 +98,7 @@ def pick(
     trust_code: bool = False,
     address: str | None = None,
     store: _Path | None = None,
-    reports: _Path = "reports",
+    reports: _Path = DEFAULT_REPORTS,
 ) -> dict[str, Any]:
     """Choose the config for production, within limits such as "latency_ms<=20".
 
@@ -121,7 +121,7 @@ def report(
     names: _Path | Sequence[_Path],
     *more: _Path,
     store: _Path | None = None,
-    reports: _Path = "reports",
+    reports: _Path = DEFAULT_REPORTS,
 ) -> dict[str, Any]:
     """Build a study's report again from the store. Several names give one joint report."""
     given = [names] if isinstance(names, str | os.PathLike) else names

@@ -8,7 +8,14 @@ from typing import Any
 import click
 from click import argument, option
 
-from study.commands import DEFAULT_STORE, FORMATS, RUNTIME_NAMES, STORE_VARIABLE, store_or_default
+from study.commands import (
+    DEFAULT_REPORTS,
+    DEFAULT_STORE,
+    FORMATS,
+    RUNTIME_NAMES,
+    STORE_VARIABLE,
+    store_or_default,
+)
 from study.console import speaking
 from study.spec.measures import ALIGNMENT_METHODS, SYMMETRIZATIONS
 
@@ -51,7 +58,9 @@ def _places(writes_report: bool = False) -> list[Any]:
     use: dict[str, Any] = {"expose_value": writes_report, "hidden": not writes_report, **_SHOWN}
     return [
         option("--store", default=DEFAULT_STORE, help="A folder, or s3://...", **_FROM_ENVIRONMENT),
-        option("--reports", type=_PATH, default="reports", help="The folder for reports.", **use),
+        option(
+            "--reports", type=_PATH, default=DEFAULT_REPORTS, help="The folder for reports.", **use
+        ),
         _json,
     ]
 

@@ -8,6 +8,7 @@ from typing import Any
 from study.errors import InputError, suggest
 
 DEFAULT_STORE, STORE_VARIABLE = "runs", "STUDY_STORE"
+DEFAULT_REPORTS = "reports"
 RUNTIME_NAMES = ("onnx", "ctranslate2")
 FORMATS = ("pytorch", *RUNTIME_NAMES)
 

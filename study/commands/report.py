@@ -10,7 +10,7 @@ from study.analysis.advice.next_step import next_step
 from study.analysis.findings import Findings
 from study.analysis.joint import JointFindings
 from study.analysis.loading import load_findings
-from study.commands import Outcome
+from study.commands import DEFAULT_REPORTS, Outcome, store_or_default
 from study.commands.naming import study_name
 from study.render.formats.terminal import show_table
 from study.render.sections.data import best_against_parents, caveats, explain_sizes
@@ -30,7 +30,13 @@ log = logging.getLogger(__name__)
 _MOST_VERDICTS = 12  # beside the leaderboard, where the study did not ask for them
 
 
-def report(names: Sequence[str], store: str, reports: Path, if_outdated: bool = False) -> Outcome:
+def report(
+    names: Sequence[str],
+    store: str,
+    reports: Path,
+    if_outdated: bool = False,
+    address: str | None = None,
+) -> Outcome:
     opened = Store(store)
     distinct = dict.fromkeys(study_name(opened, name) for name in names)
     joint = JointFindings([load_findings(opened, name) for name in distinct])
@@ -41,18 +47,26 @@ def report(names: Sequence[str], store: str, reports: Path, if_outdated: bool = 
         write_report(joint, reports)
     for warning in (*joint.refusals, *(text for each in joint.studies for text in each.left_out)):
         log.warning("%s", warning)
-    parts = [part for findings in joint.studies for part in _describe(findings)]
+    options = _options_to_repeat(store, reports, address)
+    parts = [part for findings in joint.studies for part in _describe(findings, options)]
     if joint.between_picks:
         parts.append(show_table(verdicts_in_brief(joint.between_picks)))
         parts += _wrapped(caveats(joint.between_picks))
     return Outcome({"report": str(path.absolute())}, "\n\n".join([*parts, f"Report: {path}"]))
 
 
+def _options_to_repeat(store: str, reports: Path, address: str | None) -> dict[str, str]:
+    """Without them, an advised command would train everything again, or not on the cluster."""
+    given = {"store": store, "reports": str(reports), "address": address}
+    defaults = {"store": store_or_default(None), "reports": DEFAULT_REPORTS}
+    return {name: value for name, value in given.items() if value and value != defaults.get(name)}
+
+
 def _wrapped(paragraphs: Iterable[str]) -> list[str]:
     return [textwrap.fill(paragraph, 100) for paragraph in paragraphs]
 
 
-def _describe(findings: Findings) -> Iterator[str]:
+def _describe(findings: Findings, options: dict[str, str]) -> Iterator[str]:
     results = findings.results
     if results.leaderboard:
         yield results.name + (", on a synthetic corpus" if results.study.corpus.synthetic else "")
@@ -86,4 +100,4 @@ def _describe(findings: Findings) -> Iterator[str]:
     for warning in (text for text in findings.warnings if text not in findings.left_out):
         yield textwrap.fill(f"Warning: {warning}", 100)
     if step := next_step(findings):
-        yield f"{textwrap.fill(step.reason, 100)}\n  {step.command or ''}".strip()
+        yield f"{textwrap.fill(step.reason, 100)}\n  {step.command(**options) or ''}".strip()

@@ -35,7 +35,7 @@ def run(
     from study.commands.report import report
 
     try:
-        reported = report([name], store, reports, if_outdated=not queue.finished)
+        reported = report([name], store, reports, if_outdated=not queue.finished, address=address)
     except StudyError as error:  # the reason that the study stopped is the one to hear first
         raise StudyError(" ".join(filter(None, [queue.stop_reason, str(error)]))) from None
     counts = queue.counts()

@@ -125,6 +125,19 @@ def test_the_summary_gives_the_command_that_settles_what_is_open(cli, tiny, help
     assert ("More seeds cannot settle" in summary) != helps
 
 
+def test_the_terminals_command_keeps_the_store_and_the_cluster(cli, tiny):
+    def outcome(task):
+        return {"gain": 15 * (task.values["layers"] > 1), "seed_deviation": 12}
+
+    simulate(tiny(LADDER), outcome)
+    command = "study run tiny.yaml --set settle.margin=1"
+    assert f"{command}\n" in cli("run", "tiny.yaml").out
+    Path("runs").rename("my runs")
+    shown = cli("run", "tiny.yaml", "--store", "my runs", "--reports", "out", "--address", "auto")
+    assert f"{command} --store 'my runs' --reports out --address auto\n" in shown.out
+    assert f"{command}\n" in Path("out/tiny/report.md").read_text()  # which may be passed on
+
+
 def test_the_command_for_missing_trials_raises_a_budget_that_is_spent(cli, tiny):
     path, budget = tiny("space: {layers: [1, 2]}"), "budget.trial_hours=0.35"
     simulate(path, overrides=[budget], most=2)  # each of the six takes 0.1 hours

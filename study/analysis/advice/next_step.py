@@ -14,7 +14,19 @@ _REACH, _MOST_SEEDS = 4, 1000  # more than so many times its seeds are not worth
 
 class NextStep(NamedTuple):
     reason: str
-    command: str | None = None
+    file_name: str = ""  # empty for a study that was given as a mapping
+    overrides: list[str] | None = None  # None if running it again would not help
+
+    def command(self, **options: str) -> str | None:
+        """`options` are those of `study run`, such as `store`."""
+        if self.overrides is None:
+            return None
+        if not self.file_name:
+            given = "".join(f", {name}={value!r}" for name, value in options.items())
+            return f"study.run(STUDY, overrides={self.overrides}{given})"
+        pairs = [*(("set", each) for each in self.overrides), *options.items()]
+        words = (word for name, value in pairs for word in (f"--{name}", value))
+        return shlex.join(["study", "run", self.file_name, *words])
 
 
 def next_step(findings: Findings) -> NextStep | None:
@@ -83,8 +95,4 @@ def _longer_training(results: Results) -> str | None:
 def _run_again(study: StudyRecord, reason: str, *changes: str) -> NextStep:
     replaced = tuple(change.partition("=")[0] + "=" for change in changes)
     overrides = [*(each for each in study.overrides if not each.startswith(replaced)), *changes]
-    words = ["study", "run", study.file_name]
-    command = shlex.join([*words, *(word for each in overrides for word in ("--set", each))])
-    if not study.file_name:
-        command = f"study.run(STUDY, overrides={overrides})"
-    return NextStep(f"{reason}, run this on the same store:", command)
+    return NextStep(f"{reason}, run this on the same store:", study.file_name, overrides)

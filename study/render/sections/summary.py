@@ -49,7 +49,7 @@ def summary(findings: Findings, figures: Sequence[Figure]) -> Iterator[Block]:
         yield Bullets(findings.warnings, is_warning=True)
     if step := next_step(findings):
         yield Paragraph(step.reason)
-        yield from map(Command, filter(None, [step.command]))
+        yield from map(Command, filter(None, [step.command()]))
     yield Paragraph(describe_study(findings.results))
 
 
