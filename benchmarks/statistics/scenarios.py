@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from benchmarks.statistics.simulation import World
+from study.metrics import aggregate
 from study.store.records import Task
 
 # These give the noise of the Multi30k ablation, as `measure_noise` in verdicts.py shows.
 KNACK, LUCK, SEED_DEVIATION = 0.1, 0.21, 0.14
 HOPELESS, FOUR_TIMES, EIGHT_TIMES = 0.87, 1.17, 2.39  # for a whole deviation of 0.9, 1.2 and 2.4
+# These give the noise of the symmetric AER in the alignment study.
+AER, AER_SEED_DEVIATION, AER_FOUR_TIMES = 0.13, 0.0035, 0.02
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,23 @@ class Scenario:
         own = self.gain(task.values), deviation, model, self.correlation, self.group(task.values)
         record, outputs = trial_in(number, self.sentences, task.config_id, task.seed, *own)
         return record.model_copy(update={"task": task}), outputs
+
+
+@dataclass(frozen=True)
+class AerScenario(Scenario):
+    """A gain lowers the AER."""
+
+    sentences: int = 224
+
+    def trial(self, number, task):
+        world = World(number, self.sentences, KNACK, LUCK)
+        record, outputs = world.trial(task)
+        deviation = dict(self.noisy).get(task.values["layers"], AER_SEED_DEVIATION)
+        expected = AER - self.gain(task.values)
+        statistics = world.alignment(task, expected, deviation, self.correlation)
+        outputs.statistics["aer"] = statistics
+        record.metrics["aer"] = float(aggregate.aer(statistics.sum(0)))
+        return record, outputs
 
 
 @lru_cache(2000)  # scenarios that run side by side share most of their trials
@@ -76,6 +96,12 @@ BOTH_WAYS = {
         "tune: {dropout: [0.1, 0.2, 0.3]}\nseeds: [1, 2, 3, 4]"
     ),
 }
+FOUR_ON_AER = AerScenario("design: ablation\nspace: {layers: [2, 3, 4]}\nverdict_metric: aer")
+ON_AER = {
+    "AER, four equal arms": FOUR_ON_AER,
+    "AER, four equal arms, the base four times as noisy": _noisier(FOUR_ON_AER, 1, AER_FOUR_TIMES),
+    "AER, four arms, of which one gains 0.03": replace(FOUR_ON_AER, gains=(0, 0.03)),
+}
 SCENARIOS = {
     **BOTH_WAYS,
     **{f"{name}, settled": replace(each, margin=1) for name, each in BOTH_WAYS.items()},
@@ -97,5 +123,10 @@ SCENARIOS = {
     "Two configs a margin apart, settled": replace(TWO, gains=(0, 1), margin=1),
     "Gain and margin of 0.5 on 3,500 sentences, settled": replace(
         _ablation(0.5), margin=0.5, sentences=3500
+    ),
+    **ON_AER,
+    **{f"{name}, settled": replace(each, margin=0.02) for name, each in ON_AER.items()},
+    "AER, three arms at the margin, settled": replace(
+        FOUR_ON_AER, gains=(0, 0.02, 0.02, -0.02), margin=0.02
     ),
 }

@@ -9,12 +9,15 @@ import zlib
 from functools import cache
 
 import numpy as np
+from scipy.special import ndtri
 
 from study.metrics import aggregate
 from study.store.outputs import Outputs
 from study.store.records import CurvePoint, TrainingRecord, TrialRecord
 
 _DIFFICULTY = 0.8
+# Of a link's ease, whose whole deviation is 1: by sentence, by config and sentence, and by seed.
+_LINK_DEVIATIONS = 0.3, 0.2, 0.27
 
 
 def _statistics(lengths, logits, draw):
@@ -99,6 +102,20 @@ class World:
         record = TrialRecord(task=task, status="completed", metrics=metrics)
         self._score(record, outputs, aggregate.bleu)
         return record, outputs
+
+    def alignment(self, task, aer, seed_deviation, correlation=0.0):
+        """Statistics whose expected AER is `aer`. Most wrong links are wrong for every seed."""
+        shared, own = self._random("aligned"), self._random("aligned", task.config_id, task.seed)
+        luck = _Luck(own, self._random("aligned", "shared", task.seed), correlation)
+        links = shared.integers(2, 21, self.sentences)
+        sentence = np.repeat(np.arange(self.sentences), links)
+        of_sentence, of_config, of_seed = _LINK_DEVIATIONS
+        knack = self._random("aligned", task.config_id).normal(0, of_config, self.sentences)
+        ease = (shared.normal(0, of_sentence, self.sentences) + knack)[sentence]
+        ease += luck.normal(0, of_seed, len(ease))
+        ease += shared.normal(0, np.sqrt(1 - np.square(_LINK_DEVIATIONS).sum()), len(ease))
+        right = np.bincount(sentence, ease > ndtri(luck.normal(aer, seed_deviation)))
+        return np.column_stack([right, right, links, links])
 
     def _score(self, record, outputs, metric):
         for split in self.sets:

@@ -14,12 +14,13 @@ from statistics import fmean
 
 import numpy as np
 
-from benchmarks.statistics.scenarios import SCENARIOS, SEED_DEVIATION, trial_in
+from benchmarks.statistics.scenarios import FOUR_ON_AER, SCENARIOS, TWO
 from study.analysis.comparing.comparisons import Comparisons
 from study.planning.designs import design_of
 from study.planning.inputs import read_study
 from study.planning.plan import Plan
 from study.planning.planner import Planner, empty_plan
+from study.store.records import Task
 
 
 class _InMemory:
@@ -92,13 +93,13 @@ def _has_false(verdicts, margin):
     )
 
 
-def measure_noise(sentences, correlation, worlds, seeds=12):
-    """A seed's deviation, two configs' correlation, the sentences' error, and a gain of 1."""
+def measure_noise(scenario, metric, worlds, seeds=12):
+    """A seed's deviation, two configs' correlation, the sentences' error, and their difference."""
+    names = {"trial_id": "", "weights_id": "", "data_digest": ""}
     scores = np.empty((worlds, 2, seeds))
-    for number, gain, seed in np.ndindex(scores.shape):
-        arguments = gain, SEED_DEVIATION, None, correlation
-        record, _ = trial_in(number, sentences, str(gain), seed, *arguments)
-        scores[number, gain, seed] = record.metrics["test_bleu"]
+    for number, config, seed in np.ndindex(scores.shape):
+        task = Task(config_id=str(config), seed=seed, values={"layers": config + 1}, **names)
+        scores[number, config, seed] = scenario.trial(number, task)[0].metrics[metric]
     differences = scores[:, 1] - scores[:, 0]
     variance, paired = scores.var(2, ddof=1).mean(), differences.var(1, ddof=1).mean()
     sentence_error = math.sqrt(differences.mean(1).var(ddof=1) - paired / seeds)
@@ -116,8 +117,12 @@ def main():
     print(f"A true rate of 5% shows as {0.05 - error:.1%} to {0.05 + error:.1%}.")
     names = [name for name in SCENARIOS if re.search(options.only, name)]
     for correlation in options.correlations:
-        text = "Deviation {:.2f}, correlation {:.2f}, sentence error {:.2f}, a gain of 1 is {:.2f}"
-        print("\n" + text.format(*measure_noise(1000, correlation, min(options.studies, 100))))
+        print()
+        for metric, scenario, gain in (("test_bleu", TWO, 1), ("aer", FOUR_ON_AER, 0.02)):
+            pair = replace(scenario, gains=(0, gain), correlation=correlation)
+            noise = measure_noise(pair, metric, min(options.studies, 100))
+            text = "deviation {:.2g}, correlation {:.2f}, sentence error {:.2g}, difference {:.3g}"
+            print(f"{metric}, with a gain of {gain}: {text.format(*noise)}")
         print("| Scenario | False | False interaction | Found | Equivalent | Trials |")
         scenarios = [replace(SCENARIOS[name], correlation=correlation) for name in names]
         for name, measured in zip(names, measure(scenarios, options.studies), strict=True):

@@ -196,6 +196,11 @@ def test_simulated_ablations_find_a_gain_of_one_and_little_that_is_false():
     )
 
 
+def test_simulated_studies_on_aer_find_a_gain_and_little_that_is_false():
+    (measured,) = verdicts.measure([SCENARIOS["AER, four arms, of which one gains 0.03"]], 40)
+    assert measured["false"] <= 0.1 and measured["found"] >= 0.6
+
+
 @pytest.mark.parametrize("gain", np.linspace(-4, 4, 17))
 def test_interval_p_value_and_verdict_agree(gain):
     found = versus(sample("a", [1, 2, 3], gain), sample("b", [1, 2, 3]), 5)
