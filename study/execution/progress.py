@@ -15,7 +15,7 @@ from study.render.formats.live import live_view
 from study.render.formats.terminal import show_table
 from study.render.sections.running import running_table
 from study.spec.measures import measure_title, show_measure
-from study.store.records import PickRequest, TrialRecord
+from study.store.records import PickRequest, Task, TrialRecord
 from study.wording import show_duration
 
 log = logging.getLogger(__name__)
@@ -110,11 +110,14 @@ def time_left(queue: TrialQueue, elapsed: float) -> float | None:
     """
     by_config = defaultdict(list)
     for record in filter(_ended_by_itself, queue.finished):
-        by_config[record.task.config_id].append(record.training.curve[-1].step)
+        by_config[record.task.config_id].append(_last_step(record))
     usual = fmean(chain(*by_config.values())) if by_config else 0.0
     # A config's work, in trials of the usual length.
     work = defaultdict(lambda: 1.0, {key: fmean(own) / usual for key, own in by_config.items()})
-    done = sum(work[record.task.config_id] for record in queue.finished)
+    done = sum(
+        work[record.task.config_id] * _share_of_this_run(queue, record.task, _last_step(record))
+        for record in queue.finished
+    )
     left = queue.trials_left + sum(work[task.config_id] - 1 for task in queue.trials_to_start)
     for trial_id, running in queue.running.items():
         task, share = queue.plan.tasks[trial_id], running.share_done
@@ -123,9 +126,18 @@ def time_left(queue: TrialQueue, elapsed: float) -> float | None:
                 return None
             share = max(share, min(running.step / (usual * work[task.config_id]), 0.95))
         under_way = work[task.config_id] * (share + running.is_reverse) / len(task.directions)
-        done += under_way
+        done += under_way * _share_of_this_run(queue, task, running.step)
         left += work[task.config_id] - 1 - under_way
     return elapsed * left / done if done > 0.05 else None
+
+
+def _share_of_this_run(queue: TrialQueue, task: Task, step: int) -> float:
+    """Of a trial's updates so far. Those before its checkpoint took none of this run's time."""
+    return max(0.0, 1 - queue.earlier_steps.get(task.trial_id, 0) / max(step, 1))
+
+
+def _last_step(record: TrialRecord) -> int:
+    return record.training.curve[-1].step if record.training.curve else 0
 
 
 def _ended_by_itself(record: TrialRecord) -> bool:

@@ -23,6 +23,7 @@ class TrialQueue:
         self.running: dict[str, Running] = {}
         self._tracking = tracking
         self.finished: list[TrialRecord] = []  # in this run
+        self.earlier_steps: dict[str, int] = {}  # that a trial had trained before this run
         self.stop_reason: str | None = None
         self.is_over_budget = False
         self._waiting: deque[Task] = deque()
@@ -85,6 +86,7 @@ class TrialQueue:
         self.running[task.trial_id], share_done = running, running.share_done
         if running.is_reverse:  # its own training has passed every rung
             return True
+        self.earlier_steps.setdefault(task.trial_id, running.resumed_step)
         if self._tracking:
             self._tracking.on_progress(task, running, training)
         if share_done == 1 or not self._may_prune(task.trial_id):

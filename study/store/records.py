@@ -74,6 +74,7 @@ class Running(BaseModel):
 
     share_done: float = 0.0
     step: int = 0
+    resumed_step: int = 0  # that of the checkpoint which it started from
     epoch: float | None = None
     loss: float | None = None  # over its last few seconds
     valid_perplexity: float | None = None  # at its last validation

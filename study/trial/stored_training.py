@@ -26,6 +26,7 @@ class StoredTraining:
         self._checkpoint_seconds = checkpoint_seconds
         self._checkpointed, self._missed_checkpoint = time.monotonic(), False
         self._loop: TrainingLoop | None = None
+        self._resumed_step = 0
         self.record, self.is_reused = record, False
         self.weights: Snapshot | None = None  # once it has ended
 
@@ -51,7 +52,7 @@ class StoredTraining:
             self._loop, self.weights = None, Snapshot(path, content, self.record)
         elif time.monotonic() - self._checkpointed >= self._checkpoint_seconds:
             self._save_periodic_checkpoint()
-        return loop.running
+        return loop.running.model_copy(update={"resumed_step": self._resumed_step})
 
     def drop(self) -> None:
         """Frees its memory."""
@@ -66,6 +67,7 @@ class StoredTraining:
         loop = self._new_loop()
         if own := self._trials.find_checkpoint(self._task, self._warn):
             loop.restore(own.content, own.training)
+            self._resumed_step = loop.trainer.step
         if state := self._kept_state(loop):
             loop.restore(state.content, state.training)
         loop.training.device, self.record = self.record.device, loop.training

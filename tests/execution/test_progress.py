@@ -46,6 +46,19 @@ def test_a_trial_is_expected_to_last_as_long_as_its_configs_other_seeds(tiny):
     assert time_left(queue, 1100) == pytest.approx(900)
 
 
+def test_updates_before_a_checkpoint_of_an_earlier_run_took_none_of_the_time(tiny):
+    queue = queue_for(tiny())
+    task, scores = queue.next_task(), {"loss": 1, "valid_perplexity": 2, "valid_greedy_bleu": 3}
+    # At one update a second, of 1,000 for each of the three trials.
+    queue.on_progress(task, Running(share_done=0.9, step=900, resumed_step=600), TrainingRecord())
+    assert time_left(queue, 300) == pytest.approx(2100)
+    # Its worker is lost, and it resumes again.
+    queue.on_progress(task, Running(share_done=0.9, step=900, resumed_step=899), TrainingRecord())
+    training = TrainingRecord(curve=[CurvePoint(checkpoint=1, step=1000, epoch=10, **scores)])
+    queue.on_record(TrialRecord(task=task, status="completed", training=training))
+    assert time_left(queue, 400) == pytest.approx(2000)
+
+
 @pytest.mark.parametrize("quiet_seconds", [0, 3600])
 def test_a_decay_prints_its_progress_after_a_silence(tiny, monkeypatch, caplog, quiet_seconds):
     monkeypatch.setattr("study.execution.trial_log.QUIET_SECONDS", quiet_seconds)

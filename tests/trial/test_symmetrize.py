@@ -121,7 +121,8 @@ def test_a_trial_resumes_in_its_second_training(tiny):
         pass
     second = attempt()
     steps = iter(second.advance, None)
-    assert next(each.running for each in steps if each.running.is_reverse).step > now.step
+    resumed = next(each.running for each in steps if each.running.is_reverse)
+    assert (now.resumed_step, resumed.resumed_step) == (0, now.step) and resumed.step > now.step
     record = next(each.record for each in steps if each.record)
     assert record.metrics["aer_symmetric"] == straight.metrics["aer_symmetric"]
     assert not queue.store.files.entries("checkpoints", recursive=True)
