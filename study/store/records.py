@@ -33,6 +33,7 @@ class CurvePoint(BaseModel):
     valid_perplexity: float
     valid_greedy_bleu: float | None  # None where it was scored with another tokenizer
     valid_accuracy: float | None = None  # of the next token. None from earlier releases
+    valid_greedy_cut: float | None = None  # the share cut at the limit of length. Likewise None
     is_averaged: bool = False  # of a running mean of the weights
 
 
@@ -56,7 +57,7 @@ class TrainingRecord(_Versioned):
         return [point for point in self.curve if point.step >= self.warmup_steps]
 
     @property
-    def is_kept_for_accuracy(self) -> bool:
+    def is_kept_despite_perplexity(self) -> bool:
         likeliest = min(self.after_warmup, key=lambda point: point.valid_perplexity, default=None)
         return likeliest is not None and self.best_step not in (None, likeliest.step)
 

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from study.store.records import Task, TrainingRecord, TrialRecord
 
 Points = dict[tuple[str, int], float]  # by name and step
-_CURVES = ("epoch", "loss", "valid_perplexity", "valid_accuracy", "valid_greedy_bleu")
+_OF_VALIDATION = ("valid_perplexity", "valid_accuracy", "valid_greedy_bleu", "valid_greedy_cut")
+_CURVES = ("epoch", "loss", *_OF_VALIDATION)
 
 
 @dataclass(frozen=True)

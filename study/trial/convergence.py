@@ -17,6 +17,7 @@ _LEAST_GAIN = 0.0125
 _LONGEST_PLATEAU = 2000  # updates that a slow starter may need before it learns to attend
 _STALLED_LOSS = 0.25  # the most that the training loss falls over the second half of a training
 _DECAY_EPOCHS = 12
+_MANY_CUT = 0.03  # as a share of the greedy translations
 _LONGEST_DECAY = 4  # as a multiple of the updates before it
 
 
@@ -31,21 +32,27 @@ def validation_steps(steps_per_epoch: int, last: int) -> Iterator[int]:
 
 
 def best_point(points: Sequence[CurvePoint]) -> CurvePoint:
-    """The one with the lowest perplexity, unless another is clearly more accurate.
+    """The one with the lowest perplexity, unless another is clearly more accurate or repeats less.
 
     On a very small corpus a model soon grows overconfident. Its perplexity then rises while its
-    translations still improve, and accuracy follows the translations.
+    translations still improve, and accuracy follows the translations. Both are measured with the
+    reference as the decoder's input, so neither shows a model that repeats itself on its own.
     """
     likeliest = min(points, key=lambda point: point.valid_perplexity)
     most_accurate = max(points, key=lambda point: point.valid_accuracy or 0)
-    return most_accurate if _is_more_accurate([most_accurate], [likeliest]) else likeliest
+    best = most_accurate if _is_more_accurate([most_accurate], [likeliest]) else likeliest
+    # Not an earlier one: a barely trained model may end all its translations too.
+    fewest_cut = min((point for point in reversed(points) if point.step >= best.step), key=_cut)
+    return fewest_cut if _cut(best) - _cut(fewest_cut) > _MANY_CUT else best
 
 
 def converged_at(curve: Sequence[CurvePoint], warmup_steps: int = 0) -> int | None:
     """The step of the first validation at which training had converged."""
     for end, last in enumerate(curve, start=1):
         points = [point for point in curve[:end] if point.step >= warmup_steps]
-        if _has_levelled_off(points) and not _trend_improves(points, _has_stalled(curve[:end])):
+        if not _has_levelled_off(points) or _is_learning_to_end(points):
+            continue
+        if not _trend_improves(points, _has_stalled(curve[:end])):
             return last.step
     return None
 
@@ -75,6 +82,17 @@ def _is_more_accurate(these: Sequence[CurvePoint], those: Sequence[CurvePoint]) 
     known = [point.valid_accuracy for point in those if point.valid_accuracy is not None]
     best = max(point.valid_accuracy or 0 for point in these)
     return bool(known) and best > max(known) * (1 + _LEAST_GAIN)
+
+
+def _cut(point: CurvePoint) -> float:
+    return point.valid_greedy_cut or 0
+
+
+def _is_learning_to_end(points: Sequence[CurvePoint]) -> bool:
+    """Whether many translations still run on to the limit of length, but ever fewer."""
+    shares = [_cut(point) for point in _second_half(points)]
+    slope = linear_regression(range(len(shares)), shares).slope
+    return shares[-1] > _MANY_CUT and -slope * _WINDOW >= _LEAST_GAIN
 
 
 def _trend_improves(points: Sequence[CurvePoint], has_stalled: bool) -> bool:

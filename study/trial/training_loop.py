@@ -3,6 +3,7 @@
 import math
 import time
 from contextlib import nullcontext
+from statistics import fmean
 
 import numpy as np
 
@@ -161,11 +162,10 @@ class TrainingLoop:
                 points.append(self._score(loss, is_averaged=True))
         best = self._best_of(self.training.after_warmup + points)
         point = best if best in points else self._best_of(points)
-        with average.applied() if average and point.is_averaged else nullcontext():
-            if point is best and trainer.step >= trainer.warmup.steps:
+        if point is best and trainer.step >= trainer.warmup.steps:
+            with average.applied() if average and point.is_averaged else nullcontext():
                 self.best_weights = tensors.copy_to_host(trainer.model.state_dict())
-                self.training.best_step = trainer.step
-            point.valid_greedy_bleu = self._greedy_bleu()
+            self.training.best_step = trainer.step
         self.training.curve.append(point)
 
     def _best_of(self, points: list[CurvePoint]) -> CurvePoint:
@@ -178,23 +178,26 @@ class TrainingLoop:
         trainer, tokens = self.trainer, len(self._valid.target.tokens)
         likelihood, accuracy = validate(trainer.model, self._valid)
         self._check_finite("validation loss", likelihood)
+        greedy_bleu, share_cut = self._translate_greedily()
         return CurvePoint(
             checkpoint=len(self.training.curve) + 1,
             step=trainer.step,
             epoch=trainer.step / trainer.order.steps_per_epoch,
             loss=loss,
             valid_perplexity=float(aggregate.perplexity(np.array([likelihood, tokens]))),
-            valid_greedy_bleu=None,
+            valid_greedy_bleu=greedy_bleu,
+            valid_greedy_cut=share_cut,
             valid_accuracy=accuracy,
             is_averaged=is_averaged,
         )
 
-    def _greedy_bleu(self) -> float:
+    def _translate_greedily(self) -> tuple[float, float]:
+        """BLEU, and the share of translations that are cut at the limit of length."""
         sample = self._data.valid.spread(GREEDY_SENTENCES)
         search = Search(1, length_ratio=self._data.length_ratio)
-        hypotheses = translate([self.trainer.model], self._vocabulary, sample.source, search)
-        greedy = [each.text for each in hypotheses]
-        return bleu(greedy, sample.target, self._data.bleu_tokenizer).score
+        found = list(translate([self.trainer.model], self._vocabulary, sample.source, search))
+        scored = bleu([each.text for each in found], sample.target, self._data.bleu_tokenizer)
+        return scored.score, fmean(each.is_cut for each in found)
 
     def _check_finite(self, what: str, loss: float) -> None:
         if not math.isfinite(loss):

@@ -4,7 +4,9 @@ import re
 import shlex
 
 import pytest
-from helpers import markdown_report, one_line, queue_for, simulate, train_all
+from helpers import HELD_OUT, finish, markdown_report, one_line, queue_for, simulate, train_all
+
+from benchmarks.statistics.simulation import World
 
 SPACE = "space: {attention: [none, global]}\nseeds: [1, 2]\n"
 
@@ -37,6 +39,22 @@ def test_a_study_of_the_length_itself_is_not_told_to_train_on(cli, tiny):
     train_all(tiny("space: {epochs: [0.5, 1]}\nseeds: [1, 2]"), ["base.learning_rate=0.005"])
     printed = one_line(cli("report", "tiny").out)
     assert "still improving" in printed and "To train on" not in printed
+
+
+@pytest.mark.parametrize("cut_lines", [0, 100])
+def test_a_losing_arm_that_repeats_itself_is_named(cli, tiny, cut_lines):
+    queue = queue_for(tiny(SPACE))
+
+    def pretend(task):
+        is_losing = task.values["attention"] == "none"
+        record, outputs = World(0, HELD_OUT).full_trial(task, gain=0 if is_losing else 5)
+        record.cut_lines = cut_lines * is_losing
+        queue.store.trials.commit(record, outputs)
+        return record
+
+    finish(queue, pretend)
+    printed = one_line(cli("report", "tiny").out)
+    assert ("more training or more pairs: attention=none." in printed) == bool(cut_lines)
 
 
 def test_the_baselines_verdicts_are_printed(cli, tiny):

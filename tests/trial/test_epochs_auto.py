@@ -17,6 +17,7 @@ from helpers import (
 from trainings import OVERFITTING, RESUMABLE, assert_the_same
 
 from study.nmt import tensors
+from study.nmt.decoding.translation import Translation
 from study.nmt.training.order import TrainingOrder
 from study.planning import estimate
 from study.planning.halving import on_rungs
@@ -127,6 +128,43 @@ def test_an_overconfident_model_keeps_its_later_weights_or_the_report_says_why_n
     assert ("may score too low" in report) == (schedule == "standard")
     curves = pq.read_table("reports/tiny/curves.parquet")
     assert curves["valid_accuracy"][-1].as_py() == len(seen) / 100
+
+
+@pytest.mark.parametrize(
+    ("percent_cut", "last", "kept"),
+    [
+        ([60, 45, 30, 25, 20, 15, 11, 8, 5], None, 8),
+        ([60, 45, 30, 20, 12, 6, 2, 3, 3], 6, 6),
+        ([20, 21, 19, 20, 21, 19, 20, 21, 19], 4, 2),
+        ([0, 0, 10, 10, 10, 10, 10, 10, 10], 4, 2),
+        ([60, 25, 2, 1, 0, 0, 1, 0, 0], 4, 2),
+    ],
+    ids=["ever fewer", "until few are left", "never fewer", "none before it had learned", "few"],
+)
+def test_a_model_that_repeats_itself_trains_on_while_that_helps(percent_cut, last, kept):
+    curve = curve_of(OVERCONFIDENT, FALLING)
+    for point, percent in zip(curve, percent_cut, strict=True):
+        point.valid_greedy_cut = percent / 100
+    assert (converged_at(curve), best_point(curve).step) == (last and 400 + last, 400 + kept)
+
+
+def test_weights_that_repeat_less_are_kept_despite_their_perplexity(cli, train, monkeypatch):
+    def ever_worse(model, pairs):
+        seen.append(tensors.copy_to_host(model.state_dict()))
+        return len(seen) * 100.0, 0.5
+
+    def cut_until_the_third(models, vocabulary, lines, search):
+        return [Translation("a", is_cut=len(seen) != 3) for _ in lines]
+
+    seen = []
+    monkeypatch.setattr("study.trial.training_loop.validate", ever_worse)
+    monkeypatch.setattr("study.trial.training_loop.translate", cut_until_the_third)
+    record, weights, _ = train(8, "base.schedule=resumable")
+    assert record.training.best_step == record.training.curve[2].step
+    torch.testing.assert_close(weights, seen[2], atol=0, rtol=0)
+    assert "fewer translations that reached the length limit" in markdown_report(cli)
+    curves = pq.read_table("reports/tiny/curves.parquet")
+    assert curves["valid_greedy_cut"].to_pylist()[:4] == [1, 1, 0, 1]
 
 
 @pytest.mark.parametrize(

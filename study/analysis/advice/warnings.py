@@ -40,13 +40,30 @@ def about_config(results: Results, config: Config) -> list[str]:
             "models that work. Train for longer, or on more data, and check that its pairs match."
         )
         on_output = chain([failure], on_output)
-    return [*_at_an_edge(results, config), *_still_improving(results, config), *on_output]
+    of_training = [*_at_an_edge(results, config), *_still_improving(results, config)]
+    return [*of_training, *on_output, *_others_cut(results, config)]
+
+
+def _count_cut(records: Sequence[TrialRecord], info: CorpusInfo) -> tuple[int, int]:
+    """The translations that were cut at the limit of length, and all of them."""
+    lines = len(records) * sum(info.pairs[name] for name in ("valid", *info.test_sets))
+    return sum(record.cut_lines or 0 for record in records), lines
+
+
+def _others_cut(results: Results, best: Config) -> Iterator[str]:
+    others = (config for config in results.contenders if config.config_id != best.config_id)
+    counts = {c.label: _count_cut(c.trials, results.study.corpus) for c in others}
+    if often := [label for label, (cut, lines) in counts.items() if cut > _MANY_CUT * lines]:
+        yield (
+            f"Over {_MANY_CUT:.0%} of these configs' translations were cut at the limit of length, "
+            f"so they may score higher with more training or more pairs: {some_of(often)}."
+        )
 
 
 def about_output(records: Sequence[TrialRecord], info: CorpusInfo, reader: Reader) -> Iterator[str]:
     """Of completed trials of one config."""
-    lines = len(records) * sum(info.pairs[name] for name in ("valid", *info.test_sets))
-    if (cut := sum(record.cut_lines or 0 for record in records)) > _MANY_CUT * lines:
+    cut, lines = _count_cut(records, info)
+    if cut > _MANY_CUT * lines:
         yield (
             f"{cut:,} of {lines:,} translations were cut at the limit of length. A model often "
             "repeats itself up to there if it was trained too briefly, or on too few pairs."

@@ -126,6 +126,12 @@ _COLUMNS: dict[str, list[_Column]] = {
         ("valid_greedy_bleu", float, "On up to 256 sentences. Null under another BLEU tokenizer."),
         ("is_averaged", bool, "Whether it scores a running mean of the weights."),
         ("valid_accuracy", float, "Of the next token, from 0 to 1. Null from earlier releases."),
+        (
+            "valid_greedy_cut",
+            float,
+            "The share of the greedy translations that were cut at the limit of length. "
+            "Null from earlier releases.",
+        ),
     ],
     "sentences": [
         _STUDY,

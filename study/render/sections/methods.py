@@ -105,10 +105,10 @@ def _training(findings: Findings) -> Iterator[str]:
     if diverged := sum(config.diverged for config in results.configs.values()):
         yield f"They leave out {counted(diverged, 'run')} that diverged."
     yield "Of each run we kept the checkpoint with the lowest validation perplexity."
-    if by_accuracy := sum(r.training.is_kept_for_accuracy for r in results.records.values()):
+    if others := sum(r.training.is_kept_despite_perplexity for r in results.records.values()):
         yield (
-            f"In {counted(by_accuracy, 'run')} we kept one with a clearly higher validation token "
-            "accuracy instead."
+            f"In {counted(others, 'run')} we kept one with a clearly higher validation token "
+            "accuracy instead, or with clearly fewer translations that reached the length limit."
         )
     yield f"We ranked configurations by {measure_title(results.objective)}."
 
