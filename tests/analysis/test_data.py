@@ -40,7 +40,7 @@ def test_a_search_is_warned_of_it_before_it_starts(cli, tiny):
 
 @pytest.mark.figures
 @pytest.mark.parametrize("design", ["grid", "ablation"])
-def test_the_report_has_a_curve_and_the_gain_of_the_last_doubling(cli, tiny, tmp_path, design):
+def test_the_report_has_a_curve_and_the_gain_of_a_doubling(cli, tiny, tmp_path, design):
     def outcome(task):
         pairs = {"all": 400}.get(size := task.values["train_pairs"], size)
         return {"gain": 2 * math.log2(pairs / 400), "seed_deviation": 0.1}
@@ -49,14 +49,21 @@ def test_the_report_has_a_curve_and_the_gain_of_the_last_doubling(cli, tiny, tmp
     means = {c.values["train_pairs"]: c.mean("test_bleu") for c in results_of(path).contenders}
     report = markdown_report(cli)
     gain, low, high = re.search(
-        r"last doubling .* gave (\S+) .*CI (\S+) to (\S+)\)", report
+        r"A doubling .* gave an average of (\S+) .*CI (\S+) to (\S+)\)", report
     ).groups()
     assert float(gain) == pytest.approx((means["all"] - means[100]) / 2, abs=0.006)
     assert 0 < float(low) < float(gain) < float(high)
     assert "from 100 to 400 pairs, which is 2 doublings." in report
     assert "25 to 400 training" in report
     assert "Training pairs" in (tmp_path / "reports/tiny/figures/size.svg").read_text()
-    assert "last doubling" in cli("report", "tiny").out
+    assert "A doubling" in cli("report", "tiny").out
+
+
+def test_only_a_step_of_one_doubling_is_called_the_last_doubling(cli, tiny):
+    path = lengthened(tiny("space: {train_pairs: [100, 200, all]}"), 600)
+    simulate(path, lambda task: {"gain": 0}, sentences=600)
+    printed = one_line(cli("report", "tiny").out)
+    assert "The last doubling" in printed and "from 200 to 400 pairs." in printed
 
 
 @pytest.mark.parametrize(("sizes", "smaller"), [("90, 380", 90), ("300, 380", 300)])

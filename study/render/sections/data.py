@@ -35,14 +35,15 @@ def _explain_size(curve: SizeCurve) -> str:
         show_measure(metric, None if value is None else value / curve.doublings, signed=True)
         for value in (gain.difference, gain.low, gain.high)
     )
-    lead = f"With {curve.label}, the" if curve.label else "The"
-    text = (
-        f"{lead} last doubling of the training data gave {each} {scope_name(curve.question.scope)}"
-    )
+    # Gains shrink with size, so a mean over several doublings overstates the last one's.
+    is_one = larger == 2 * smaller
+    subject, gave = ("the last", "gave") if is_one else ("a", "gave an average of")
+    lead = f"With {curve.label}, {subject}" if curve.label else subject.capitalize()
+    text = f"{lead} doubling of the training data {gave} {each} {scope_name(curve.question.scope)}"
     if gain.low is not None:
         text += f" (95% CI {low} to {high})"
     text += f", from {smaller:,} to {larger:,} pairs"
-    if larger != 2 * smaller:
+    if not is_one:
         text += f", which is {curve.doublings:.2g} doublings"
     text += "." if gain.low is None else _ENDINGS.get(gain.verdict, _NO_GAIN_SHOWN)
     return " ".join(filter(None, [text, unequal_training(curve.question)]))
