@@ -1,26 +1,12 @@
-# Reference study: the RNN against the Transformer, on 6,000 pairs of Multi30k.
-# benchmarks/peers/peer_baseline.py writes the Eole baseline. Without its files, add --set 'baselines={}'.
+# Reference study: the RNN against the Transformer, on two sizes of Multi30k, German to English.
 data:
   corpus: multi30k
   source: de
   target: en
-  limit: 6000
+  limit: 6000               # of 29,000, so that two cores can train every trial to convergence
   tests: [test_2017_flickr, test_2017_mscoco, test_2018_flickr]
-design: ablation
-base:                       # as in the report. Remove it for a study of your own
-  attention: global
-  input_feeding: false
-  learning_rate: 0.009
-  weight_decay: 0.1
-  dropout: 0.1
-  batch_tokens: 1200
 space:
-  architecture: [transformer]
+  architecture: [rnn, transformer]
+  train_pairs: [1500, all]
 verdict_sets: [test, test_2017_flickr, test_2017_mscoco, test_2018_flickr]
 settle: {margin: 1}
-baselines:
-  eole:
-    test: eole/test.output
-    test_2017_flickr: eole/test_2017_flickr.output
-    test_2017_mscoco: eole/test_2017_mscoco.output
-    test_2018_flickr: eole/test_2018_flickr.output

@@ -36,10 +36,10 @@ def prepare(folder):
             multi30k.fetch(("de", "en")),
         )
         train, valid = (read_pairs([name], home, spec) for name in ("train", "val"))
-        write_pieces(folder, PIECES[folder.name], train, valid=valid)
+        write_pieces(folder, PIECES[folder.name], train, valid)
 
 
-def write_pieces(folder, pieces, train, **held_out):
+def write_pieces(folder, pieces, train, valid):
     """All sides get the same pieces. The peers get them ready cut, which spares them time."""
     vocabulary = learn_vocabulary("bpe", pieces, train.source + train.target)
 
@@ -53,11 +53,11 @@ def write_pieces(folder, pieces, train, **held_out):
         "train.en": train.target,
         "train.source": cut(train.source),
         "train.target": cut(train.target),
+        "valid.de": valid.source,
+        "valid.reference": valid.target,
+        "valid.source": cut(valid.source),
         "vocabulary": [f"{piece}\t1" for piece in vocabulary.pieces[4:]],
     }
-    for name, pairs in held_out.items():
-        files[f"{name}.de"], files[f"{name}.reference"] = pairs.source, pairs.target
-        files[f"{name}.source"] = cut(pairs.source)
     folder.mkdir(parents=True, exist_ok=True)
     for name, lines in files.items():
         (folder / name).write_text("".join(f"{line}\n" for line in lines))

@@ -4,7 +4,6 @@ import json
 import resource
 import sys
 import time
-from copy import deepcopy
 from pathlib import Path
 
 import sacrebleu
@@ -94,27 +93,6 @@ class Peer:
                     raise Enough({"tokens": tokens, "bleu": bleu, "reached": bleu >= goal})
 
         return self._train_with(after_step)
-
-    def baseline(self, sets, every, patience):
-        """Trains until greedy validation BLEU stops rising. The best weights write SET.output."""
-        scores, best = [], {}
-
-        def after_step(trainer, step, tokens, seconds):
-            if step % every:
-                return
-            scores.append(self._validate(trainer, step))
-            if scores[-1] > max(scores[:-1], default=-1):
-                best.update(deepcopy(trainer.model.state_dict()))
-            elif len(scores) - 1 - scores.index(max(scores)) == patience:
-                trainer.model.load_state_dict(best)
-                kept = self._validate(trainer, step + 1)
-                raise Enough({"valid_greedy_bleu": scores, "kept": kept, "seconds": seconds})
-
-        result, translate = self._train_with(after_step), self.load(5, 1024)
-        for name in sets:
-            texts = as_text(translate((self.folder / f"{name}.source").read_text().splitlines()))
-            (self.folder / f"{name}.output").write_text("".join(f"{text}\n" for text in texts))
-        return result
 
     def decoding(self, beam, batch_tokens, precision="fp32"):
         self.precision = precision

@@ -6,7 +6,7 @@ from helpers import results_of, simulate
 EXAMPLES = sorted(path.stem for path in Path(__file__).parents[2].glob("search_spaces/*.yaml"))
 TINY_DATA = "data={source: xx, target: yy, train: train, valid: valid, test: test}"
 ON_FILES = ["adaptation", "adaptation-parent", "distillation", "fine-tuning", "mixture"]
-OF_THE_DATA = ["verdict_metric=test_bleu", "verdict_sets=[test]", "baselines={}"]
+OF_THE_DATA = ["verdict_metric=test_bleu", "verdict_sets=[test]"]
 
 
 def test_init_lists_every_example_and_overwrites_nothing(cli, tmp_path):
