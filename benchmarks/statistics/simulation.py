@@ -126,7 +126,7 @@ class World:
             else:
                 record.set_scores.setdefault(split, {})[metric.__name__] = score
 
-    def full_trial(self, task, gain=0.0, seed_deviation=0.5, **metrics):
+    def full_trial(self, task, gain=0.0, seed_deviation=0.5, cut_lines=None, **metrics):
         """With the text, curves and details that a report needs."""
         record, outputs = self.trial(task, gain, seed_deviation, **metrics)
         random = self._random(task.trial_id)
@@ -152,4 +152,5 @@ class World:
             curve=curve, seconds=360, device="simulated", bleu_tokenizer="13a"
         )
         record.details = {"bleu_signature": "simulated", "latency_device": "simulated"}
+        record.cut_lines = cut_lines
         return record, outputs

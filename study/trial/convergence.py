@@ -50,7 +50,7 @@ def converged_at(curve: Sequence[CurvePoint], warmup_steps: int = 0) -> int | No
     """The step of the first validation at which training had converged."""
     for end, last in enumerate(curve, start=1):
         points = [point for point in curve[:end] if point.step >= warmup_steps]
-        if not _has_levelled_off(points) or _is_learning_to_end(points):
+        if not _has_levelled_off(points) or _repeats_less(points):
             continue
         if not _trend_improves(points, _has_stalled(curve[:end])):
             return last.step
@@ -88,11 +88,10 @@ def _cut(point: CurvePoint) -> float:
     return point.valid_greedy_cut or 0
 
 
-def _is_learning_to_end(points: Sequence[CurvePoint]) -> bool:
+def _repeats_less(points: Sequence[CurvePoint]) -> bool:
     """Whether many translations still run on to the limit of length, but ever fewer."""
     shares = [_cut(point) for point in _second_half(points)]
-    slope = linear_regression(range(len(shares)), shares).slope
-    return shares[-1] > _MANY_CUT and -slope * _WINDOW >= _LEAST_GAIN
+    return shares[-1] > _MANY_CUT and -_trend(shares) >= _LEAST_GAIN
 
 
 def _trend_improves(points: Sequence[CurvePoint], has_stalled: bool) -> bool:
@@ -110,8 +109,12 @@ def _trend_improves(points: Sequence[CurvePoint], has_stalled: bool) -> bool:
 
 
 def _gains(scores: Sequence[float]) -> bool:
-    slope = linear_regression(range(len(scores)), [math.log(score) for score in scores]).slope
-    return slope * _WINDOW >= _LEAST_GAIN
+    return _trend([math.log(score) for score in scores]) >= _LEAST_GAIN
+
+
+def _trend(values: Sequence[float]) -> float:
+    """How much a line fitted to them rises over one window."""
+    return linear_regression(range(len(values)), values).slope * _WINDOW
 
 
 def _has_levelled_off(points: Sequence[CurvePoint]) -> bool:

@@ -4,9 +4,7 @@ import re
 import shlex
 
 import pytest
-from helpers import HELD_OUT, finish, markdown_report, one_line, queue_for, simulate, train_all
-
-from benchmarks.statistics.simulation import World
+from helpers import markdown_report, one_line, queue_for, simulate, train_all
 
 SPACE = "space: {attention: [none, global]}\nseeds: [1, 2]\n"
 
@@ -43,16 +41,8 @@ def test_a_study_of_the_length_itself_is_not_told_to_train_on(cli, tiny):
 
 @pytest.mark.parametrize("cut_lines", [0, 100])
 def test_a_losing_arm_that_repeats_itself_is_named(cli, tiny, cut_lines):
-    queue = queue_for(tiny(SPACE))
-
-    def pretend(task):
-        is_losing = task.values["attention"] == "none"
-        record, outputs = World(0, HELD_OUT).full_trial(task, gain=0 if is_losing else 5)
-        record.cut_lines = cut_lines * is_losing
-        queue.store.trials.commit(record, outputs)
-        return record
-
-    finish(queue, pretend)
+    outcomes = {"none": {"cut_lines": cut_lines}, "global": {"gain": 5, "cut_lines": 0}}
+    simulate(tiny(SPACE), lambda task: outcomes[task.values["attention"]])
     printed = one_line(cli("report", "tiny").out)
     assert ("more training or more pairs: attention=none." in printed) == bool(cut_lines)
 
